@@ -1,0 +1,87 @@
+package sdk
+
+import "time"
+
+// A ConsumerID identifies a consumer within its session. It is never zero, and never used twice.
+type ConsumerID uint64
+
+// A Source is a queue, and which of its messages a consumer wants.
+type Source struct {
+	Queue    string
+	Selector string
+	// MessageID and CorrelationID, if set, are looked up in an index.
+	MessageID     []byte
+	CorrelationID []byte
+	// Browse delivers each message once and leaves it on the queue. There is nothing to settle.
+	Browse bool
+	// Exclusive keeps other consumers off the queue.
+	Exclusive bool
+}
+
+// ConsumerOptions say how messages are handed over.
+type ConsumerOptions struct {
+	// AutoAck removes each message as it is delivered, so one can be lost with the connection.
+	AutoAck bool
+	// SuspendAfter, unless zero, suspends the consumer once it has returned that many deliveries in a row, so
+	// that an outage behind it does not empty the queue into the backout queue. What it returns while
+	// suspended is only released.
+	SuspendAfter int
+	// SuspendFor, unless zero, lifts a suspension after that long. Otherwise it takes [Session.Resume].
+	SuspendFor time.Duration
+}
+
+// An Event is news for one of a session's consumers.
+type Event struct {
+	Kind     EventKind
+	Consumer ConsumerID
+
+	// Message, Tag and Sequence are set for Delivered.
+	Message *Message
+	// Tag settles the delivery. It is zero if there is nothing to settle.
+	Tag DeliveryTag
+	// Sequence identifies this copy within the broker, and is the same when it is delivered again, even after
+	// a restart.
+	Sequence uint64
+
+	// Err is set for Ended.
+	Err error
+}
+
+// An EventKind says what an [Event] is about. Ignore kinds that you do not know.
+type EventKind int
+
+const (
+	// Delivered hands over a message and uses one credit.
+	Delivered EventKind = iota
+	// Drained answers [Session.Drain]. The consumer has no credit left.
+	Drained
+	// Suspended reports that the consumer reached SuspendAfter. It keeps its credit.
+	Suspended
+	// Ended reports that the broker detached the consumer, as when its queue is deleted or a right is revoked.
+	Ended
+)
+
+// A DeliveryTag identifies an unsettled delivery within its session.
+type DeliveryTag uint64
+
+// A Settlement says what became of a delivery.
+type Settlement struct {
+	Tag     DeliveryTag
+	Outcome Outcome
+}
+
+// An Outcome is what a consumer did with a message.
+type Outcome int
+
+const (
+	// Ack removes the message from its queue.
+	Ack Outcome = iota
+	// Return puts it back in its place with its backout count raised. At the queue's BOTHRESH it moves to
+	// BOQNAME, or else the broker's DEADQ.
+	Return
+	// Release puts it back unchanged, because the application never saw it.
+	Release
+	// Reject moves it to BOQNAME or the DEADQ at once. If neither takes it, it is held from this consumer, and
+	// goes back when the consumer ends.
+	Reject
+)

@@ -1,0 +1,84 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+)
+
+// MaxKeyBytes bounds a store's keys. A value is at most MaxBodyBytes plus twice MaxHeaderBytes.
+const MaxKeyBytes = 512
+
+// A Store is an ordered map of bytes with atomic, durable commits. The broker owns the meaning of keys
+// and values.
+//
+// The broker makes one call of Acquire, Renew or Commit at a time; Get and Scan overlap those and each
+// other. Until Acquire succeeds, the others fail with an error that is none of the three below. A store
+// keeps no slice that it is given, and never changes one that it has handed out.
+type Store interface {
+	// Acquire makes the caller the only owner, under an epoch one above the last. It fails with ErrFenced
+	// while another broker holds the store, and with ErrDamaged if the data cannot be trusted. The owner
+	// calls it again after a failure, so it also recovers from one.
+	Acquire(ctx context.Context) (Lease, error)
+
+	// Renew keeps the ownership. The broker calls it about once a second when it has nothing to commit, so
+	// that the store of a frozen broker can pass to a standby. Its errors mean what Commit's do.
+	Renew(ctx context.Context, epoch uint64) error
+
+	// Commit applies every change in b or none, and returns once they would survive a power cut.
+	// ErrFenced means that b.Epoch is not the owner's, and ErrFull that there is no room; either way nothing
+	// was applied. After any other error the outcome is unknown: the broker acquires the store again and
+	// compares epoch and sequence number.
+	Commit(ctx context.Context, b Batch) error
+
+	// Get returns the value of each key, or nil where there is none.
+	Get(ctx context.Context, keys [][]byte) ([][]byte, error)
+
+	// Scan visits the keys of r in ascending order, all as of one commit, whose sequence number it returns.
+	// It stops at visit's first error and returns that. A slow visit does not hold up Commit.
+	Scan(ctx context.Context, r Range, visit func(key, value []byte) error) (sequence uint64, err error)
+
+	// Close gives up the ownership.
+	Close() error
+}
+
+// The errors that a store reports for certain. Wrap them to add the cause and the place.
+var (
+	ErrFenced  = errors.New("another broker owns the store")
+	ErrFull    = errors.New("the store is full")
+	ErrDamaged = errors.New("the store is damaged")
+)
+
+// A Lease is the ownership of a store.
+type Lease struct {
+	// Epoch is 1 for a store's first owner. It is durable before Acquire returns.
+	Epoch uint64
+	// Sequence is the number of the last commit, or 0 if there has been none.
+	Sequence uint64
+	// Volatile declares that the data ends with the store's process.
+	Volatile bool
+}
+
+// A Batch is one commit.
+type Batch struct {
+	Epoch uint64
+	// Sequence is one above the last commit's. A store refuses any other.
+	Sequence uint64
+	// Changes apply in order, so the last one to a key wins. There may be none.
+	Changes []Change
+	// UseReserve lets the batch use space that the store holds back from others. After ErrFull the broker
+	// refuses new messages, and sets this to commit what it had already taken and its consumers'
+	// acknowledgements. It takes a commit without it as the sign that there is room again.
+	UseReserve bool
+}
+
+// A Change puts a value under a key, or deletes the key if Value is empty. Keys are never empty.
+type Change struct {
+	Key, Value []byte
+}
+
+// A Range is the keys from Start up to but not including End. An empty End has no bound.
+type Range struct {
+	Start, End []byte
+	// Limit, unless zero, is the most keys to visit.
+	Limit int
+}
