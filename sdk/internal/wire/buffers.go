@@ -1,0 +1,35 @@
+package wire
+
+import (
+	"math/bits"
+	"sync"
+
+	"google.golang.org/grpc/mem"
+)
+
+// Buffers is a pool with a class for each power of two. gRPC's own has none between 32 KiB and 1 MiB and zeroes
+// what it hands out, so that a 40 KiB frame costs it a megabyte of writes.
+var Buffers mem.BufferPool = new(bufferPool)
+
+// largestClass leaves buffers over 4 MiB, which are rare, to the garbage collector.
+const largestClass = 22
+
+type bufferPool [largestClass + 1]sync.Pool
+
+func (p *bufferPool) Get(length int) *[]byte {
+	class := bits.Len(uint(max(length, 1) - 1))
+	if class > largestClass {
+		return new(make([]byte, length))
+	}
+	if buffer, ok := p[class].Get().(*[]byte); ok {
+		*buffer = (*buffer)[:length]
+		return buffer
+	}
+	return new(make([]byte, length, 1<<class))
+}
+
+func (p *bufferPool) Put(buffer *[]byte) {
+	if size := cap(*buffer); size > 0 && size <= 1<<largestClass {
+		p[bits.Len(uint(size))-1].Put(buffer)
+	}
+}
