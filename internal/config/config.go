@@ -1,0 +1,57 @@
+// Package config merges the broker's settings from defaults, a YAML file, GRAFTMQ_* variables and flags, and
+// remembers where each came from. Every setting is declared once, in table.go.
+package config
+
+import (
+	"log/slog"
+	"time"
+)
+
+// A Config is a checked set of settings.
+type Config struct {
+	Name       string
+	DataDir    string
+	MQSC       []string
+	PortOffset int
+
+	MemoryBytes     int64
+	MaxConnections  int
+	DuplicateWindow time.Duration
+	ShutdownTimeout time.Duration
+
+	LogLevel  slog.Level
+	LogFormat string
+
+	PluginMode         string
+	PluginDir          string
+	StoragePlugin      string
+	ExtendedPrecedence int
+
+	Native  Listener
+	Console Listener
+
+	table   []Setting
+	entries map[string]Entry
+}
+
+// A Listener is a socket that the broker itself serves.
+type Listener struct {
+	Enabled bool
+	Listen  string
+}
+
+// An Entry is a setting's value as it was written, and where: "default", "FILE:LINE", a variable's name or a flag.
+type Entry struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Source string `json:"source"`
+}
+
+// FromDefault is the Source of a setting that nobody has set.
+const FromDefault = "default"
+
+// Entry returns the setting with that key. Its Source is empty if there is none.
+func (c *Config) Entry(key string) Entry { return c.entries[key] }
+
+// Table lists the declared settings, in the order of the manual.
+func (c *Config) Table() []Setting { return c.table }

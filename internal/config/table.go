@@ -1,0 +1,93 @@
+package config
+
+import (
+	"fmt"
+	"time"
+)
+
+// A Setting declares one key.
+type Setting struct {
+	Key     string
+	Default string
+	Help    string
+	// Type parses the value into its field of Config.
+	Type Type
+	// Port, unless zero, makes the default that port of the loopback address, plus port_offset.
+	Port int
+}
+
+// The values of plugins.mode.
+const (
+	ModeProcess = "process"
+	ModeLinked  = "linked"
+)
+
+// declare returns the table of settings, bound to c's fields.
+func (c *Config) declare(builtins []Builtin) []Setting {
+	table := []Setting{
+		{Key: "name", Default: "QM1", Type: brokerName(&c.Name),
+			Help: "The broker's name. A data folder keeps the name that it was first used with."},
+		{Key: "data", Default: "graftmq-data", Type: required("folder", &c.DataDir),
+			Help: "Where messages and definitions are kept."},
+		{Key: "mqsc", Type: list("files", &c.MQSC),
+			Help: "MQSC scripts to run at every start, before those named by --mqsc."},
+		{Key: "port_offset", Default: "0", Type: integer(&c.PortOffset, 0, maxPort),
+			Help: "Added to every default port, so that several brokers can share a machine."},
+		{Key: "shutdown_timeout", Default: "10s", Type: duration(&c.ShutdownTimeout, time.Second),
+			Help: "How long each step of an orderly shutdown may take."},
+
+		{Key: "limits.memory", Default: "256MiB", Type: size(&c.MemoryBytes, 1<<20),
+			Help: "The budget for messages held in memory. Stored messages beyond it are paged out."},
+		{Key: "limits.connections", Default: "10000", Type: integer(&c.MaxConnections, 1, 100_000_000),
+			Help: "The most sessions at once, over all protocols."},
+		{Key: "limits.duplicate_window", Default: "1h", Type: duration(&c.DuplicateWindow, time.Second),
+			Help: "How long a publisher's sequence numbers are remembered, which makes a retry safe."},
+
+		{Key: "log.level", Default: "info", Type: logLevel(&c.LogLevel),
+			Help: "The least severe records to log."},
+		{Key: "log.format", Default: "text", Type: oneOf(&c.LogFormat, "text", "json"),
+			Help: "The form of the log, which goes to standard error."},
+
+		{Key: "plugins.mode", Default: ModeProcess, Type: pluginMode(&c.PluginMode),
+			Help: "Whether built-in plugins run as child processes or inside the broker."},
+		{Key: "plugins.dir", Type: text("folder", &c.PluginDir),
+			Help: "Where graftmq-selector-NAME, graftmq-storage-NAME and graftmq-transport-NAME executables are found."},
+
+		{Key: "storage.plugin", Default: "wal", Type: required("name", &c.StoragePlugin),
+			Help: "The store: wal, memory (which loses everything when it stops), or one in plugins.dir."},
+		{Key: "storage.postgres.url", Type: text("URL", new(string)),
+			Help: "The connection URL for a storage plugin named postgres."},
+		{Key: "selectors.extended_precedence", Default: "0", Type: integer(&c.ExtendedPrecedence, 0, 2),
+			Help: "The engine for a selector without a prefix: 0 by its text, 1 always standard, 2 always extended."},
+
+		{Key: "console.enabled", Default: "true", Type: boolean(&c.Console.Enabled),
+			Help: "Whether to serve /healthz and /readyz."},
+		{Key: "console.listen", Port: 9090, Type: address(&c.Console.Listen),
+			Help: "Where to serve them."},
+
+		{Key: "transports.grpc.enabled", Default: "true", Type: boolean(&c.Native.Enabled),
+			Help: "Whether to serve the native protocol, which the command line and the Go client speak."},
+		{Key: "transports.grpc.listen", Port: 1414, Type: address(&c.Native.Listen),
+			Help: "Where to accept native clients."},
+	}
+	for _, builtin := range builtins {
+		if builtin.Port == 0 {
+			continue
+		}
+		section := builtin.Section + "." + builtin.Name
+		table = append(table,
+			Setting{Key: section + ".enabled", Default: "true", Type: boolean(new(bool)),
+				Help: fmt.Sprintf("Whether to start the %s transport.", builtin.Name)},
+			Setting{Key: section + ".listen", Port: builtin.Port, Type: address(new(string)),
+				Help: "Where it accepts clients."})
+	}
+	return table
+}
+
+// DefaultText is the setting's default with offset added to its port.
+func (s Setting) DefaultText(offset int) string {
+	if s.Port == 0 {
+		return s.Default
+	}
+	return fmt.Sprintf("127.0.0.1:%d", s.Port+offset)
+}
