@@ -1,0 +1,166 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/host"
+)
+
+// maxCasualties is how many instances may fail under one call before it is given up as their cause.
+const maxCasualties = 3
+
+// An engine is the [sdk.Engine] of one selector plugin. It has the true list of filters, of which each
+// instance holds a replica.
+type engine struct {
+	*supervisor
+
+	filtersMu sync.Mutex
+	filters   map[sdk.FilterID]host.Filter
+	replicas  map[*replica]struct{}
+}
+
+func (h *Host) newEngine(name string) *engine {
+	e := &engine{filters: map[sdk.FilterID]host.Filter{}, replicas: map[*replica]struct{}{}}
+	e.supervisor = h.newSupervisor(identity{host.Selector, name}, e)
+	return e
+}
+
+func (e *engine) Add(set sdk.SetID, id sdk.FilterID, text string) {
+	filter := host.Filter{Set: set, ID: id, Text: text}
+	e.filtersMu.Lock()
+	e.filters[id] = filter
+	for r := range e.replicas {
+		r.add(filter)
+	}
+	e.filtersMu.Unlock()
+	e.begin()
+}
+
+func (e *engine) Remove(set sdk.SetID, id sdk.FilterID) {
+	e.filtersMu.Lock()
+	defer e.filtersMu.Unlock()
+	delete(e.filters, id)
+	for r := range e.replicas {
+		r.remove(host.Filter{Set: set, ID: id})
+	}
+}
+
+func (e *engine) Check(ctx context.Context, text string) error {
+	var refusal error
+	err := e.call(ctx, func(in *instance) error {
+		err := in.selector.Check(ctx, text)
+		if _, ok := errors.AsType[*sdk.SyntaxError](err); ok {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return refusal
+}
+
+func (e *engine) Match(ctx context.Context, queries []sdk.Query) (verdicts []sdk.Verdict, err error) {
+	err = e.call(ctx, func(in *instance) error {
+		if _, err := in.selector.catchUp(in.life); err != nil {
+			in.end(err) // Whatever becomes of this call, the replica lacks filters.
+			return err
+		}
+		verdicts, err = in.selector.Match(ctx, queries)
+		return err
+	})
+	return verdicts, err
+}
+
+func (e *engine) Explain(ctx context.Context, text string, m *sdk.Message) (why string, err error) {
+	err = e.call(ctx, func(in *instance) error {
+		why, err = in.selector.Explain(ctx, text, m)
+		return err
+	})
+	return why, err
+}
+
+// call tries one instance after another until one answers. An instance that gives an error is replaced.
+func (e *engine) call(ctx context.Context, try func(*instance) error) error {
+	var deadline time.Time
+	for casualties := 1; ; casualties++ {
+		in := e.serving()
+		if in == nil {
+			if deadline.IsZero() {
+				deadline = time.Now().Add(e.host.patience)
+			}
+			var err error
+			if in, err = e.await(ctx, deadline); err != nil {
+				return e.unavailable(ctx, err)
+			}
+		}
+		err := try(in)
+		if err == nil {
+			in.noteWork()
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		in.end(err)
+		if casualties == maxCasualties {
+			return e.unavailable(ctx, fmt.Errorf("it failed %d times on this request: %w", casualties, err))
+		}
+	}
+}
+
+func (e *engine) unavailable(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	advice := "see `graftmq plugin list` and the broker's log"
+	if errors.Is(cause, errNotInstalled) {
+		advice = "or delete the subscriptions that use it, which DISPLAY SUB(*) SELECTOR shows"
+	}
+	return sdk.Errorf(sdk.ReasonSelectionUnavailable, "%v: %v; %s", e.id, cause, advice)
+}
+
+// prepare replays the filters. A replacement must accept every filter that old does, or the messages for
+// some subscription would go to the dead-letter queue.
+func (e *engine) prepare(ctx context.Context, next, old *instance) error {
+	e.filtersMu.Lock()
+	for _, filter := range e.filters {
+		next.selector.add(filter)
+	}
+	e.replicas[next.selector] = struct{}{}
+	e.filtersMu.Unlock()
+
+	refused, err := next.selector.catchUp(ctx)
+	if err != nil {
+		next.end(err)
+		return err
+	}
+	for _, failure := range refused {
+		e.filtersMu.Lock()
+		filter, wanted := e.filters[failure.Filter]
+		e.filtersMu.Unlock()
+		if !wanted {
+			continue
+		}
+		if old != nil && old.selector.Check(ctx, filter.Text) == nil {
+			return fmt.Errorf("the new one refuses %q, which is in use: %s", filter.Text, failure.Cause)
+		}
+		e.log.Warn("a selector in use fails on every message", "selector", filter.Text, "error", failure.Cause)
+	}
+	return nil
+}
+
+func (e *engine) activate(context.Context, *instance) error { return nil }
+
+func (e *engine) retire(in *instance) error {
+	e.filtersMu.Lock()
+	delete(e.replicas, in.selector)
+	e.filtersMu.Unlock()
+	in.selector.abandon()
+	return in.stop()
+}

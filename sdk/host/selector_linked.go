@@ -1,0 +1,47 @@
+package host
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/filters"
+)
+
+type linkedSelector struct{ table *filters.Table }
+
+func newLinkedSelector(selector sdk.Selector, log *slog.Logger) linkedSelector {
+	return linkedSelector{filters.NewTable(selector, log)}
+}
+
+func (s linkedSelector) check(_ context.Context, text string) (*sdk.SyntaxError, error) {
+	_, _, refusal := s.table.Compile(text)
+	return refusal, nil
+}
+
+func (s linkedSelector) update(_ context.Context, add, remove []Filter) ([]compiled, error) {
+	for _, each := range remove {
+		s.table.Remove(each.Set, each.ID)
+	}
+	outcomes := make([]compiled, len(add))
+	for i, each := range add {
+		filter, needsBody, refusal := s.table.Compile(each.Text)
+		outcomes[i] = compiled{needsBody, refusal}
+		if refusal == nil {
+			s.table.Add(each.Set, each.ID, filter)
+		}
+	}
+	return outcomes, nil
+}
+
+func (s linkedSelector) match(_ context.Context, queries []sdk.Query, _ func(sdk.Query) bool) ([]sdk.Verdict, error) {
+	verdicts := make([]sdk.Verdict, len(queries))
+	for i, query := range queries {
+		s.table.Match(query, &verdicts[i])
+	}
+	return verdicts, nil
+}
+
+func (s linkedSelector) explain(_ context.Context, text string, m *sdk.Message) (string, error) {
+	return s.table.Explain(text, m), nil
+}
