@@ -7,6 +7,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/tidwall/btree"
@@ -89,7 +90,7 @@ func apply(entries *btree.BTreeG[sdk.Change], c sdk.Change) int {
 		old, _ := entries.Delete(c)
 		return -len(old.Key) - len(old.Value)
 	}
-	old, _ := entries.Set(sdk.Change{Key: bytes.Clone(c.Key), Value: bytes.Clone(c.Value)})
+	old, _ := entries.Set(sdk.Change{Key: slices.Clip(bytes.Clone(c.Key)), Value: slices.Clip(bytes.Clone(c.Value))})
 	return len(c.Key) + len(c.Value) - len(old.Key) - len(old.Value)
 }
 

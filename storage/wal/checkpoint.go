@@ -1,0 +1,122 @@
+package wal
+
+import (
+	"context"
+	"errors"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/storage/internal/contract"
+)
+
+// await waits until the running checkpoint, if any, has ended or made enough true. It calls enough with
+// e.mu held.
+func (e *engine) await(ctx context.Context, enough func() bool) error {
+	for {
+		e.mu.Lock()
+		done, failure := !e.checkpointing || enough(), e.failure
+		e.mu.Unlock()
+		if done || failure != nil {
+			return failure
+		}
+		select {
+		case <-e.progress:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (e *engine) checkpointIfDue() {
+	e.mu.Lock()
+	due := !e.checkpointing && e.failure == nil && e.view.top.weight >= e.checkpointAt
+	e.mu.Unlock()
+	if due {
+		e.startCheckpoint()
+	}
+}
+
+// checkpointAll moves every commit to the table, as far as there is room.
+func (e *engine) checkpointAll(ctx context.Context) error {
+	never := func() bool { return false }
+	if err := e.await(ctx, never); err != nil {
+		return err
+	}
+	if v := e.current(); v.top.weight+v.frozen.weight > 0 {
+		e.startCheckpoint()
+	}
+	return e.await(ctx, never)
+}
+
+// startCheckpoint freezes the overlay at a segment's end, so that whole segments can be removed afterwards.
+func (e *engine) startCheckpoint() {
+	if err := e.reserve.spend(0, e.journal.startSegment); err != nil {
+		e.endCheckpoint(err)
+		return
+	}
+	v := e.current()
+	// What a stalled checkpoint left joins in, so that later deletes can cancel what had no room.
+	frozen := v.top.over(v.frozen)
+	e.mu.Lock()
+	e.view = view{top: newOverlay(), frozen: frozen, sequence: v.sequence, freezes: v.freezes + 1}
+	e.checkpointing, e.unwritten = true, frozen.weight
+	e.mu.Unlock()
+	e.checkpointer.Go(func() { e.endCheckpoint(e.checkpoint(frozen, v.sequence)) })
+}
+
+// checkpoint writes frozen to the table in several transactions, of which the last records the sequence
+// number. A part of them does no harm: readers see frozen over the table, and so does recovery.
+func (e *engine) checkpoint(frozen overlay, sequence uint64) error {
+	changes := frozen.deletesThenPuts()
+	total, size := int64(len(changes)), e.transactionSize
+	for done := false; !done; {
+		var written int
+		err := e.reserve.spend(0, func() (err error) {
+			written, err = e.table.write(changes, size, sequence)
+			return err
+		})
+		if errors.Is(err, sdk.ErrFull) && size > pageSize {
+			// A smaller transaction may fit, and free pages for the next.
+			size /= 4
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		changes = changes[written:]
+		done = len(changes) == 0
+
+		e.mu.Lock()
+		e.unwritten = frozen.weight / max(total, 1) * int64(len(changes))
+		if done {
+			e.view.frozen = newOverlay()
+		}
+		closing := e.closing
+		e.mu.Unlock()
+		e.wake()
+		if closing && !done {
+			return contract.ErrClosed
+		}
+	}
+	return removeSegments(e.config, sequence)
+}
+
+func (e *engine) endCheckpoint(err error) {
+	var stalled error
+	switch {
+	case errors.Is(err, sdk.ErrFull):
+		stalled = err
+	case err != nil && !errors.Is(err, contract.ErrClosed):
+		e.log.Error("a checkpoint failed", "error", e.fail(err))
+	}
+	e.mu.Lock()
+	e.checkpointing, e.stalled = false, stalled
+	e.mu.Unlock()
+	e.wake()
+}
+
+func (e *engine) wake() {
+	select {
+	case e.progress <- struct{}{}:
+	default:
+	}
+}

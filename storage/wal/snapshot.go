@@ -1,0 +1,150 @@
+package wal
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A scan copies this much at a time, and visits it with no lock held.
+const (
+	chunkKeys  = 512
+	chunkBytes = 1 << 20
+)
+
+// A snapshot is the whole store as of one commit. What it hands out is copied, since the table's pages
+// are reused, and a slice of the overlay would keep a whole commit in memory.
+type snapshot struct {
+	view
+	*reader
+}
+
+func (e *engine) snapshot() (snapshot, error) {
+	for {
+		v := e.current()
+		r, err := e.table.read()
+		if err != nil {
+			return snapshot{}, err
+		}
+		// Only after another freeze can the table hold a commit later than the view's.
+		if e.current().freezes == v.freezes {
+			return snapshot{v, r}, nil
+		}
+		r.release()
+	}
+}
+
+func (s snapshot) get(keys [][]byte) ([][]byte, error) {
+	values := make([][]byte, len(keys))
+	err := s.use(func() (err error) {
+		for i, key := range keys {
+			c, found := s.find(key)
+			if !found {
+				if c.Value, err = s.lookUp(key); err != nil {
+					return err
+				}
+			}
+			if len(c.Value) > 0 {
+				values[i] = bytes.Clone(c.Value)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+func (s snapshot) scan(ctx context.Context, r sdk.Range, visit func(key, value []byte) error) error {
+	m := merge{Range: r, top: s.top.seek(r.Start), frozen: s.frozen.seek(r.Start), table: s.reader}
+	if err := s.use(func() error { return s.seek(r.Start) }); err != nil {
+		return err
+	}
+	for !m.done {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// What was read before any damage is sound, and is visited first.
+		readErr := s.use(m.fill)
+		if m.done {
+			s.release()
+		}
+		for _, c := range m.chunk {
+			if err := visit(c.Key, c.Value); err != nil {
+				return err
+			}
+		}
+		if readErr != nil {
+			return readErr
+		}
+		m.chunk = m.chunk[:0]
+	}
+	return nil
+}
+
+// A merge walks a snapshot's three layers together. Where they share a key, the newest decides.
+type merge struct {
+	sdk.Range
+	top, frozen *overlayCursor
+	table       *reader
+
+	chunk []sdk.Change
+	found int
+	done  bool
+}
+
+func (m *merge) fill() (err error) {
+	for size := 0; size < chunkBytes && len(m.chunk) < chunkKeys; {
+		key := lowest(m.top.Key, lowest(m.frozen.Key, m.table.key))
+		if key == nil || len(m.End) > 0 && bytes.Compare(key, m.End) >= 0 {
+			m.done = true
+			return nil
+		}
+		var value []byte
+		switch {
+		case bytes.Equal(key, m.top.Key):
+			value = m.top.Value
+		case bytes.Equal(key, m.frozen.Key):
+			value = m.frozen.Value
+		default:
+			if value, err = m.table.value(); err != nil {
+				return err
+			}
+		}
+		if len(value) > 0 {
+			m.chunk = append(m.chunk, sdk.Change{Key: bytes.Clone(key), Value: bytes.Clone(value)})
+			size += len(value)
+			if m.found++; m.found == m.Limit {
+				m.done = true
+				return nil
+			}
+		}
+		if err := m.pass(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *merge) pass(key []byte) error {
+	if bytes.Equal(key, m.top.Key) {
+		m.top.next()
+	}
+	if bytes.Equal(key, m.frozen.Key) {
+		m.frozen.next()
+	}
+	if bytes.Equal(key, m.table.key) {
+		return m.table.next()
+	}
+	return nil
+}
+
+// lowest returns the lower key, where nil is past the end.
+func lowest(a, b []byte) []byte {
+	if a == nil || b != nil && bytes.Compare(b, a) < 0 {
+		return b
+	}
+	return a
+}
