@@ -4,6 +4,7 @@ modules:
 lint:
   use: [STANDARD]
   # Services and their messages have the names that the Go contracts use.
-  except: [SERVICE_SUFFIX, RPC_REQUEST_STANDARD_NAME, RPC_RESPONSE_STANDARD_NAME, RPC_REQUEST_RESPONSE_UNIQUE]
+  # Enumerations have their values too, with the default as zero.
+  except: [SERVICE_SUFFIX, RPC_REQUEST_STANDARD_NAME, RPC_RESPONSE_STANDARD_NAME, RPC_REQUEST_RESPONSE_UNIQUE, ENUM_ZERO_VALUE_SUFFIX]
 breaking:
   use: [FILE]

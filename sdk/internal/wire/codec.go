@@ -10,11 +10,18 @@ import (
 // own codec it does not check that strings are UTF-8, which lets the broker refuse the one message at fault.
 type Codec struct{}
 
+// An Encoded is a message that its user encodes or decodes by itself. Sending one hands its buffer to gRPC, and
+// whoever receives one frees the buffer.
+type Encoded struct{ Buffer mem.Buffer }
+
 // Name is that of the standard codec, whose bytes are the same.
 func (Codec) Name() string { return proto.Name }
 
 // Marshal implements [encoding.CodecV2].
 func (Codec) Marshal(v any) (mem.BufferSlice, error) {
+	if encoded, ok := v.(*Encoded); ok {
+		return mem.BufferSlice{encoded.Buffer}, nil
+	}
 	m, ok := v.(interface {
 		SizeVT() int
 		MarshalToSizedBufferVT([]byte) (int, error)
@@ -39,6 +46,10 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 // Unmarshal implements [encoding.CodecV2]. The result shares no memory with data, so keeping one body does
 // not keep its frame.
 func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if encoded, ok := v.(*Encoded); ok {
+		encoded.Buffer = data.MaterializeToBuffer(Buffers)
+		return nil
+	}
 	m, ok := v.(interface{ UnmarshalVT([]byte) error })
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Unmarshal(data, v)

@@ -1,0 +1,181 @@
+package rpc
+
+import (
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
+)
+
+// optional converts an optional number.
+func optional[To, From ~int | ~int64](from *From) *To {
+	if from == nil {
+		return nil
+	}
+	return new(To(*from))
+}
+
+func fillSendProto(p *pb.Send, s *sdk.Send, message *pb.Message) {
+	*p = pb.Send{
+		Message: message, Queue: s.Queue, TopicObject: s.TopicObject,
+		ExplicitPersistence: s.ExplicitPersistence, ExplicitPriority: s.ExplicitPriority,
+		Expiry: int64(s.Expiry), Delay: int64(s.Delay), Level: optional[int64](s.Level),
+		NoLocal: s.NoLocal, WarnNoSubscribers: s.WarnNoSubscribers, ClearRetained: s.ClearRetained,
+		Publisher: s.Publisher, Sequence: s.Sequence,
+	}
+}
+
+func fillSend(s *sdk.Send, p *pb.Send) {
+	wire.FillMessage(&s.Message, p.Message)
+	s.Queue, s.TopicObject = p.Queue, p.TopicObject
+	s.ExplicitPersistence, s.ExplicitPriority = p.ExplicitPersistence, p.ExplicitPriority
+	s.Expiry, s.Delay, s.Level = time.Duration(p.Expiry), time.Duration(p.Delay), optional[int](p.Level)
+	s.NoLocal, s.WarnNoSubscribers, s.ClearRetained = p.NoLocal, p.WarnNoSubscribers, p.ClearRetained
+	s.Publisher, s.Sequence = p.Publisher, p.Sequence
+}
+
+func fillResultProto(p *pb.Result, r *sdk.Result) {
+	*p = pb.Result{
+		Error: wire.ErrorToProto(r.Err), MessageId: r.MessageID, Warning: int32(r.Warning),
+		Duplicate: r.Duplicate, Async: r.Async,
+	}
+}
+
+func resultFromProto(p *pb.Result) sdk.Result {
+	return sdk.Result{
+		Err: wire.ErrorFromProto(p.Error), MessageID: p.MessageId, Warning: sdk.Reason(p.Warning),
+		Duplicate: p.Duplicate, Async: p.Async,
+	}
+}
+
+func fillEventProto(p *pb.Event, e *sdk.Event, message uint32) {
+	*p = pb.Event{
+		Kind: pb.EventKind(e.Kind), Consumer: uint64(e.Consumer), Message: message, Tag: uint64(e.Tag),
+		Sequence: e.Sequence, Error: wire.ErrorToProto(e.Err),
+	}
+}
+
+func eventFromProto(p *pb.Event) sdk.Event {
+	return sdk.Event{
+		Kind: sdk.EventKind(p.Kind), Consumer: sdk.ConsumerID(p.Consumer), Tag: sdk.DeliveryTag(p.Tag),
+		Sequence: p.Sequence, Err: wire.ErrorFromProto(p.Error),
+	}
+}
+
+func connectToProto(o sdk.ConnectOptions) (p *pb.Connect, will []sdk.Send) {
+	p = &pb.Connect{
+		User: o.User, Password: o.Password, Application: o.Application,
+		Protocol: o.Protocol, RemoteAddress: o.RemoteAddress, Certificate: o.Certificate,
+		ClientId: o.ClientID, Takeover: o.Takeover, Resume: o.Resume, KeepFor: int64(o.KeepFor),
+	}
+	if o.Will != nil {
+		p.WillDelay, will = int64(o.Will.Delay), []sdk.Send{o.Will.Send}
+	}
+	return p, will
+}
+
+func connectFromProto(p *pb.Connect, will []sdk.Send) sdk.ConnectOptions {
+	o := sdk.ConnectOptions{
+		User: p.GetUser(), Password: p.GetPassword(), Application: p.GetApplication(),
+		Protocol: p.GetProtocol(), RemoteAddress: p.GetRemoteAddress(), Certificate: p.GetCertificate(),
+		ClientID: p.GetClientId(), Takeover: p.GetTakeover(), Resume: p.GetResume(), KeepFor: time.Duration(p.GetKeepFor()),
+	}
+	if len(will) > 0 {
+		o.Will = &sdk.Will{Send: will[0], Delay: time.Duration(p.GetWillDelay())}
+	}
+	return o
+}
+
+func infoToProto(i sdk.SessionInfo) *pb.SessionInfo {
+	return &pb.SessionInfo{
+		Id: i.ID, BrokerName: i.BrokerName, User: i.User, Resumed: i.Resumed, MaxBodyBytes: int64(i.MaxBodyBytes),
+		MaxTransactionMessages: int64(i.MaxTransactionMessages), MaxTransactionBytes: int64(i.MaxTransactionBytes),
+	}
+}
+
+func infoFromProto(p *pb.SessionInfo) sdk.SessionInfo {
+	return sdk.SessionInfo{
+		ID: p.GetId(), BrokerName: p.GetBrokerName(), User: p.GetUser(), Resumed: p.GetResumed(),
+		MaxBodyBytes:           int(p.GetMaxBodyBytes()),
+		MaxTransactionMessages: int(p.GetMaxTransactionMessages()), MaxTransactionBytes: int(p.GetMaxTransactionBytes()),
+	}
+}
+
+func subscriptionToProto(s sdk.Subscription) *pb.Subscription {
+	return &pb.Subscription{
+		Name: s.Name, Lifetime: pb.Lifetime(s.Lifetime), Mode: pb.SubscribeMode(s.Mode),
+		TopicObject: s.TopicObject, Topic: s.Topic, Wildcards: pb.Wildcards(s.Wildcards), Selector: s.Selector,
+		Level: optional[int64](s.Level), Queue: s.Queue, Shared: s.Shared, NewOnly: s.NewOnly,
+		RequestOnly: s.RequestOnly, NoLocal: s.NoLocal, AnyUser: s.AnyUser, Expiry: int64(s.Expiry), UserData: s.UserData,
+	}
+}
+
+func subscriptionFromProto(p *pb.Subscription) sdk.Subscription {
+	if p == nil {
+		return sdk.Subscription{}
+	}
+	return sdk.Subscription{
+		Name: p.Name, Lifetime: sdk.Lifetime(p.Lifetime), Mode: sdk.SubscribeMode(p.Mode),
+		TopicObject: p.TopicObject, Topic: p.Topic, Wildcards: sdk.Wildcards(p.Wildcards), Selector: p.Selector,
+		Level: optional[int](p.Level), Queue: p.Queue, Shared: p.Shared, NewOnly: p.NewOnly,
+		RequestOnly: p.RequestOnly, NoLocal: p.NoLocal, AnyUser: p.AnyUser, Expiry: time.Duration(p.Expiry),
+		UserData: p.UserData,
+	}
+}
+
+func consumerOptionsToProto(o sdk.ConsumerOptions) *pb.ConsumerOptions {
+	return &pb.ConsumerOptions{AutoAck: o.AutoAck, SuspendAfter: int64(o.SuspendAfter), SuspendFor: int64(o.SuspendFor)}
+}
+
+func consumerOptionsFromProto(p *pb.ConsumerOptions) sdk.ConsumerOptions {
+	return sdk.ConsumerOptions{
+		AutoAck: p.GetAutoAck(), SuspendAfter: int(p.GetSuspendAfter()), SuspendFor: time.Duration(p.GetSuspendFor()),
+	}
+}
+
+func consumeToProto(from sdk.Source, o sdk.ConsumerOptions) *pb.Consume {
+	return &pb.Consume{
+		Queue: from.Queue, Selector: from.Selector, MessageId: from.MessageID, CorrelationId: from.CorrelationID,
+		Browse: from.Browse, Exclusive: from.Exclusive, Options: consumerOptionsToProto(o),
+	}
+}
+
+func sourceFromProto(p *pb.Consume) sdk.Source {
+	return sdk.Source{
+		Queue: p.GetQueue(), Selector: p.GetSelector(), MessageID: p.GetMessageId(), CorrelationID: p.GetCorrelationId(),
+		Browse: p.GetBrowse(), Exclusive: p.GetExclusive(),
+	}
+}
+
+func destinationToProto(d sdk.Destination) *pb.Destination {
+	return &pb.Destination{Queue: d.Queue, TopicObject: d.TopicObject, Topic: d.Topic}
+}
+
+func destinationFromProto(p *pb.Destination) sdk.Destination {
+	return sdk.Destination{Queue: p.GetQueue(), TopicObject: p.GetTopicObject(), Topic: p.GetTopic()}
+}
+
+func replyToProto(r sdk.Reply) *pb.Reply {
+	p := &pb.Reply{Ok: r.OK, Id: r.ID, Reason: int32(r.Reason), Message: r.Message, Warnings: r.Warnings}
+	for _, attributes := range r.Objects {
+		object := &pb.Reply_Object{Attributes: make([]*pb.Attribute, len(attributes))}
+		for i, a := range attributes {
+			object.Attributes[i] = &pb.Attribute{Key: a.Key, Value: a.Value, Bare: a.Bare}
+		}
+		p.Objects = append(p.Objects, object)
+	}
+	return p
+}
+
+func replyFromProto(p *pb.Reply) sdk.Reply {
+	r := sdk.Reply{OK: p.Ok, ID: p.Id, Reason: sdk.Reason(p.Reason), Message: p.Message, Warnings: p.Warnings}
+	for _, object := range p.Objects {
+		attributes := make([]sdk.Attribute, len(object.Attributes))
+		for i, a := range object.Attributes {
+			attributes[i] = sdk.Attribute{Key: a.Key, Value: a.Value, Bare: a.Bare}
+		}
+		r.Objects = append(r.Objects, attributes)
+	}
+	return r
+}
