@@ -13,7 +13,7 @@ type logEnd struct {
 	path       string // The last segment.
 	lastRecord int64  // Where its last sound record starts.
 	size       int64  // Where that ends.
-	torn       []byte // What follows, without padding.
+	torn       []byte // What follows, unless that is only padding.
 }
 
 // replay applies the records after a checkpoint, which always ends a segment. It changes no file.
@@ -63,10 +63,8 @@ func replaySegment(path string, s seed, previous uint64, apply func(record)) (lo
 		r := record(framed)
 		switch {
 		case !r.isSound(s) || int64(len(data)-len(rest)) != end.size+framedSize(r):
-			end.torn = bytes.TrimRight(data[end.size:], "\x00")
-			if len(end.torn) > 0 {
-				// A header may itself end in zeros.
-				end.torn = data[end.size:min(int(end.size)+len(end.torn)+headerBytes, len(data))]
+			if tail := data[end.size:]; len(bytes.TrimLeft(tail, "\x00")) > 0 {
+				end.torn = tail
 			}
 			return end, nil
 		case r[versionAt] != recordVersion:

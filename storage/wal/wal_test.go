@@ -1,0 +1,9 @@
+package wal
+
+import (
+	"testing"
+
+	"github.com/graftmq/graftmq/sdk/storetest"
+)
+
+func TestConformance(t *testing.T) { storetest.Run(t, New, nil) }
