@@ -27,8 +27,6 @@ func tiny(c *config) {
 	c.segmentBytes, c.checkpointAt, c.throttleAt, c.transactionSize = 2<<10, 16<<10, 48<<10, 4*pageSize
 }
 
-func smallSegments(c *config) { c.segmentBytes = 256 }
-
 // unsynced saves time in tests that open a store very many times and cut no power.
 func unsynced(c *config) { c.disk.sync = func(*os.File) error { return nil } }
 

@@ -34,8 +34,8 @@ func replay(dir string, st state, checkpoint uint64, apply func(record)) (logEnd
 		case first != end.sequence+1 && end.path == "":
 			return end, damaged(segmentPath(dir, checkpoint+1), "this log segment is missing, or %s is older than the log", tableName)
 		case first != end.sequence+1:
-			return end, damaged(end.path, "there is a gap in the log: this segment ends at commit %d, and the next is %s",
-				end.sequence, segmentPath(dir, first))
+			return end, damaged(end.path, "there is a gap in the log: this segment ends at commit %d and the next starts at %d, so it is cut short or %s is missing",
+				end.sequence, first, segmentPath(dir, end.sequence+1))
 		}
 		if end, err = replaySegment(segmentPath(dir, first), st.seed(), end.sequence, apply); err != nil {
 			return end, err

@@ -1,0 +1,218 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	tidwall "github.com/tidwall/wal"
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// failing makes each disk operation return what fault does. A failed append leaves half its record behind,
+// and a failed sync or table transaction may or may not have taken effect.
+func failing(fault func(op string) error) func(*config) {
+	return func(c *config) {
+		sound := c.disk
+		c.disk.append = func(log *tidwall.Log, sequence uint64, data []byte) error {
+			err := fault("append")
+			if err != nil {
+				data = data[:min(len(data)/2, 100)]
+			}
+			return errors.Join(err, sound.append(log, sequence, data))
+		}
+		c.disk.sync = func(f *os.File) error { return errors.Join(sound.sync(f), fault("sync")) }
+		c.disk.commit = func(tx *bolt.Tx) error {
+			if err := fault("table write"); err != nil {
+				return err
+			}
+			return errors.Join(sound.commit(tx), fault("table sync"))
+		}
+		c.disk.allocate = func(f *os.File, from, to int64) error {
+			return errors.Join(sound.allocate(f, from, to), fault("allocate"))
+		}
+	}
+}
+
+// commitLikeTheBroker gets the changes committed, by the contract's rule for an unknown outcome.
+func (f *fixture) commitLikeTheBroker(changes ...sdk.Change) {
+	f.t.Helper()
+	for attempt := 0; ; attempt++ {
+		err := f.try(false, changes...)
+		if err == nil {
+			return
+		}
+		if errors.Is(err, sdk.ErrDamaged) || errors.Is(err, sdk.ErrFenced) || attempt == 20 {
+			f.t.Fatal(err)
+		}
+		if errors.Is(err, sdk.ErrFull) {
+			f.holds(f.want)
+			continue
+		}
+		before := f.lease
+		if f.lease, err = f.Acquire(context.Background()); err != nil {
+			f.t.Fatalf("recovering from a single fault: %v", err)
+		}
+		if f.lease.Epoch != before.Epoch+1 || f.lease.Sequence-before.Sequence > 1 {
+			f.t.Fatalf("recovered from %+v to %+v", before, f.lease)
+		}
+		if f.lease.Sequence > before.Sequence {
+			f.expect(changes...)
+			return
+		}
+		f.holds(f.want)
+	}
+}
+
+func TestEachDiskOperationMayFail(t *testing.T) {
+	for _, cause := range []error{syscall.EIO, noSpaceErrors[0]} {
+		t.Run(cause.Error(), func(t *testing.T) {
+			var failed sync.Map
+			for nth, reached := int64(1), true; reached; nth++ {
+				var armed atomic.Bool
+				var count atomic.Int64
+				dir, random := t.TempDir(), rand.New(rand.NewPCG(7, 7))
+				f := open(t, dir, tiny, unsynced, failing(func(op string) error {
+					if armed.Load() && count.Add(1) == nth {
+						failed.Store(op, nil)
+						return cause
+					}
+					return nil
+				}))
+				armed.Store(true)
+				for range 16 {
+					f.commitLikeTheBroker(randomChanges(random)...)
+				}
+				f.engine.checkpointer.Wait()
+				armed.Store(false)
+				reached = count.Load() >= nth
+				f.holds(f.want)
+				must(t, f.Close())
+				again := open(t, dir, unsynced)
+				again.holds(f.want)
+				must(t, errors.Join(again.Close(), os.RemoveAll(dir)))
+			}
+			for _, op := range []string{"append", "sync", "table write", "table sync", "allocate"} {
+				if _, ok := failed.Load(op); !ok {
+					t.Errorf("no %s was made to fail", op)
+				}
+			}
+		})
+	}
+}
+
+func TestNothingIsCommittedAfterAFailedSync(t *testing.T) {
+	var fault error
+	f := open(t, t.TempDir(), failing(func(op string) error {
+		if op == "sync" {
+			return fault
+		}
+		return nil
+	}))
+	// Even a lack of space leaves the outcome unknown when it is a sync that reports it.
+	fault = noSpaceErrors[0]
+	first := f.try(false, put("a", "1"))
+	fault = nil
+	for _, err := range []error{first, f.try(false, put("a", "2")), f.Renew(context.Background(), f.lease.Epoch)} {
+		if !errors.Is(err, noSpaceErrors[0]) || errors.Is(err, sdk.ErrFull) {
+			t.Fatalf("got %v, want the sync's error", err)
+		}
+	}
+	f.acquire()
+	f.holds(map[string]string{"a": "1"})
+}
+
+func TestCreationMayBeInterrupted(t *testing.T) {
+	for nth := 1; ; nth++ {
+		dir, count := filepath.Join(t.TempDir(), "new", "store"), 0
+		f := newFixture(t, dir, failing(func(string) error {
+			if count++; count == nth {
+				return syscall.EIO
+			}
+			return nil
+		}))
+		if _, err := f.Acquire(context.Background()); err == nil {
+			return
+		}
+		f.acquire()
+		f.commitNumbered(1)
+		must(t, f.Close())
+	}
+}
+
+// A platter is what a power cut would leave: each file as of its last sync, if its folder's last sync had it.
+type platter struct {
+	mu       sync.Mutex
+	contents map[string]string
+	names    map[string][]os.DirEntry
+}
+
+func (p *platter) watch(c *config) {
+	p.contents, p.names = map[string]string{}, map[string][]os.DirEntry{}
+	keep := func(path string) (err error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if path == c.dir || path == c.path(logName) {
+			p.names[path], err = os.ReadDir(path)
+			return err
+		}
+		data, err := os.ReadFile(path)
+		p.contents[path] = string(data)
+		return err
+	}
+	c.disk.sync = func(f *os.File) error { return keep(f.Name()) }
+	c.disk.commit = func(tx *bolt.Tx) error {
+		db := tx.DB()
+		db.AllocSize = pageSize // Keeps the copies small.
+		return errors.Join(tx.Commit(), keep(db.Path()))
+	}
+}
+
+func (p *platter) image(dir string) image {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	files := image{}
+	for _, folder := range []string{"", logName} {
+		for _, entry := range p.names[filepath.Join(dir, folder)] {
+			if name := filepath.Join(folder, entry.Name()); !entry.IsDir() {
+				files[name] = p.contents[filepath.Join(dir, name)]
+			}
+		}
+	}
+	return files
+}
+
+func TestPowerCutLosesNothingAcknowledged(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("folders are not synced on Windows")
+	}
+	dir, after := t.TempDir(), t.TempDir()
+	must(t, open(t, dir).Close())
+	var p platter
+	f := open(t, dir, tiny, p.watch)
+	must(t, f.disk.syncDir(dir))
+	for i := range 150 {
+		f.commit(put(numbered(i), strings.Repeat(fmt.Sprint(i), 300)), del(numbered(i-20)))
+		p.image(dir).restore(t, after)
+		survivor := open(t, after, unsynced)
+		if survivor.lease != (sdk.Lease{Epoch: f.lease.Epoch + 1, Sequence: f.lease.Sequence}) {
+			t.Fatalf("after a power cut at %+v the store has %+v", f.lease, survivor.lease)
+		}
+		survivor.holds(f.want)
+		must(t, survivor.Close())
+	}
+	if f.engine.current().freezes < 2 {
+		t.Fatal("the run must cross checkpoints")
+	}
+}
