@@ -1,0 +1,125 @@
+package index
+
+import (
+	"math"
+
+	"github.com/graftmq/graftmq/selectors/internal/value"
+)
+
+// A posting lists an entry under one term.
+type posting struct {
+	entry *entry
+	term  *Need
+	place int // in its bucket
+}
+
+// A bucket is postings in no order.
+type bucket []*posting
+
+func (b *bucket) add(p *posting) {
+	p.place = len(*b)
+	*b = append(*b, p)
+}
+
+func (b *bucket) remove(p *posting) {
+	last := len(*b) - 1
+	(*b)[p.place] = (*b)[last]
+	(*b)[p.place].place = p.place
+	(*b)[last] = nil
+	*b = (*b)[:last]
+}
+
+// A column holds the terms on one field.
+type column struct {
+	// keyed has the equal and prefix terms, whose keys differ in kind.
+	keyed         map[key]bucket
+	prefixLengths map[int]int // how many prefixes have each length
+	ranges        *rangeNode
+	rangeCount    int
+	size          int
+}
+
+func (c *column) add(p *posting) {
+	c.size++
+	if p.term.shape == within {
+		c.rangeCount++
+		c.ranges = c.ranges.add(p)
+		return
+	}
+	b := c.keyed[p.term.key]
+	b.add(p)
+	put(&c.keyed, p.term.key, b)
+	if length := len(p.term.key.text); p.term.shape == prefix {
+		put(&c.prefixLengths, length, c.prefixLengths[length]+1)
+	}
+}
+
+func (c *column) remove(p *posting) {
+	c.size--
+	if p.term.shape == within {
+		c.rangeCount--
+		c.ranges = c.ranges.remove(p)
+		return
+	}
+	b := c.keyed[p.term.key]
+	b.remove(p)
+	if c.keyed[p.term.key] = b; len(b) == 0 {
+		delete(c.keyed, p.term.key)
+	}
+	if length := len(p.term.key.text); p.term.shape == prefix {
+		if c.prefixLengths[length]--; c.prefixLengths[length] == 0 {
+			delete(c.prefixLengths, length)
+		}
+	}
+}
+
+// find adds the entries whose terms v meets.
+func (c *column) find(v value.Value, found *candidates) {
+	if v.Kind == value.Null {
+		return
+	}
+	found.add(c.keyed[keyOf(v)]...)
+	if v.IsText() {
+		for length := range c.prefixLengths {
+			if length <= len(v.Text()) {
+				found.add(c.keyed[key{text: v.Text()[:length]}]...)
+			}
+		}
+	}
+	typed := v.Typed()
+	if typed.Kind != v.Kind {
+		found.add(c.keyed[keyOf(typed)]...)
+	}
+	if typed.Kind.IsNumber() {
+		c.ranges.overlapping(typed.Float(), typed.Float(), func(b bucket) bool {
+			found.add(b...)
+			return true
+		})
+	}
+}
+
+// crowd estimates how many entries are found along with term. It may stop counting at enough.
+func (c *column) crowd(term *Need, enough int) (count int) {
+	// A term that about half of all messages meet is a poor choice, even if no other filter has it.
+	const broad = 8
+	if term.key.kind == value.Bool || math.IsInf(term.low, 0) || math.IsInf(term.high, 0) {
+		count = broad
+	}
+	switch {
+	case c == nil:
+		return count
+	case term.shape != within:
+		return count + len(c.keyed[term.key])
+	}
+	// Counting every overlap would make Add slow, so many are taken to mean all.
+	const many = 32
+	steps := 0
+	c.ranges.overlapping(term.low, term.high, func(b bucket) bool {
+		count, steps = count+len(b), steps+1
+		return count < enough && steps < many
+	})
+	if steps == many {
+		return max(count, c.rangeCount)
+	}
+	return count
+}

@@ -1,0 +1,135 @@
+package sql
+
+import (
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/selectors/internal/value"
+)
+
+var comparisons = map[string]Op{
+	"=": Equal, "<>": NotEqual, "<": Less, "<=": LessOrEqual, ">": Greater, ">=": GreaterOrEqual,
+}
+
+// predicate parses a value and the test, if any, that follows it.
+func (p *parser) predicate() *Expr {
+	start, left := p.token.start, p.sum()
+	if op, ok := comparisons[p.token.symbol]; ok {
+		return p.comparison(op, start, left)
+	}
+	var e *Expr
+	negated := p.accept("NOT")
+	switch {
+	case p.accept("BETWEEN"):
+		return p.between(start, left, negated)
+	case p.accept("IN"):
+		e = p.in(start, p.name(left, "IN"))
+	case p.accept("LIKE"):
+		e = p.like(start, p.name(left, "LIKE"))
+	case negated:
+		p.expected("BETWEEN, IN or LIKE")
+	case p.accept("IS"):
+		negated = p.accept("NOT")
+		p.expect("NULL", "NULL or NOT NULL after IS")
+		e = p.node(IsNull, start, p.name(left, "IS NULL"))
+	default:
+		return left
+	}
+	if negated {
+		return p.node(Not, start, e)
+	}
+	return e
+}
+
+func (p *parser) name(e *Expr, operator string) *Expr {
+	if e.Op != Name {
+		p.fail(e.start, "%s needs a name on its left", operator)
+	}
+	return e
+}
+
+func (p *parser) comparison(op Op, start int, left *Expr) *Expr {
+	symbol := p.advance().symbol
+	right := p.sum()
+	if _, chained := comparisons[p.token.symbol]; chained {
+		p.fail(p.token.start, "comparisons cannot be chained: join them with AND, or use BETWEEN")
+	}
+	if op != Equal && op != NotEqual {
+		return p.node(op, start, p.numeric(left, symbol), p.numeric(right, symbol))
+	}
+	if left.Op == Literal {
+		left, right = right, left
+	}
+	if !left.Field.IsID() || right.Value.Kind != value.String && right.Value.Kind != value.Bytes {
+		return p.node(op, start, left, right)
+	}
+	e := p.membership(start, left, []string{right.Value.Text()})
+	if op == NotEqual {
+		return p.node(Not, start, e)
+	}
+	return e
+}
+
+func (p *parser) between(start int, left *Expr, negated bool) *Expr {
+	p.numeric(left, "BETWEEN")
+	low := p.numeric(p.sum(), "BETWEEN")
+	p.expect("AND", "the AND of BETWEEN")
+	high := p.numeric(p.sum(), "BETWEEN")
+	if negated {
+		return p.node(NotBetween, start, left, low, high)
+	}
+	return p.node(Between, start, left, low, high)
+}
+
+func (p *parser) in(start int, name *Expr) *Expr {
+	p.expect("(", "a list in brackets")
+	var members []string
+	for more := true; more; more = p.accept(",") {
+		if p.token.kind == numberToken {
+			p.fail(p.token.start, "IN takes only strings: for numbers write a = 1 OR a = 2")
+		}
+		members = append(members, p.quoted("a string"))
+	}
+	p.expect(")", "a comma or )")
+	return p.membership(start, name, members)
+}
+
+// membership makes an In. An id is also found by MQ's way of writing it, ID: and hexadecimal digits.
+func (p *parser) membership(start int, name *Expr, members []string) *Expr {
+	if name.Field.IsID() {
+		for _, member := range members {
+			digits, prefixed := strings.CutPrefix(member, "ID:")
+			if id, err := hex.DecodeString(digits); prefixed && err == nil {
+				members = append(members, string(id))
+			}
+		}
+	}
+	slices.Sort(members)
+	e := p.node(In, start, name)
+	e.members = slices.Compact(members)
+	return e
+}
+
+func (p *parser) like(start int, name *Expr) *Expr {
+	patternStart, text, escape := p.token.start, p.quoted("a pattern in quotes"), noEscape
+	if p.accept("ESCAPE") {
+		characters := []rune(p.quoted("a character in quotes"))
+		if len(characters) != 1 {
+			p.fail(p.previous.start, "ESCAPE takes exactly one character")
+		}
+		escape = characters[0]
+	}
+	e, complete := p.node(Like, start, name), false
+	if e.pattern, complete = compilePattern(text, escape); !complete {
+		p.fail(patternStart, "the pattern ends with its escape character: write it twice to match it")
+	}
+	return e
+}
+
+func (p *parser) quoted(what string) string {
+	if p.token.value.Kind != value.String {
+		p.expected(what)
+	}
+	return p.advance().value.Text()
+}
