@@ -71,7 +71,7 @@ func BenchmarkBacklog(b *testing.B) {
 	for l.next < *backlog {
 		l.publish(1000)
 	}
-	b.Run("recover", func(b *testing.B) {
+	recoverAfterCrash := func(b *testing.B) {
 		for b.Loop() {
 			l.crash()
 			l.fixture = open(l.t, dir)
@@ -80,7 +80,8 @@ func BenchmarkBacklog(b *testing.B) {
 		runtime.GC()
 		runtime.ReadMemStats(&memory)
 		b.ReportMetric(float64(memory.HeapAlloc>>20), "heap-MiB")
-	})
+	}
+	b.Run("recover", recoverAfterCrash)
 	b.Run("read-256", func(b *testing.B) {
 		for head := 0; b.Loop(); head = (head + 256) % *backlog {
 			var bodies [][]byte
@@ -93,4 +94,14 @@ func BenchmarkBacklog(b *testing.B) {
 			must(b, err)
 		}
 	})
+
+	// A drained table is all free list, which is the one part that opening reads.
+	for n := 0; n < l.next; n += 1000 {
+		var changes []sdk.Change
+		for i := range 2000 {
+			changes = append(changes, sdk.Change{Key: keyOf(i/1000, n+i%1000)})
+		}
+		l.commit(changes...)
+	}
+	b.Run("recover-drained", recoverAfterCrash)
 }

@@ -17,7 +17,7 @@ const (
 	// A sync is cheaper when the file neither grows nor gains blocks, so small records overwrite zeros
 	// written ahead of them. For larger ones, writing everything twice costs more than it saves.
 	paddingBytes = 512 << 10
-	padBelow     = 16 << 10
+	padBelow     = 128 << 10
 )
 
 // A journal appends records to the log. tidwall/wal frames them and rolls the segments. Syncing, of the
