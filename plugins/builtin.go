@@ -1,11 +1,14 @@
 package plugins
 
 import (
+	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/host"
+	"github.com/graftmq/graftmq/sdk/plugin"
 )
 
 // Builtins are the plugins that are compiled into the program, by name.
@@ -22,6 +25,20 @@ const serveFlag = "--serve-plugin"
 // ServeIfChild must come first in main, and in TestMain. If a [Host] started this process to run a built-in
 // plugin, it does that and never returns.
 func (b Builtins) ServeIfChild() {
+	if len(os.Args) != 4 || os.Args[1] != serveFlag {
+		return
+	}
+	switch id := (identity{host.Kind(os.Args[2]), os.Args[3]}); {
+	case id.kind == host.Selector && b.has(id):
+		plugin.ServeSelector(b.Selectors[id.name])
+	case id.kind == host.Storage && b.has(id):
+		plugin.ServeStore(b.Stores[id.name])
+	case id.kind == host.Transport && b.has(id):
+		plugin.ServeTransport(b.Transports[id.name])
+	default:
+		fmt.Fprintf(os.Stderr, "%s has no built-in %v\n", os.Args[0], id)
+		os.Exit(2)
+	}
 }
 
 func (b Builtins) names(kind host.Kind) []string {

@@ -62,7 +62,7 @@ func (h *Host) find(id identity) (source, error) {
 	if !h.config.Builtins.has(id) {
 		return source{}, h.notInstalled(id)
 	}
-	if cmp.Or(o.mode, h.config.Mode) == Linked || true {
+	if cmp.Or(o.mode, h.config.Mode) == Linked {
 		return source{mode: Linked}, nil
 	}
 	command.Path, command.Args = h.executable, []string{serveFlag, string(id.kind), id.name}

@@ -21,6 +21,7 @@ type Table struct {
 
 	mu   sync.RWMutex
 	sets map[sdk.SetID]*set
+	size int
 }
 
 type set struct {
@@ -69,6 +70,7 @@ func (t *Table) Add(setID sdk.SetID, id sdk.FilterID, filter sdk.Filter) {
 		}
 		t.sets[setID] = s
 	}
+	t.size++
 	s.position[id] = len(s.members)
 	s.members = append(s.members, member{id, filter})
 	t.updateIndex(s, func() { s.index.Add(id, filter) })
@@ -86,6 +88,7 @@ func (t *Table) Remove(setID sdk.SetID, id sdk.FilterID) {
 	if !ok {
 		return
 	}
+	t.size--
 	last := len(s.members) - 1
 	s.members[at] = s.members[last]
 	s.position[s.members[at].id] = at
@@ -96,6 +99,13 @@ func (t *Table) Remove(setID sdk.SetID, id sdk.FilterID) {
 	if last == 0 {
 		delete(t.sets, setID)
 	}
+}
+
+// Len is the number of filters in all sets.
+func (t *Table) Len() int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.size
 }
 
 func (t *Table) updateIndex(s *set, update func()) {

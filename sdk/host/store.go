@@ -1,0 +1,189 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+)
+
+type remoteStore struct {
+	process *Process
+	client  pb.StoreClient
+
+	committing sync.Mutex
+	// commits is nil until the first commit, and after one that had no answer.
+	commits pb.Store_CommitClient
+	hangUp  context.CancelFunc
+}
+
+// Acquire has no time limit, since recovery takes as long as there is data to recover.
+func (s *remoteStore) Acquire(ctx context.Context) (sdk.Lease, error) {
+	response, err := s.client.Acquire(ctx, &pb.AcquireRequest{})
+	switch {
+	case err != nil:
+		return sdk.Lease{}, s.process.callError(ctx, err)
+	case response.Error != nil:
+		return sdk.Lease{}, storeError{response.Error}
+	case response.Epoch == 0:
+		return sdk.Lease{}, s.process.nonsense("it granted a lease with epoch 0")
+	}
+	return sdk.Lease{Epoch: response.Epoch, Sequence: response.Sequence, Volatile: response.Volatile}, nil
+}
+
+func (s *remoteStore) Renew(ctx context.Context, epoch uint64) error {
+	s.process.debts.asked.Add(1)
+	defer s.process.debts.answered.Add(1)
+	response, err := s.client.Renew(ctx, &pb.RenewRequest{Epoch: epoch})
+	switch {
+	case err != nil:
+		return s.process.callError(ctx, err)
+	case response.Error != nil:
+		return storeError{response.Error}
+	}
+	return nil
+}
+
+func (s *remoteStore) Commit(ctx context.Context, b sdk.Batch) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	entries := make([]pb.Entry, len(b.Changes))
+	request := &pb.Batch{Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Changes: make([]*pb.Entry, len(entries))}
+	for i, change := range b.Changes {
+		entries[i].Key, entries[i].Value = change.Key, change.Value
+		request.Changes[i] = &entries[i]
+	}
+	response, err := s.exchange(ctx, request)
+	switch {
+	case err != nil:
+		return s.process.callError(ctx, err)
+	case response.Error != nil:
+		return storeError{response.Error}
+	case response.Sequence != b.Sequence:
+		return s.process.nonsense("it acknowledged commit %d when it was sent %d", response.Sequence, b.Sequence)
+	}
+	return nil
+}
+
+// exchange sends and receives on the caller's goroutine, which spares a commit two hand-overs.
+func (s *remoteStore) exchange(ctx context.Context, request *pb.Batch) (response *pb.CommitResponse, err error) {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	s.process.debts.asked.Add(1)
+	defer s.process.debts.answered.Add(1)
+	if s.commits == nil {
+		var streamCtx context.Context
+		streamCtx, s.hangUp = context.WithCancel(s.process.child.life)
+		if s.commits, err = s.client.Commit(streamCtx); err != nil {
+			s.hangUp()
+			return nil, err
+		}
+	}
+	stillWanted := context.AfterFunc(ctx, s.hangUp)
+	if err = s.commits.Send(request); err == nil || errors.Is(err, io.EOF) {
+		response, err = s.commits.Recv()
+	}
+	if !stillWanted() || err != nil {
+		s.hangUp()
+		s.commits = nil
+	}
+	return response, err
+}
+
+func (s *remoteStore) Get(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	streamCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := s.client.Get(streamCtx, &pb.GetRequest{Keys: keys})
+	if err != nil {
+		return nil, s.process.callError(ctx, err)
+	}
+	values := make([][]byte, 0, len(keys))
+	for len(values) <= len(keys) {
+		response, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, s.process.callError(ctx, err)
+		} else if response.Error != nil {
+			return nil, storeError{response.Error}
+		}
+		for _, value := range response.Values {
+			if len(value) == 0 {
+				value = nil
+			}
+			values = append(values, value)
+		}
+	}
+	if len(values) != len(keys) {
+		return nil, s.process.nonsense("it gave %d values for %d keys", len(values), len(keys))
+	}
+	return values, nil
+}
+
+func (s *remoteStore) Scan(ctx context.Context, r sdk.Range, visit func(key, value []byte) error) (uint64, error) {
+	streamCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := s.client.Scan(streamCtx, &pb.ScanRequest{Start: r.Start, End: r.End, Limit: uint64(r.Limit)})
+	if err != nil {
+		return 0, s.process.callError(ctx, err)
+	}
+	var last *pb.ScanResponse
+	var previous []byte
+	for visited := 0; ; {
+		response, err := stream.Recv()
+		if errors.Is(err, io.EOF) && last != nil {
+			return last.Sequence, nil
+		} else if err != nil {
+			return 0, s.process.callError(ctx, err)
+		}
+		for _, entry := range response.Entries {
+			visited++
+			switch key := entry.Key; {
+			case bytes.Compare(key, previous) <= 0:
+				return 0, s.process.nonsense("it scanned key %q after %q", key, previous)
+			case bytes.Compare(key, r.Start) < 0 || len(r.End) > 0 && bytes.Compare(key, r.End) >= 0:
+				return 0, s.process.nonsense("it scanned key %q, which is not from %q up to %q", key, r.Start, r.End)
+			case r.Limit > 0 && visited > r.Limit:
+				return 0, s.process.nonsense("it scanned more than the limit of %d keys", r.Limit)
+			}
+			previous = append(previous[:0], entry.Key...)
+			if err := visit(entry.Key, entry.Value); err != nil {
+				return 0, err
+			}
+		}
+		if response.Error != nil {
+			return 0, storeError{response.Error}
+		}
+		last = response
+	}
+}
+
+func (s *remoteStore) Close() error { return s.process.Stop() }
+
+// A storeError has the plugin's own text, and wraps the certain error that it stands for, if any.
+type storeError struct{ failure *pb.StoreError }
+
+func (e storeError) Error() string {
+	if e.failure.Detail == "" {
+		return "the storage plugin failed with " + e.failure.Kind.String()
+	}
+	return e.failure.Detail
+}
+
+func (e storeError) Unwrap() error {
+	switch e.failure.Kind {
+	case pb.StoreError_KIND_FENCED:
+		return sdk.ErrFenced
+	case pb.StoreError_KIND_FULL:
+		return sdk.ErrFull
+	case pb.StoreError_KIND_DAMAGED:
+		return sdk.ErrDamaged
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,142 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+)
+
+// responseBytes is the size at which the answer to Get or Scan continues in another response.
+const responseBytes = 256 << 10
+
+var errClosed = errors.New("the storage plugin has been stopped")
+
+type storeService struct {
+	pb.UnimplementedStoreServer
+	create func(sdk.Environment) (sdk.Store, error)
+	store  sdk.Store
+
+	// writing keeps to one write at a time, even when the broker has given up on the last.
+	writing sync.Mutex
+	closed  bool
+}
+
+func (s *storeService) register(server *grpc.Server) { pb.RegisterStoreServer(server, s) }
+
+func (s *storeService) start(env sdk.Environment) (err error) {
+	s.store, err = s.create(env)
+	return err
+}
+
+func (s *storeService) stop() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.closed = true
+	return s.store.Close()
+}
+
+// write drops a call that was given up while it waited, which could otherwise overtake its successor.
+func (s *storeService) write(ctx context.Context, call func() error) *pb.StoreError {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	switch {
+	case s.closed:
+		return storeError(errClosed)
+	case ctx.Err() != nil:
+		return storeError(ctx.Err())
+	}
+	return storeError(call())
+}
+
+func (s *storeService) Acquire(ctx context.Context, _ *pb.AcquireRequest) (*pb.AcquireResponse, error) {
+	var lease sdk.Lease
+	failure := s.write(ctx, func() (err error) {
+		lease, err = s.store.Acquire(ctx)
+		return err
+	})
+	return &pb.AcquireResponse{Error: failure, Epoch: lease.Epoch, Sequence: lease.Sequence, Volatile: lease.Volatile}, nil
+}
+
+func (s *storeService) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.RenewResponse, error) {
+	return &pb.RenewResponse{Error: s.write(ctx, func() error { return s.store.Renew(ctx, request.Epoch) })}, nil
+}
+
+func (s *storeService) Commit(stream pb.Store_CommitServer) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(s.commit(stream.Context(), request)); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *storeService) commit(ctx context.Context, request *pb.Batch) *pb.CommitResponse {
+	batch := sdk.Batch{
+		Epoch: request.Epoch, Sequence: request.Sequence, UseReserve: request.UseReserve,
+		Changes: make([]sdk.Change, len(request.Changes)),
+	}
+	for i, change := range request.Changes {
+		batch.Changes[i] = sdk.Change{Key: change.Key, Value: change.Value}
+	}
+	if failure := s.write(ctx, func() error { return s.store.Commit(ctx, batch) }); failure != nil {
+		return &pb.CommitResponse{Error: failure}
+	}
+	return &pb.CommitResponse{Sequence: batch.Sequence}
+}
+
+func (s *storeService) Get(request *pb.GetRequest, stream pb.Store_GetServer) error {
+	values, err := s.store.Get(stream.Context(), request.Keys)
+	if err != nil {
+		return stream.Send(&pb.GetResponse{Error: storeError(err)})
+	}
+	from, size := 0, 0
+	for i, value := range values {
+		if size += len(value); size >= responseBytes || i == len(values)-1 {
+			if err := stream.Send(&pb.GetResponse{Values: values[from : i+1]}); err != nil {
+				return err
+			}
+			from, size = i+1, 0
+		}
+	}
+	return nil
+}
+
+func (s *storeService) Scan(request *pb.ScanRequest, stream pb.Store_ScanServer) error {
+	response, size := &pb.ScanResponse{}, 0
+	keys := sdk.Range{Start: request.Start, End: request.End, Limit: int(request.Limit)}
+	sequence, err := s.store.Scan(stream.Context(), keys, func(key, value []byte) error {
+		response.Entries = append(response.Entries, &pb.Entry{Key: key, Value: value})
+		if size += len(key) + len(value); size < responseBytes {
+			return nil
+		}
+		full := response
+		response, size = &pb.ScanResponse{}, 0
+		return stream.Send(full)
+	})
+	response.Sequence, response.Error = sequence, storeError(err)
+	return stream.Send(response)
+}
+
+func storeError(err error) *pb.StoreError {
+	if err == nil {
+		return nil
+	}
+	failure := &pb.StoreError{Detail: err.Error()}
+	switch {
+	case errors.Is(err, sdk.ErrFenced):
+		failure.Kind = pb.StoreError_KIND_FENCED
+	case errors.Is(err, sdk.ErrFull):
+		failure.Kind = pb.StoreError_KIND_FULL
+	case errors.Is(err, sdk.ErrDamaged):
+		failure.Kind = pb.StoreError_KIND_DAMAGED
+	}
+	return failure
+}

@@ -1,0 +1,68 @@
+package plugin
+
+import (
+	"context"
+	"net"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
+	"github.com/graftmq/graftmq/sdk/rpc"
+)
+
+type transportService struct {
+	pb.UnimplementedTransportServer
+	create    func(sdk.Environment) (sdk.Transport, error)
+	transport sdk.Transport
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	// serving is held for as long as the transport's Serve runs.
+	serving sync.Mutex
+}
+
+func newTransportService(create func(sdk.Environment) (sdk.Transport, error)) *transportService {
+	s := &transportService{create: create}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *transportService) register(server *grpc.Server) { pb.RegisterTransportServer(server, s) }
+
+func (s *transportService) start(env sdk.Environment) (err error) {
+	s.transport, err = s.create(env)
+	return err
+}
+
+func (s *transportService) stop() error {
+	s.cancel()
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	return nil
+}
+
+func (s *transportService) Listen(ctx context.Context, _ *pb.ListenRequest) (*pb.ListenResponse, error) {
+	addresses, err := s.transport.Listen(ctx)
+	return &pb.ListenResponse{Addresses: addresses, Problem: problem(err)}, nil
+}
+
+func (s *transportService) Serve(_ context.Context, request *pb.ServeRequest) (*pb.ServeResponse, error) {
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	conn, err := grpc.NewClient("passthrough:broker", append(wire.DialOptions(),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", request.BrokerSocket)
+		}))...)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	broker := rpc.NewBroker(conn)
+	defer broker.Close()
+	return &pb.ServeResponse{Problem: problem(s.transport.Serve(s.ctx, broker))}, nil
+}
