@@ -11,7 +11,6 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
-	"github.com/graftmq/graftmq/sdk/internal/wire"
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
@@ -49,7 +48,7 @@ func (t *remoteTransport) Serve(ctx context.Context, broker sdk.Broker) error {
 	if err != nil {
 		return err
 	}
-	server := grpc.NewServer(append(wire.ServerOptions(), grpc.WaitForHandlers(true))...)
+	server := grpc.NewServer(append(rpc.ServerOptions(), grpc.WaitForHandlers(true))...)
 	rpc.Register(server, broker)
 	go func() { _ = server.Serve(listener) }() // The plugin reports a broker that it cannot reach.
 	defer server.Stop()

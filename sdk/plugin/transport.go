@@ -10,7 +10,6 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
-	"github.com/graftmq/graftmq/sdk/internal/wire"
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
@@ -53,7 +52,7 @@ func (s *transportService) Listen(ctx context.Context, _ *pb.ListenRequest) (*pb
 func (s *transportService) Serve(_ context.Context, request *pb.ServeRequest) (*pb.ServeResponse, error) {
 	s.serving.Lock()
 	defer s.serving.Unlock()
-	conn, err := grpc.NewClient("passthrough:broker", append(wire.DialOptions(),
+	conn, err := grpc.NewClient("passthrough:broker", append(rpc.DialOptions(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", request.BrokerSocket)
