@@ -1,0 +1,187 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A backoff spaces out attempts, from its first pause until a limit.
+type backoff struct {
+	limit time.Duration
+	since time.Time
+	pause time.Duration
+}
+
+// wait pauses, and reports whether to try again.
+func (b *backoff) wait(ctx context.Context) bool {
+	const shortest, longest = 10 * time.Millisecond, time.Second
+	if b.since.IsZero() {
+		b.since = time.Now()
+	}
+	if time.Since(b.since) >= b.limit {
+		return false
+	}
+	b.pause = min(max(2*b.pause, shortest), longest)
+	// Jitter keeps the clients of a restarted broker from all coming back at once.
+	select {
+	case <-time.After(b.pause/2 + rand.N(b.pause/2)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (c *Client) backoff() backoff { return backoff{limit: c.options.RetryFor} }
+
+// stayConnected hands events to consumers, and replaces each connection that is lost, until the client ends.
+func (c *Client) stayConnected() {
+	current := c.connection
+	for {
+		err := c.receive(current)
+		current.close()
+		if c.lose(current) {
+			err = errClosed
+		}
+		if c.ctx.Err() == nil && sdk.ReasonOf(err).Retryable() && c.options.RetryFor > 0 {
+			c.options.Log.Warn("connection lost; reconnecting", "address", current.address, "error", err)
+			current, err = c.reconnect(current)
+		}
+		if err != nil {
+			c.stop(err)
+			return
+		}
+		c.options.Log.Info("reconnected", "address", current.address, "broker", current.session.Info().BrokerName)
+	}
+}
+
+func (c *Client) receive(from *connection) error {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	c.workers.Go(func() { c.sendOutcomes(ctx, from) })
+	for {
+		events, err := from.session.Receive(c.ctx)
+		if err != nil {
+			return err
+		}
+		c.dispatch(from, events)
+	}
+}
+
+// lose detaches the consumers of a connection, and reports whether the client had ended it itself.
+func (c *Client) lose(lost *connection) (left bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lost.lost = true
+	for _, consumer := range lost.consumers {
+		consumer.detached()
+	}
+	return lost.leaving
+}
+
+// stop ends the client, and wakes all that wait for it.
+func (c *Client) stop(why error) {
+	c.end(why)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reconnected.Broadcast()
+	for consumer := range c.consumers {
+		consumer.fail(context.Cause(c.ctx))
+	}
+}
+
+func (c *Client) reconnect(lost *connection) (*connection, error) {
+	lastName := lost.session.Info().BrokerName
+	for retry := c.backoff(); ; {
+		name := c.options.BrokerName
+		if c.needsSameBroker() {
+			name = lastName
+		}
+		next, err := c.dialAny(c.ctx, name)
+		if err == nil {
+			c.restore(next)
+			return next, nil
+		}
+		if !worthRedialing(err) {
+			return nil, err
+		}
+		if !retry.wait(c.ctx) {
+			return nil, sdk.Errorf(sdk.ReasonConnectionBroken, "gave up reconnecting after %v: %v", c.options.RetryFor, err)
+		}
+	}
+}
+
+// needsSameBroker reports whether the client has work that only the last broker can finish.
+func (c *Client) needsSameBroker() bool {
+	if c.sender.hasUnanswered() {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for consumer := range c.consumers {
+		if consumer.err == nil && (consumer.durable || consumer.unconfirmed > 0) {
+			return true
+		}
+	}
+	return c.committing > 0
+}
+
+// restore makes next the client's connection. Queues and consumers come first, so that they are there for the
+// replies to what is sent again.
+func (c *Client) restore(next *connection) {
+	c.mu.Lock()
+	queues, consumers := slices.Collect(maps.Keys(c.temporaryQueues)), slices.Collect(maps.Keys(c.consumers))
+	c.mu.Unlock()
+	for _, name := range queues {
+		if _, err := next.session.CreateQueue(c.ctx, "", name); err != nil {
+			c.options.Log.Warn("temporary queue not restored", "queue", name, "error", err)
+		}
+	}
+	var firstTries sync.WaitGroup
+	for _, consumer := range consumers {
+		firstTries.Add(1)
+		c.workers.Go(func() { consumer.reattach(next, sync.OnceFunc(firstTries.Done)) })
+	}
+	firstTries.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.connection = next
+	c.reconnected.Broadcast()
+}
+
+// connected waits for a connection that is not known to be lost.
+func (c *Client) connected(ctx context.Context) (*connection, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		if c.ctx.Err() != nil {
+			return nil, context.Cause(c.ctx)
+		}
+		if !c.connection.lost {
+			return c.connection, nil
+		}
+		if err := c.reconnected.Wait(ctx, &c.mu); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// retrying makes a call that is safe to repeat, again after each failure that is worth retrying.
+func (c *Client) retrying(ctx context.Context, call func(*connection) error) error {
+	for retry := c.backoff(); ; {
+		connection, err := c.connected(ctx)
+		if err != nil {
+			return err
+		}
+		if err = call(connection); !sdk.ReasonOf(err).Retryable() || !retry.wait(ctx) {
+			return err
+		}
+	}
+}
+
+var errLost = sdk.Errorf(sdk.ReasonConnectionBroken, "the connection to the broker was lost")

@@ -1,0 +1,196 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A Transaction collects sends and acknowledgements, which Commit applies all together or not at all. Nothing
+// reaches the broker before that. One goroutine uses it at a time, and it is empty again after Commit or Rollback.
+type Transaction struct {
+	client     *Client
+	sends      []sdk.Send
+	bytes      int
+	deliveries []*Delivery
+	// refusal is why a part was refused. Committing the rest would not be all or nothing.
+	refusal error
+}
+
+// Begin starts a transaction.
+func (c *Client) Begin() *Transaction { return &Transaction{client: c} }
+
+// Publish adds a publication on m.Topic.
+func (t *Transaction) Publish(m sdk.Message) error { return t.Send(sdk.Send{Message: m}) }
+
+// Put adds a message for a queue.
+func (t *Transaction) Put(queue string, m sdk.Message) error {
+	if queue == "" {
+		return t.refuse(errNoQueue)
+	}
+	return t.Send(sdk.Send{Message: m, Queue: queue})
+}
+
+// Send adds a send. Past the broker's limits it fails with ReasonTransactionTooLarge, and so will Commit.
+func (t *Transaction) Send(s sdk.Send) error {
+	limits := t.client.Info()
+	if t.bytes += s.Message.Size(); t.bytes > limits.MaxTransactionBytes {
+		return t.refuse(sdk.Errorf(sdk.ReasonTransactionTooLarge,
+			"the transaction has more than %d bytes; commit sooner", limits.MaxTransactionBytes))
+	}
+	if len(t.sends) >= limits.MaxTransactionMessages {
+		return t.refuse(sdk.Errorf(sdk.ReasonTransactionTooLarge,
+			"the transaction has more than MAXUMSGS(%d) messages; commit sooner", limits.MaxTransactionMessages))
+	}
+	t.sends = append(t.sends, s)
+	return nil
+}
+
+func (t *Transaction) refuse(why error) error {
+	if t.refusal == nil {
+		t.refusal = why
+	}
+	return why
+}
+
+// Ack adds the acknowledgement of a delivery that the application holds from the same client.
+func (t *Transaction) Ack(d *Delivery) {
+	if d.consumer.client != t.client {
+		_ = t.refuse(sdk.Errorf(sdk.ReasonUnknownHandle, "a transaction cannot acknowledge another client's delivery"))
+		return
+	}
+	t.deliveries = append(t.deliveries, d)
+}
+
+// Rollback drops the sends and returns the deliveries. After Commit it does nothing, so it can be deferred.
+func (t *Transaction) Rollback() {
+	for _, d := range t.deliveries {
+		d.Return()
+	}
+	*t = Transaction{client: t.client}
+}
+
+// Commit applies the transaction after the messages that the client has already sent, and returns a result for
+// each send once all is on disk. If it fails, the transaction is rolled back.
+//
+// If the connection is lost, Commit reconnects and finds out what happened: it then succeeds, or fails with
+// ReasonBackedOut. The outcome is unknown only after ctx's error or ReasonConnectionBroken, which means that no
+// broker came back, or that the transaction had no send to ask about.
+func (t *Transaction) Commit(ctx context.Context) ([]sdk.Result, error) {
+	defer t.Rollback()
+	c := t.client
+	if t.refusal != nil {
+		return nil, t.refusal
+	}
+	if err := c.sender.wait(ctx); err != nil {
+		return nil, err
+	}
+	numbers := c.startCommit()
+	numbers.number(t.sends)
+	results, err := t.apply(ctx)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.committing--
+	if err != nil {
+		// The numbering is dropped, since the broker may hold its later sends behind these.
+		return nil, err
+	}
+	c.idleNumbers = append(c.idleNumbers, numbers)
+	for _, d := range t.deliveries {
+		if d.held() {
+			delete(d.consumer.known, d.id())
+		}
+	}
+	return results, nil
+}
+
+func (c *Client) startCommit() *numbering {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.committing++
+	if len(c.idleNumbers) == 0 {
+		return newNumbering()
+	}
+	numbers := c.idleNumbers[len(c.idleNumbers)-1]
+	c.idleNumbers = c.idleNumbers[:len(c.idleNumbers)-1]
+	return numbers
+}
+
+// noSuchTag makes a transaction fail, unless the broker knows its sends as those of one that it has applied.
+const noSuchTag = sdk.DeliveryTag(math.MaxUint64)
+
+var errBackedOut = sdk.Errorf(sdk.ReasonBackedOut,
+	"the connection was lost before the transaction was applied; its messages will be delivered again")
+
+func (t *Transaction) apply(ctx context.Context) ([]sdk.Result, error) {
+	c := t.client
+	inDoubt := false
+	for retry := c.backoff(); ; {
+		connection, err := c.connected(ctx)
+		if err != nil {
+			if inDoubt && ctx.Err() == nil {
+				err = sdk.Errorf(sdk.ReasonConnectionBroken, "the transaction may or may not have been applied: %v", err)
+			}
+			return nil, err
+		}
+		settlements, err := t.settlements(connection)
+		asking := err != nil && inDoubt
+		if asking {
+			settlements = []sdk.Settlement{{Tag: noSuchTag}}
+		} else if err != nil {
+			return nil, err
+		}
+		results, err := commit(ctx, connection.session, sdk.Transaction{Sends: t.sends, Settlements: settlements})
+		switch reason := sdk.ReasonOf(err); {
+		case err == nil || ctx.Err() != nil:
+			return results, err
+		case asking && reason == sdk.ReasonUnknownHandle:
+			return nil, errBackedOut
+		case !reason.Retryable():
+			return nil, err
+		}
+		inDoubt = inDoubt || errors.Is(err, sdk.ReasonConnectionBroken)
+		if inDoubt && len(t.sends) == 0 || !retry.wait(ctx) {
+			if inDoubt {
+				err = sdk.Errorf(sdk.ReasonConnectionBroken, "the transaction may or may not have been applied: %v", err)
+			}
+			return nil, err
+		}
+	}
+}
+
+// settlements acknowledges the deliveries by their tags on a connection, which they must all have.
+func (t *Transaction) settlements(on *connection) ([]sdk.Settlement, error) {
+	t.client.mu.Lock()
+	defer t.client.mu.Unlock()
+	settlements := make([]sdk.Settlement, len(t.deliveries))
+	for i, d := range t.deliveries {
+		if d.connection != on {
+			return nil, errBackedOut
+		}
+		if !d.held() {
+			return nil, sdk.Errorf(sdk.ReasonUnknownHandle,
+				"a delivery in the transaction is already settled, needs no acknowledgement, or its consumer has ended")
+		}
+		settlements[i] = sdk.Settlement{Tag: d.tag, Outcome: sdk.Ack}
+	}
+	return settlements, nil
+}
+
+func commit(ctx context.Context, session sdk.Session, tx sdk.Transaction) ([]sdk.Result, error) {
+	var results []sdk.Result
+	answered := make(chan error, 1)
+	session.Commit(ctx, tx, func(r []sdk.Result, err error) {
+		results = r
+		answered <- err
+	})
+	select {
+	case err := <-answered:
+		return results, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
