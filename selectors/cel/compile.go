@@ -35,10 +35,12 @@ func newEnv() (*cel.Env, error) {
 		cel.ParserRecursionLimit(maxNesting),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 	}
+	// The checker must let through the mixed numbers that our operators take. A result of type dyn
+	// can be tested for equality with an integer or a double.
 	for _, operator := range []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide} {
 		options = append(options, cel.Function(operator,
-			cel.Overload(operator+"int_double", []*cel.Type{cel.IntType, cel.DoubleType}, cel.DoubleType),
-			cel.Overload(operator+"double_int", []*cel.Type{cel.DoubleType, cel.IntType}, cel.DoubleType)))
+			cel.Overload(operator+"int_double", []*cel.Type{cel.IntType, cel.DoubleType}, cel.DynType),
+			cel.Overload(operator+"double_int", []*cel.Type{cel.DoubleType, cel.IntType}, cel.DynType)))
 	}
 	return cel.NewEnv(options...)
 }
@@ -108,7 +110,10 @@ func columnOf(source common.Source, location common.Location) int {
 	return min(int(offset), utf8.RuneCountInString(source.Content())) + 1
 }
 
-var undeclared = regexp.MustCompile(`^undeclared reference to '(.*)' \(in container`)
+var (
+	undeclared = regexp.MustCompile(`^undeclared reference to '(.*)' \(in container`)
+	noOverload = regexp.MustCompile(`^found no matching overload for '[_@]?(.*?)_?' applied to '(.*)'`)
+)
 
 // reword turns the messages of the parser and the checker that users meet most into advice.
 func reword(message, text string) string {
@@ -119,6 +124,7 @@ func reword(message, text string) string {
 		}
 		return fmt.Sprintf("unknown name %[1]s: in CEL a property is props.%[1]s and a field of the body is body.%[1]s; SQL compares with = and <>", name)
 	}
+	message = noOverload.ReplaceAllString(message, "$1 does not take $2")
 	message = strings.TrimPrefix(message, "Syntax error: ")
 	switch {
 	case strings.HasPrefix(message, "token recognition error at: '="):

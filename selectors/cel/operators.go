@@ -20,7 +20,7 @@ import (
 type operator struct {
 	apply       func(o *operator, v *view, a, b ref.Val) ref.Val
 	left, right interpreter.InterpretableV2
-	// fromBody marks the operands that are XML text if they are strings and the body is XML.
+	// These mark the operands that are XML text if they are strings and the body is XML.
 	leftFromBody, rightFromBody bool
 	metered                     bool
 }

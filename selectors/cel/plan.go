@@ -88,7 +88,12 @@ func (p *planner) studyCall(x ast.Expr) {
 	case binaryOperators[name] != nil:
 		o := newOperator(name, args[0], args[1])
 		p.operators[x.ID()], p.metered = o, p.metered || o.metered
-	case name == operators.Index, name == overloads.StartsWith, name == overloads.EndsWith:
+	case name == operators.Index:
+		p.chargeForText(args[1], 1)
+	case name == overloads.StartsWith, name == overloads.EndsWith:
+		if isFromBody(args[0]) {
+			p.uses[args[0].ID()] = func(_ *view, text ref.Val) ref.Val { return body.Content(text) }
+		}
 		p.chargeForText(args[1], 1)
 	case name == overloads.Matches:
 		p.chargeForText(args[0], patternSize(args[1]))

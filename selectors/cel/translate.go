@@ -21,12 +21,13 @@ import (
 // overflow, nulls and unlike types, so they become calls to the standard engine's.
 func (e *engine) translate(text string, statement *sql.Expr) (sdk.Filter, error) {
 	t := translation{factory: ast.NewExprFactory()}
-	tree := ast.NewAST(t.condition(statement), ast.NewSourceInfo(nil))
+	tree := ast.NewAST(t.expression(statement, true), ast.NewSourceInfo(nil))
 	program, err := e.env.PlanProgram(tree, cel.CustomDecoratorV2(t.bind))
 	if err != nil {
 		return nil, fmt.Errorf("translate to CEL: %w", err)
 	}
-	f := &filter{engine: e, text: text, program: program, need: statement.Need()}
+	t.steps = nil // The program keeps its decorator.
+	f := &filter{engine: e, text: text, program: program, metered: t.metered, need: statement.Need()}
 	for name := range statement.Names() {
 		f.needsBody = f.needsBody || name.Field.IsPath()
 	}
@@ -41,9 +42,8 @@ var connectives = map[sql.Op]string{sql.And: operators.LogicalAnd, sql.Or: opera
 type translation struct {
 	factory ast.ExprFactory
 	steps   []sqlStep // by the id of the CEL expression
+	metered bool
 }
-
-func (t *translation) condition(e *sql.Expr) ast.Expr { return t.expression(e, true) }
 
 func (t *translation) expression(e *sql.Expr, isCondition bool) ast.Expr {
 	function, connects := connectives[e.Op]
@@ -54,12 +54,18 @@ func (t *translation) expression(e *sql.Expr, isCondition bool) ast.Expr {
 	for i, arg := range e.Args {
 		args[i] = t.expression(arg, connects)
 	}
-	t.steps = append(t.steps, sqlStep{expr: e, isCondition: isCondition})
+	s := sqlStep{expr: e, isCondition: isCondition}
+	// Only a search of the body is charged, so that a standard selector never fails here either.
+	if e.Op == sql.Like && e.Args[0].Field.IsPath() {
+		s.passes = e.Passes()
+		t.metered = t.metered || s.passes > 0
+	}
+	t.steps = append(t.steps, s)
 	id := int64(len(t.steps) - 1)
 	if e.Op == sql.Literal {
 		return t.factory.NewLiteral(id, fromSQL(e.Value))
 	}
-	if e.Op == sql.Name {
+	if e.Op == sql.Name { // cel-go plans a call without arguments only if it knows the function.
 		args = append(args, t.factory.NewLiteral(-1, types.String(e.Text)))
 	}
 	return t.factory.NewCall(id, function, args...)
@@ -81,6 +87,7 @@ type sqlStep struct {
 	expr        *sql.Expr
 	args        []interpreter.InterpretableV2
 	isCondition bool
+	passes      int
 }
 
 func (s *sqlStep) exec(frame *interpreter.ExecutionFrame) ref.Val {
@@ -97,6 +104,9 @@ func (s *sqlStep) exec(frame *interpreter.ExecutionFrame) ref.Val {
 		default:
 			return operand
 		}
+	}
+	if s.passes > 0 {
+		viewOf(frame).charge(s.passes * len(operands[0].Text()) / bytesPerCost)
 	}
 	return fromSQL(s.expr.Apply(&operands))
 }

@@ -2,45 +2,52 @@ package index
 
 import (
 	"math"
+	"slices"
 
+	"github.com/graftmq/graftmq/selectors/internal/field"
 	"github.com/graftmq/graftmq/selectors/internal/value"
 )
 
+// A list is in no order. Its items know their places, so that removing one takes no search.
+type list[T interface{ place() *int }] []T
+
+type listed struct{ at int }
+
+func (l *listed) place() *int { return &l.at }
+
+func (l *list[T]) add(item T) {
+	*item.place() = len(*l)
+	*l = append(*l, item)
+}
+
+func (l *list[T]) remove(item T) {
+	at, last := *item.place(), len(*l)-1
+	(*l)[at] = (*l)[last]
+	*(*l)[at].place() = at
+	*l = slices.Delete(*l, last, last+1)
+}
+
 // A posting lists an entry under one term.
 type posting struct {
+	listed
 	entry *entry
 	term  *Need
-	place int // in its bucket
 }
 
-// A bucket is postings in no order.
-type bucket []*posting
-
-func (b *bucket) add(p *posting) {
-	p.place = len(*b)
-	*b = append(*b, p)
-}
-
-func (b *bucket) remove(p *posting) {
-	last := len(*b) - 1
-	(*b)[p.place] = (*b)[last]
-	(*b)[p.place].place = p.place
-	(*b)[last] = nil
-	*b = (*b)[:last]
-}
+type bucket = list[*posting]
 
 // A column holds the terms on one field.
 type column struct {
+	listed
+	field field.Field
 	// keyed has the equal and prefix terms, whose keys differ in kind.
 	keyed         map[key]bucket
 	prefixLengths map[int]int // how many prefixes have each length
 	ranges        *rangeNode
 	rangeCount    int
-	size          int
 }
 
 func (c *column) add(p *posting) {
-	c.size++
 	if p.term.shape == within {
 		c.rangeCount++
 		c.ranges = c.ranges.add(p)
@@ -55,7 +62,6 @@ func (c *column) add(p *posting) {
 }
 
 func (c *column) remove(p *posting) {
-	c.size--
 	if p.term.shape == within {
 		c.rangeCount--
 		c.ranges = c.ranges.remove(p)

@@ -22,13 +22,16 @@ type Filter[S field.Source] interface {
 // A Set is the substance of an [sdk.FilterSet], for an engine that reads messages as S.
 // The zero Set is empty.
 type Set[S field.Source] struct {
+	// There may be very many sets, most with one filter, so the first filter needs no index.
+	loneID  sdk.FilterID
+	lone    Filter[S]
 	members map[sdk.FilterID]member
 	byText  map[string]*entry
-	// Properties have columns of their own, so that Match can go by the few that a message has.
-	properties map[string]*column
-	others     map[field.Field]*column
-	unindexed  bucket
-	added      uint64
+	columns map[field.Field]*column
+	// The columns of properties are listed apart, so that Match can go by the few that a message has.
+	properties, others list[*column]
+	unindexed          bucket
+	added              uint64
 }
 
 // An entry stands for all the filters that have one text.
@@ -46,7 +49,18 @@ type member struct {
 
 // Add puts f in the set, in the place of any filter that has the same id.
 func (s *Set[S]) Add(id sdk.FilterID, f Filter[S]) {
-	s.Remove(id)
+	if s.Remove(id); s.lone == nil && len(s.members) == 0 {
+		s.loneID, s.lone = id, f
+		return
+	}
+	if s.lone != nil {
+		s.index(s.loneID, s.lone)
+		s.lone = nil
+	}
+	s.index(id, f)
+}
+
+func (s *Set[S]) index(id sdk.FilterID, f Filter[S]) {
 	e := s.byText[f.Text()]
 	if e == nil {
 		s.added++
@@ -60,6 +74,9 @@ func (s *Set[S]) Add(id sdk.FilterID, f Filter[S]) {
 
 // Remove takes a filter out, if it is there.
 func (s *Set[S]) Remove(id sdk.FilterID) {
+	if id == s.loneID {
+		s.lone = nil
+	}
 	m, ok := s.members[id]
 	if !ok {
 		return
@@ -84,14 +101,11 @@ func (s *Set[S]) post(e *entry, need *Need) {
 	terms, _ := s.choose(need, math.MaxInt)
 	e.postings = make([]posting, len(terms))
 	for i, term := range terms {
-		c := s.column(term.field)
+		c := s.columns[term.field]
 		if c == nil {
-			c = new(column)
-			if term.field.Place == field.InProperties {
-				put(&s.properties, term.field.Name(), c)
-			} else {
-				put(&s.others, term.field, c)
-			}
+			c = &column{field: term.field}
+			put(&s.columns, c.field, c)
+			s.listOf(c).add(c)
 		}
 		e.postings[i] = posting{entry: e, term: term}
 		c.add(&e.postings[i])
@@ -105,23 +119,19 @@ func (s *Set[S]) unpost(e *entry) {
 			s.unindexed.remove(p)
 			continue
 		}
-		c := s.column(p.term.field)
-		if c.remove(p); c.size > 0 {
-			continue
-		}
-		if p.term.field.Place == field.InProperties {
-			delete(s.properties, p.term.field.Name())
-		} else {
-			delete(s.others, p.term.field)
+		c := s.columns[p.term.field]
+		if c.remove(p); len(c.keyed) == 0 && c.ranges == nil {
+			delete(s.columns, c.field)
+			s.listOf(c).remove(c)
 		}
 	}
 }
 
-func (s *Set[S]) column(f field.Field) *column {
-	if f.Place == field.InProperties {
-		return s.properties[f.Name()]
+func (s *Set[S]) listOf(c *column) *list[*column] {
+	if c.field.Place == field.InProperties {
+		return &s.properties
 	}
-	return s.others[f]
+	return &s.others
 }
 
 // choose returns terms of which a matching message meets at least one, and how many entries would be
@@ -143,7 +153,7 @@ func (s *Set[S]) choose(n *Need, best int) (terms []*Need, crowd int) {
 		}
 		return terms, best
 	}
-	return []*Need{n}, 1 + s.column(n.field).crowd(n, best)
+	return []*Need{n}, 1 + s.columns[n.field].crowd(n, best)
 }
 
 // candidates collects entries. One with several postings may be found more than once.
@@ -163,26 +173,30 @@ func (c *candidates) add(postings ...*posting) {
 
 // Match adds to v the filters that match or fail.
 func (s *Set[S]) Match(message S, v *sdk.Verdict) {
+	if s.lone != nil {
+		s.MatchEach(message, v)
+		return
+	}
 	found := candidatePool.Get().(*candidates)
 	found.add(s.unindexed...)
 	if properties := message.Message().Properties; len(properties) < len(s.properties) {
 		for name, property := range properties {
-			if c := s.properties[name]; c != nil {
+			if c := s.columns[field.Property(name)]; c != nil {
 				c.find(value.Of(property), found)
 			}
 		}
 	} else {
-		for name, c := range s.properties {
-			c.find(value.Of(properties[name]), found)
+		for _, c := range s.properties {
+			c.find(value.Of(properties[c.field.Name()]), found)
 		}
 	}
-	for f, c := range s.others {
-		c.find(message.Value(f), found)
+	for _, c := range s.others {
+		c.find(message.Value(c.field), found)
 	}
 	slices.SortFunc(found.repeated, func(a, b *entry) int { return cmp.Compare(a.serial, b.serial) })
 	found.once = append(found.once, slices.Compact(found.repeated)...)
 	for _, e := range found.once {
-		s.test(e, message, v)
+		test(e.filter.(Filter[S]), e.ids, message, v)
 	}
 	found.once, found.repeated = found.once[:0], found.repeated[:0]
 	candidatePool.Put(found)
@@ -190,23 +204,26 @@ func (s *Set[S]) Match(message S, v *sdk.Verdict) {
 
 // MatchEach is Match without the index, for a message whose fields cannot be read.
 func (s *Set[S]) MatchEach(message S, v *sdk.Verdict) {
+	if s.lone != nil {
+		test(s.lone, []sdk.FilterID{s.loneID}, message, v)
+	}
 	for _, e := range s.byText {
-		s.test(e, message, v)
+		test(e.filter.(Filter[S]), e.ids, message, v)
 	}
 }
 
-func (*Set[S]) test(e *entry, message S, v *sdk.Verdict) {
-	matched, err := e.filter.(Filter[S]).Test(message)
+func test[S field.Source](f Filter[S], ids []sdk.FilterID, message S, v *sdk.Verdict) {
+	matched, err := f.Test(message)
 	if err != nil {
-		for _, id := range e.ids {
+		for _, id := range ids {
 			v.Failed = append(v.Failed, sdk.FilterFailure{Filter: id, Cause: err.Error()})
 		}
 	} else if matched {
-		v.Matched = append(v.Matched, e.ids...)
+		v.Matched = append(v.Matched, ids...)
 	}
 }
 
-// put makes a map on first use: most sets hold one filter, and there may be very many sets.
+// put makes a map on first use.
 func put[K comparable, V any](m *map[K]V, k K, v V) {
 	if *m == nil {
 		*m = map[K]V{}

@@ -34,7 +34,7 @@ var (
 
 	// mistakes are what people bring from other languages. The first that fits applies.
 	mistakes = []struct{ text, hint string }{
-		{"==", "write = to compare"},
+		{"==", "write = to compare, or in CEL put props. before the name of a property"},
 		{"!=", "write <> for \"not equal\""},
 		{"=<", "write <="},
 		{"=>", "write >="},

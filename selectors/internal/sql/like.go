@@ -86,6 +86,17 @@ func (p *pattern) prefix() (text string, whole bool) {
 	return first.literal, len(p.runs) == 1 && !slices.Contains(first.characters, anyCharacter)
 }
 
+// Passes is the most times that the operator of e goes over the text of its first operand.
+func (e *Expr) Passes() (passes int) {
+	if e.Op != Like || len(e.pattern.runs) < 3 {
+		return 0
+	}
+	for _, r := range e.pattern.runs {
+		passes = max(passes, 1+len(r.wild))
+	}
+	return passes
+}
+
 func (p *pattern) match(text string) bool {
 	text, ok := p.runs[0].cutPrefix(text)
 	last := len(p.runs) - 1

@@ -137,7 +137,8 @@ func (p *parser) or() *Expr  { return p.connected(Or, "OR", p.and) }
 func (p *parser) and() *Expr { return p.connected(And, "AND", p.not) }
 
 func (p *parser) connected(op Op, keyword string, operand func() *Expr) *Expr {
-	start, first := p.token.start, operand()
+	start := p.token.start
+	first := operand()
 	if p.token.symbol != keyword {
 		return first
 	}
@@ -164,7 +165,8 @@ func (p *parser) sum() *Expr     { return p.calculation(sums, p.product) }
 func (p *parser) product() *Expr { return p.calculation(products, p.signed) }
 
 func (p *parser) calculation(operators map[string]Op, operand func() *Expr) *Expr {
-	start, left := p.token.start, operand()
+	start := p.token.start
+	left := operand()
 	for {
 		op, ok := operators[p.token.symbol]
 		if !ok {

@@ -14,7 +14,8 @@ var comparisons = map[string]Op{
 
 // predicate parses a value and the test, if any, that follows it.
 func (p *parser) predicate() *Expr {
-	start, left := p.token.start, p.sum()
+	start := p.token.start
+	left := p.sum()
 	if op, ok := comparisons[p.token.symbol]; ok {
 		return p.comparison(op, start, left)
 	}
@@ -112,7 +113,8 @@ func (p *parser) membership(start int, name *Expr, members []string) *Expr {
 }
 
 func (p *parser) like(start int, name *Expr) *Expr {
-	patternStart, text, escape := p.token.start, p.quoted("a pattern in quotes"), noEscape
+	patternStart, escape := p.token.start, noEscape
+	text := p.quoted("a pattern in quotes")
 	if p.accept("ESCAPE") {
 		characters := []rune(p.quoted("a character in quotes"))
 		if len(characters) != 1 {

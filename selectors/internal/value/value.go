@@ -108,32 +108,25 @@ func (v Value) Text() string { return v.text }
 
 // Typed returns the number or boolean that XML text spells, and anything else as it is.
 func (v Value) Typed() Value {
-	if v.Kind != Untyped {
+	const longest = 400 // more than any float needs, and it keeps the cost constant
+	if v.Kind != Untyped || len(v.text) > longest {
 		return v
 	}
 	text := strings.TrimSpace(v.text)
 	if text == "true" || text == "false" {
 		return OfBool(text == "true")
 	}
-	if number, ok := ParseNumber(text); ok {
-		return number
+	// Go would also read "inf" and "0x1p4".
+	if strings.Trim(text, "+-.0123456789eE") != "" {
+		return v
+	}
+	if i, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return OfInt(i)
+	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil {
+		return OfFloat(f)
 	}
 	return v
-}
-
-// ParseNumber reads a decimal number, as an Int if it is written as one and fits.
-func ParseNumber(text string) (Value, bool) {
-	const longest = 400 // more than any float needs, and it keeps the cost constant
-	if text == "" || len(text) > longest || strings.Trim(text, "+-.0123456789eE") != "" {
-		return Value{}, false
-	}
-	if !strings.ContainsAny(text, ".eE") {
-		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return OfInt(i), true
-		}
-	}
-	f, err := strconv.ParseFloat(text, 64)
-	return OfFloat(f), err == nil
 }
 
 // String describes v and its type for people, shortening what is long.
