@@ -105,6 +105,7 @@ func openTable(c config, s seed) (*table, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
+	readAhead(db.Info().Data, options.InitialMmapSize)
 	return &table{codec: codec{path, s}, db: db, disk: c.disk}, nil
 }
 
