@@ -169,6 +169,9 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Abandon ends the plugin's standard input and does no more, as the death of a broker would.
+func (p *Process) Abandon() { p.child.dismiss(errStopped) }
+
 // Stop has the plugin finish its work and exit, and waits until it is gone. One that takes too long is killed.
 func (p *Process) Stop() error { return p.stop() }
 
@@ -184,7 +187,7 @@ func (p *Process) stopInOrder() error {
 	if err != nil && !unimplemented(err) {
 		return p.callError(ctx, err)
 	}
-	p.child.dismiss(errStopped)
+	p.Abandon()
 	select {
 	case <-p.done:
 	case <-time.After(250 * time.Millisecond):
