@@ -27,6 +27,10 @@ type responseWriter struct {
 	event   pb.Event
 }
 
+func newResponseWriter(to stream) *responseWriter {
+	return &responseWriter{frameWriter: frameWriter{stream: to}, inFrame: map[*sdk.Message]uint32{}}
+}
+
 func (w *responseWriter) write(responses []response) error {
 	for i := range responses {
 		r := &responses[i]

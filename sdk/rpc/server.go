@@ -50,14 +50,15 @@ type servedStream struct {
 	sessions map[uint64]*servedSession
 }
 
+func newServedStream(ctx context.Context, broker sdk.Broker) *servedStream {
+	return &servedStream{ctx: ctx, broker: broker, out: newOutbox[response](), sessions: map[uint64]*servedSession{}}
+}
+
 func (s *service) Sessions(stream pb.Broker_SessionsServer) error {
 	ctx, cancel := context.WithCancelCause(stream.Context())
-	served := &servedStream{ctx: ctx, broker: s.broker, out: newOutbox[response](), sessions: map[uint64]*servedSession{}}
+	served := newServedStream(ctx, s.broker)
 	// Nothing waits for the writer, because only returning frees it from a peer that does not read.
-	go func() {
-		writer := responseWriter{frameWriter: frameWriter{stream: stream}, inFrame: map[*sdk.Message]uint32{}}
-		served.out.run(ctx, writer.write)
-	}()
+	go served.out.run(ctx, newResponseWriter(stream).write)
 	err := readFrames(stream, served.handleFrame)
 	cancel(sdk.ReasonConnectionBroken)
 	served.workers.Wait()

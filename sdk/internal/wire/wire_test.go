@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/sample"
+)
+
+func cross(t *testing.T, from, to proto.Message) {
+	t.Helper()
+	data, err := Codec{}.Marshal(from)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer data.Free()
+	if err := (Codec{}).Unmarshal(data, to); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEveryFieldOfAMessageCrosses(t *testing.T) {
+	full := sample.Of[sdk.Message]()
+	full.Properties = map[string]any{
+		"s": "text", "i": int64(-5), "f": 5.0, "b": true, "y": []byte{1},
+		"no s": "", "no i": int64(0), "no f": 0.0, "no b": false, "no y": []byte{},
+	}
+	for _, sent := range []*sdk.Message{&full, {}, {Body: make([]byte, 5<<20)}} {
+		var p pb.Message
+		cross(t, MessageToProto(sent), &p)
+		if got := MessageFromProto(&p); !reflect.DeepEqual(got, sent) {
+			t.Errorf("got %.200v, want %.200v", got, sent)
+		}
+	}
+}
+
+func TestAPropertyOfAnotherTypeArrivesWithoutAValue(t *testing.T) {
+	got := MessageFromProto(MessageToProto(&sdk.Message{Properties: map[string]any{"n": 5}}))
+	if value, ok := got.Properties["n"]; !ok || value != nil {
+		t.Errorf("got %v", got.Properties)
+	}
+}
+
+func TestTimesOutOfRangeStayOnTheirSide(t *testing.T) {
+	now := time.Now()
+	for _, year := range []int{2, 1970, 9999} {
+		sent := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)
+		if got := TimeFromProto(TimeToProto(sent)); got.IsZero() || got.Before(now) != sent.Before(now) {
+			t.Errorf("%v became %v", sent, got)
+		}
+	}
+}
+
+func TestErrorsKeepTheirReasonAndText(t *testing.T) {
+	full := sdk.Errorf(sdk.ReasonQueueFull, "Q is full")
+	for sent, want := range map[error]string{
+		full:                               "MQRC_Q_FULL (2053): Q is full",
+		sdk.ReasonQueueFull:                "MQRC_Q_FULL (2053)",
+		fmt.Errorf("line 3: %w", full):     "MQRC_Q_FULL (2053): line 3: Q is full",
+		errors.New("bad byte \xff in Q.1"): "MQRC_UNEXPECTED_ERROR (2195): bad byte \uFFFD in Q.1",
+	} {
+		if got := ErrorFromProto(ErrorToProto(sent)); got.Error() != want || sdk.ReasonOf(got) != sdk.ReasonOf(sent) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if err := ErrorFromProto(ErrorToProto(nil)); err != nil {
+		t.Errorf("nil became %v", err)
+	}
+}
+
+func TestCodecTakesMessagesWithoutGeneratedMethods(t *testing.T) {
+	var got wrapperspb.StringValue
+	if cross(t, wrapperspb.String("plain"), &got); got.Value != "plain" {
+		t.Errorf("got %q", got.Value)
+	}
+}
+
+func TestBuffersHaveTheLengthAskedFor(t *testing.T) {
+	Buffers.Put(new(make([]byte, 10, 3000)))
+	for _, length := range []int{0, 1, 2048, 2049, 4096, 1 << largestClass, 1<<largestClass + 1} {
+		buffer := Buffers.Get(length)
+		if len(*buffer) != length {
+			t.Errorf("asked for %d, got %d", length, len(*buffer))
+		}
+		Buffers.Put(buffer)
+	}
+}
