@@ -29,7 +29,6 @@ const (
 	ReasonNotAuthorized          Reason = 2035
 	ReasonInUse                  Reason = 2042
 	ReasonOptionsError           Reason = 2046
-	ReasonPersistentNotAllowed   Reason = 2048
 	ReasonPriorityError          Reason = 2050
 	ReasonPutInhibited           Reason = 2051
 	ReasonQueueDeleted           Reason = 2052
@@ -100,7 +99,6 @@ var reasons = map[Reason]struct{ name, meaning string }{
 	ReasonNotAuthorized:          {"MQRC_NOT_AUTHORIZED", "The login was refused, or the user lacks a right."},
 	ReasonInUse:                  {"MQRC_OBJECT_IN_USE", "The queue or client id is in use in a way that excludes this."},
 	ReasonOptionsError:           {"MQRC_OPTIONS_ERROR", "The options contradict each other or are out of range."},
-	ReasonPersistentNotAllowed:   {"MQRC_PERSISTENT_NOT_ALLOWED", "The queue cannot hold persistent messages."},
 	ReasonPriorityError:          {"MQRC_PRIORITY_ERROR", "The priority is not between 0 and 9."},
 	ReasonPutInhibited:           {"MQRC_PUT_INHIBITED", "The queue has PUT(DISABLED), or the topic PUB(DISABLED)."},
 	ReasonQueueDeleted:           {"MQRC_Q_DELETED", "The queue was deleted while in use."},

@@ -62,4 +62,8 @@ type Transaction struct {
 	Settlements []Settlement
 	// State changes what is saved for the session's client id. An empty value deletes its key.
 	State map[string][]byte
+	// Publisher and Sequence, if set, number the transaction as they would a [Send]. One that has committed
+	// before is not applied again, and succeeds with a Duplicate result for each send.
+	Publisher string
+	Sequence  uint64
 }

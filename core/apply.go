@@ -1,0 +1,90 @@
+package core
+
+import (
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// apply carries out a plan. If awaitsCommit is set, no consumer sees even its copies in memory before the filling
+// group is on disk, so that a crash cannot show one subscriber what the others never get.
+func (b *Broker) apply(s *Session, p *publication, awaitsCommit bool) {
+	var group uint64
+	if awaitsCommit {
+		group = b.journal.filling.number
+	}
+	s.sent++
+	b.remember(s, p.numbering(), awaitsCommit)
+	if p.target.queue == nil {
+		b.notePublication(s, p.target)
+		b.countSelections(p)
+		b.applyRetention(p, group)
+	}
+	for i := range p.offers {
+		b.makeCopy(p, &p.offers[i], b.nextNumber(), group)
+	}
+}
+
+func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
+	m, sub := p.content, o.subscription
+	if o.to == nil {
+		sub.skipped++
+		return
+	}
+	e := &entry{body: p.body, content: m, group: group, expires: instantOf(m.ExpiresAt), priority: m.Priority, stored: p.storedOn(o.to)}
+	if sub != nil {
+		b.dressCopy(p, o, e)
+	}
+	e.position = position{o.to.laneFor(e.priority), sequence}
+	if m.DeliverAt.After(b.now) && o.refusal == sdk.ReasonNone {
+		e.lane = uint64(instantOf(m.DeliverAt))
+	}
+	b.enqueue(o.to, e)
+}
+
+// dressCopy gives an entry what its subscription, and its queue, add to a publication.
+func (b *Broker) dressCopy(p *publication, o *offer, e *entry) {
+	sub := o.subscription
+	e.details = sub.details
+	if p.send == nil {
+		e.details = e.details.with(func(d *copyDetails) { d.retained = true })
+	}
+	switch {
+	case sub.Priority != nil:
+		e.priority = *sub.Priority
+	case sub.QueuePriority:
+		e.priority = o.to.Priority
+	}
+	if o.to.MaxExpiry > 0 {
+		e.expires = min(e.expires, instantOf(b.now.Add(o.to.MaxExpiry)))
+	}
+	if o.refusal == sdk.ReasonNone {
+		sub.delivered++
+		sub.lastMessage = b.now
+		return
+	}
+	sub.deadLettered++
+	e.details = e.details.with(func(d *copyDetails) {
+		d.deadLetter = &sdk.DeadLetter{Reason: o.refusal, Queue: sub.queueName(), Subscription: sub.label(), Time: b.now}
+	})
+}
+
+// countSelections lets each subscription work out how much it has filtered out, without being visited when it does.
+func (b *Broker) countSelections(p *publication) {
+	if p.verdicts == nil {
+		return
+	}
+	for _, a := range p.target.audiences {
+		a.offered++
+	}
+	for _, verdict := range p.verdicts {
+		for _, id := range verdict.Matched {
+			if sub := b.filters[id]; sub != nil {
+				sub.picked++
+			}
+		}
+		for _, failure := range verdict.Failed {
+			if sub := b.filters[failure.Filter]; sub != nil {
+				sub.picked++
+			}
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package core
+
+import "github.com/graftmq/graftmq/sdk"
+
+// A body accounts for one message on behalf of all its copies, so that it is stored once and counted against
+// memory once. The number of its stored copies is kept in the store too, and a body stays in memory only
+// while something pins it. That is why memory does not grow with the backlog.
+type body struct {
+	// number is zero until the message is stored.
+	number uint64
+	size   int
+	// length and hashes let a copy move to another queue without its content.
+	length int
+	hashes [2]idHash
+
+	volatileCopies int
+	storedCopies   int
+	// known is false until storedCopies has been read back from the store.
+	known bool
+	// counted is set once the store has a count, which it lacks while there has only been one copy.
+	counted bool
+	pins    int
+	// changedIn is the last group to change storedCopies.
+	changedIn uint64
+}
+
+func newBody(m *sdk.Message, size int) *body {
+	b := &body{size: size}
+	b.describe(m)
+	return b
+}
+
+func (b *body) describe(m *sdk.Message) {
+	b.known, b.length = true, len(m.Body)
+	b.hashes = [2]idHash{hashID(byMessageID, m.ID), hashID(byCorrelationID, m.CorrelationID)}
+}
+
+// addStoredCopy stores the message with its first copy.
+func (b *Broker) addStoredCopy(body *body, content *sdk.Message) {
+	if body.number == 0 {
+		body.number = b.nextNumber()
+		b.bodies[body.number] = body
+		g := b.journal.filling
+		g.messages = append(g.messages, numberedMessage{body.number, content})
+		g.bytes += body.size
+	}
+	b.countStoredCopies(body, 1)
+}
+
+func (b *Broker) countStoredCopies(body *body, change int) {
+	body.storedCopies += change
+	// The pin keeps a reader from trusting the store's count before this one has replaced it.
+	if g := b.journal.filling; body.changedIn != g.number {
+		body.changedIn = g.number
+		body.pins++
+		g.bodies = append(g.bodies, body)
+	}
+}
+
+func (b *Broker) recordCopies(body *body) {
+	switch {
+	case body.storedCopies == 0:
+		b.journal.delete(appendMessageKey(nil, body.number))
+		if body.counted {
+			b.journal.delete(numberKey(keyCopies, body.number))
+		}
+	case body.storedCopies > 1 || body.counted:
+		body.counted = true
+		b.journal.put(numberKey(keyCopies, body.number), appendNumber(nil, body.storedCopies))
+	}
+}
+
+// pinShared returns the one body in memory for a message that an entry read from the store refers to.
+func (b *Broker) pinShared(read *body) *body {
+	shared := b.bodies[read.number]
+	if shared == nil {
+		shared = read
+		b.bodies[read.number] = shared
+	}
+	shared.pins++
+	return shared
+}
+
+func (b *Broker) unpin(body *body) {
+	if body.pins--; body.pins == 0 {
+		delete(b.bodies, body.number)
+	}
+}
+
+func (b *Broker) countVolatileCopies(body *body, change int) {
+	if body.volatileCopies == 0 || body.volatileCopies+change == 0 {
+		b.memory.volatile.used += change * body.size
+	}
+	body.volatileCopies += change
+	b.memory.volatile.used += change * copyBytes
+}

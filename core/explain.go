@@ -1,0 +1,155 @@
+package core
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A Verdict is what a publication does about one subscription whose pattern matches its topic.
+type Verdict string
+
+// The verdicts, in the order that they are reached.
+const (
+	Blocked       Verdict = "blocked"      // WILDCARD(BLOCK), or MQTT's rule about "$", hides the topic from it
+	OnRequestOnly Verdict = "request-only" // it has REQONLY(YES)
+	AboveLevel    Verdict = "above-level"  // its SUBLEVEL is above the publication's level
+	Local         Verdict = "local"        // it is the publisher's own, and one of the two skips those
+	Considered    Verdict = "considered"   // the publication failed before it came to a choice
+	Filtered      Verdict = "filtered"     // its selector said no
+	Outranked     Verdict = "outranked"    // a higher level takes the publication
+	Delivered     Verdict = "delivered"    // its queue takes the copy, unless another fails the publication
+	DeadLettered  Verdict = "dead-lettered"
+	Skipped       Verdict = "skipped"
+	FailsPublish  Verdict = "fails-publish"
+)
+
+// An Explanation is what would become of a send.
+type Explanation struct {
+	// Result is what the sender would be told, without a message id.
+	Result sdk.Result
+	// Message is as its copies would start out, with the destination's defaults applied.
+	Message *sdk.Message
+	// Queue is the local queue that a put resolves to. The rest is for a publication.
+	Queue string
+	// Attributes is nil if the topic string is bad or the user may not publish on it.
+	Attributes *ResolvedAttributes
+	// Level is the SUBLEVEL that takes the publication, or -1 if none does.
+	Level int
+	// Retains reports that it would replace the topic's retained publication.
+	Retains bool
+	// Slowed reports that the sender would first wait for a consumer to catch up.
+	Slowed bool
+	// Subscriptions are all those whose pattern matches, oldest first.
+	Subscriptions []Consideration
+}
+
+// A Consideration is one subscription's part in an [Explanation].
+type Consideration struct {
+	Subscription SubscriptionStatus
+	Verdict      Verdict
+	// Queue is where its copy would go: its own queue, the dead-letter queue, or nowhere.
+	Queue string
+	// Refusal is why its own queue would not get the copy.
+	Refusal sdk.Reason
+	// Detail words the refusal, or is the engine's account of a selector that said no.
+	Detail string
+}
+
+// Explain says what would become of a send by who, and sends nothing. It matches and plans with the very code
+// that Send runs.
+func (b *Broker) Explain(ctx context.Context, who Principal, application string, send sdk.Send) (Explanation, error) {
+	s := b.newSession(who, application)
+	send.Publisher = ""
+	all := make([]publication, 1)
+	p := &all[0]
+	s.prepare(p, &send, time.Now(), b.ids.take(1))
+
+	var x Explanation
+	err := s.admitting(ctx, func() []publication { return all }, func() hindrance {
+		a, planned := b.beginAdmission(false), p.err == nil
+		if planned && a.plan(s, p) == overtaken {
+			return overtaken
+		}
+		x = Explanation{Result: p.result(), Message: p.content, Level: p.level, Slowed: a.slowedBy != nil && p.err == nil}
+		x.Result.MessageID = nil
+		if q := p.target.queue; q != nil {
+			x.Queue = q.Name
+		} else if p.target.attributes.Publish.Value != AsParent {
+			x.Attributes, x.Retains = &p.target.attributes, p.err == nil && p.retains()
+			x.Subscriptions = b.considerations(s, p, planned)
+		}
+		return unhindered
+	})
+	if err != nil {
+		return Explanation{}, err
+	}
+	for i := range x.Subscriptions {
+		if c := &x.Subscriptions[i]; c.Verdict == Filtered {
+			selection := c.Subscription.Selection
+			if c.Detail, err = b.options.Engines.Engine(selection.Engine).Explain(ctx, selection.Text, p.content); err != nil {
+				c.Detail = "the engine could not say why: " + err.Error()
+			}
+		}
+	}
+	return x, nil
+}
+
+func (b *Broker) considerations(s *Session, p *publication, planned bool) []Consideration {
+	offers := map[*subscription]*offer{}
+	for i := range p.offers {
+		offers[p.offers[i].subscription] = &p.offers[i]
+	}
+	// picked has the filters that did not say no, with the cause for those that could not tell.
+	picked := map[sdk.FilterID]string{}
+	for _, verdict := range p.verdicts {
+		for _, id := range verdict.Matched {
+			picked[id] = ""
+		}
+		for _, failure := range verdict.Failed {
+			picked[failure.Filter] = failure.Cause
+		}
+	}
+
+	var all []Consideration
+	for _, a := range b.currentAudiences(p.target) {
+		for _, sub := range a.members() {
+			c := Consideration{Subscription: sub.status(), Verdict: sub.ignores(s, p)}
+			cause, isPicked := picked[sub.filter]
+			switch o := offers[sub]; {
+			case c.Verdict != Considered || !planned:
+			case o != nil:
+				b.describeOffer(&c, p, o, cause)
+			case sub.set != nil && !isPicked:
+				c.Verdict = Filtered
+			default:
+				c.Verdict = Outranked
+			}
+			all = append(all, c)
+		}
+	}
+	slices.SortFunc(all, func(a, b Consideration) int { return strings.Compare(a.Subscription.ID, b.Subscription.ID) })
+	return all
+}
+
+func (b *Broker) describeOffer(c *Consideration, p *publication, o *offer, filterFailure string) {
+	if c.Refusal = o.refusal; o.refusal != sdk.ReasonNone {
+		c.Detail = b.describeRefusal(o.refusal, o.subscription.queueName(), p)
+	}
+	if filterFailure != "" {
+		c.Detail += ": " + filterFailure
+	}
+	switch {
+	case o.to != nil && o.refusal == sdk.ReasonNone:
+		c.Verdict, c.Queue = Delivered, o.to.Name
+	case o.to != nil:
+		c.Verdict, c.Queue = DeadLettered, o.to.Name
+	case p.policy().Value.failsPublish(o):
+		c.Verdict = FailsPublish
+	default:
+		c.Verdict = Skipped
+	}
+}

@@ -1,0 +1,228 @@
+package core
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	// maxGroupBytes is how far a group fills before senders of stored messages wait for the next.
+	maxGroupBytes = 8 << 20
+	renewEvery    = time.Second
+)
+
+// The journal collects changes to the store in groups. One group is committed while the next fills, so
+// the order of admission is the order of the log.
+type journal struct {
+	filling *group
+	// committed is the number of the last group on disk.
+	committed uint64
+	// full is set while the store has room only for what is already admitted, and for acknowledgements.
+	full bool
+	// recorded counts changes, for telling whether an operation made any.
+	recorded uint64
+
+	work    chan struct{}
+	suspect chan struct{} // a read has failed, so the store may need acquiring again
+	// lease belongs to the goroutine that commits.
+	lease sdk.Lease
+}
+
+type group struct {
+	number   uint64
+	messages []numberedMessage
+	changes  []sdk.Change
+	bytes    int
+	// These are written once, as they stand when the group is sealed.
+	backlogs   []*backlog
+	bodies     []*body
+	publishers []*publisher
+	// waiting are called, without the lock, once the group is on disk or never will be.
+	waiting []func(error)
+}
+
+// A numberedMessage is encoded only after its group is sealed, to keep that work out of the lock.
+type numberedMessage struct {
+	number  uint64
+	message *sdk.Message
+}
+
+func newJournal(lease sdk.Lease) journal {
+	// Group 1 stands for all that was in the store already.
+	return journal{committed: 1, filling: &group{number: 2}, lease: lease, work: make(chan struct{}, 1), suspect: make(chan struct{}, 1)}
+}
+
+func (g *group) empty() bool {
+	return len(g.changes)+len(g.backlogs)+len(g.bodies)+len(g.publishers)+len(g.waiting) == 0
+}
+
+func (j *journal) put(key, value []byte) {
+	j.filling.changes = append(j.filling.changes, sdk.Change{Key: key, Value: value})
+	j.filling.bytes += len(key) + len(value)
+	j.recorded++
+}
+
+func (j *journal) delete(key []byte) { j.put(key, nil) }
+
+func (j *journal) putJSON(key []byte, record any) {
+	value, err := json.Marshal(record)
+	if err != nil {
+		panic(err) // records hold only strings, numbers and the broker's own times
+	}
+	j.put(key, value)
+}
+
+func (j *journal) checkRoom() error {
+	if j.full {
+		return sdk.Errorf(sdk.ReasonStoreFull, "the store is full; consume or clear messages, or give it more space")
+	}
+	return nil
+}
+
+func (j *journal) idle() bool { return j.filling.number == j.committed+1 && j.filling.empty() }
+
+// whenDurable has done called once everything recorded so far is on disk. It reports false, and does not call
+// done, if the broker has stopped.
+func (b *Broker) whenDurable(done func(error)) bool {
+	if b.ctx.Err() != nil {
+		return false
+	}
+	b.journal.filling.waiting = append(b.journal.filling.waiting, done)
+	return true
+}
+
+// awaitDurable gives up the lock until everything recorded so far is on disk.
+func (b *Broker) awaitDurable(ctx context.Context) (err error) {
+	if b.journal.idle() {
+		return nil
+	}
+	outcome := make(chan error, 1)
+	if !b.whenDurable(func(err error) { outcome <- err }) {
+		return b.stopped
+	}
+	b.unlocked(func() {
+		select {
+		case err = <-outcome:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	})
+	return err
+}
+
+// commitGroups is the journal's goroutine. It runs without the lock.
+func (b *Broker) commitGroups() {
+	var buffers commitBuffers
+	renewal := time.NewTicker(renewEvery)
+	defer renewal.Stop()
+	for {
+		var sealed *group
+		var err error
+		select {
+		case <-b.journal.work:
+			sealed = b.seal()
+			if changes := buffers.changesOf(sealed); len(changes) > 0 {
+				err = b.write(changes)
+			}
+		case <-renewal.C:
+			err = b.renew()
+		case <-b.journal.suspect:
+			err = b.renew()
+		case <-b.ctx.Done():
+			err = context.Cause(b.ctx)
+		}
+		if err != nil {
+			b.abandon(sealed, err)
+			return
+		}
+		if sealed != nil {
+			b.complete(sealed)
+		}
+	}
+}
+
+// seal takes the lock, finishes the filling group, and starts the next.
+func (b *Broker) seal() *group {
+	b.lock()
+	defer b.unlock()
+	g := b.journal.filling
+	for _, l := range g.backlogs {
+		b.recordSummary(l)
+	}
+	for _, body := range g.bodies {
+		b.recordCopies(body)
+	}
+	for _, p := range g.publishers {
+		b.recordPublisher(p)
+	}
+	if len(g.changes) > 0 {
+		b.journal.put([]byte{keyLastNumber}, binary.AppendUvarint(nil, b.lastNumber))
+	}
+	b.journal.filling = &group{number: g.number + 1}
+	if g.bytes >= maxGroupBytes {
+		b.memory.announceRoom()
+	}
+	return g
+}
+
+// complete takes the lock, and lets out what was waiting for a group.
+func (b *Broker) complete(g *group) {
+	b.lock()
+	b.journal.committed = g.number
+	for _, l := range g.backlogs {
+		b.stir(l.queue)
+	}
+	for _, body := range g.bodies {
+		b.unpin(body)
+	}
+	b.unlock()
+	for _, done := range g.waiting {
+		done(nil)
+	}
+}
+
+// abandon takes the lock, stops the broker, and tells whoever waits for a commit that none is coming.
+func (b *Broker) abandon(sealed *group, cause error) {
+	b.stop(cause)
+	b.lock()
+	waiting, outcome := b.journal.filling.waiting, b.stopped
+	b.journal.filling.waiting = nil
+	if sealed != nil {
+		waiting = append(sealed.waiting, waiting...)
+	}
+	b.unlock()
+	if sdk.ReasonOf(cause) == sdk.ReasonStoreFull {
+		outcome = sdk.Errorf(sdk.ReasonStoreFull, "the store had no room for the commit; consume or clear messages, or give it more space")
+	}
+	for _, done := range waiting {
+		done(outcome)
+	}
+}
+
+// commitBuffers are used again for each commit, since a store keeps nothing that it is given.
+type commitBuffers struct {
+	changes []sdk.Change
+	bytes   []byte
+}
+
+func (c *commitBuffers) changesOf(g *group) []sdk.Change {
+	if cap(c.bytes) > 2*maxGroupBytes {
+		c.bytes = nil
+	}
+	clear(c.changes)
+	c.changes, c.bytes = c.changes[:0], c.bytes[:0]
+	// Messages go first, so that one whose last copy went in the same group ends up deleted.
+	for _, m := range g.messages {
+		start := len(c.bytes)
+		c.bytes = appendMessageKey(c.bytes, m.number)
+		middle := len(c.bytes)
+		c.bytes = appendMessage(c.bytes, m.message)
+		c.changes = append(c.changes, sdk.Change{Key: c.bytes[start:middle:middle], Value: c.bytes[middle:len(c.bytes):len(c.bytes)]})
+	}
+	c.changes = append(c.changes, g.changes...)
+	return c.changes
+}

@@ -1,0 +1,63 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// publicationFailure words why one subscription's copy fails a whole publication.
+func (b *Broker) publicationFailure(p *publication, o *offer) error {
+	keyword, policy := "NPMSGDLV", p.policy()
+	if p.content.Persistent {
+		keyword = "PMSGDLV"
+	}
+	return sdk.Errorf(sdk.ReasonPublicationFailure, "subscription %q cannot take its copy: %v: %s. Nobody gets it, because topic %q has %s(%s) from %s and %s",
+		o.subscription.label(), o.refusal, b.describeRefusal(o.refusal, o.subscription.queueName(), p),
+		p.target.topic, keyword, policy.Value, sourceOf(policy.From), b.describeNoDeadLetter(p))
+}
+
+func sourceOf(object string) string {
+	if object == "" {
+		return "the built-in defaults"
+	}
+	return "TOPIC(" + quoted(object) + ")"
+}
+
+func (b *Broker) describeNoDeadLetter(p *publication) string {
+	name, use := b.definition.Load().DeadLetterQueue, p.target.attributes.UseDeadLetterQueue
+	switch {
+	case use.Value == No:
+		return "USEDLQ(NO) from " + sourceOf(use.From)
+	case name == "":
+		return "there is no dead-letter queue; ALTER QMGR DEADQ(SYSTEM.DEAD.LETTER.QUEUE) sets one"
+	}
+	return "dead-letter queue " + name + " cannot take it either"
+}
+
+// describeRefusal gives the cause of a queue's refusal, and the way out.
+func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication) string {
+	q, _ := b.destination(name)
+	if managed, exists := b.queues.Get(name); exists && managed.Managed {
+		q = managed
+	}
+	switch {
+	case reason == sdk.ReasonContentError:
+		return "its selector could not be evaluated for this message"
+	case reason == sdk.ReasonUnknownRemoteBroker:
+		return fmt.Sprintf("queue %s is on another broker, and this one has no channels to others", name)
+	case reason == sdk.ReasonUnknownObject, reason == sdk.ReasonQueueDeleted:
+		return fmt.Sprintf("queue %s does not exist; create it with DEFINE QLOCAL(%s)", name, quoted(name))
+	case reason == sdk.ReasonPutInhibited:
+		return fmt.Sprintf("queue %s has PUT(DISABLED); allow it with PUT(ENABLED)", name)
+	case q == nil:
+		return fmt.Sprintf("%s does not lead to a local queue that takes puts", name)
+	case reason == sdk.ReasonTooBigForQueue:
+		return fmt.Sprintf("the body has %d bytes and queue %s has MAXMSGL(%d); raise it with ALTER QLOCAL(%s) MAXMSGL(n)",
+			p.body.length, q.Name, q.MaxBodyBytes, quoted(q.Name))
+	case q.backlog.depth+q.demand.entries >= q.MaxDepth:
+		return fmt.Sprintf("queue %s is at its MAXDEPTH of %d; consume from it, or raise it with ALTER QLOCAL(%s) MAXDEPTH(n)", q.Name, q.MaxDepth, quoted(q.Name))
+	}
+	return fmt.Sprintf("queue %s holds %d bytes that are not on disk, which is its share of memory, and no consumer is catching up; consume from it, or raise the memory budget",
+		q.Name, q.backlog.volatileBytes)
+}

@@ -1,0 +1,202 @@
+package core
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// sender is what a session keeps between sends.
+type sender struct {
+	lastTarget   *target
+	targets      map[targetKey]*target
+	publications []publication
+	// fences holds, for each stream that had a retryable failure, the sequence number to be sent again.
+	fences map[stream]uint64
+}
+
+// A stream is one publisher's messages to one destination.
+type stream struct {
+	publisher   string
+	destination sdk.Destination
+}
+
+// A hindrance is what stopped a round of admission.
+type hindrance int
+
+const (
+	unhindered hindrance = iota
+	// overtaken means that a subscription with a selector appeared after matching, and must be asked.
+	overtaken
+	// slowed means that there will be room once a consumer, or the journal, has caught up.
+	slowed
+)
+
+// Send implements [sdk.Session].
+func (s *Session) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Result)) {
+	b := s.broker
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	all := s.prepareAll(batch)
+	defer s.recycle(all)
+
+	rest := all
+	err := s.admitting(ctx, func() []publication { return rest }, func() hindrance {
+		for ; len(rest) > 0; rest = rest[1:] {
+			if hindrance := b.admitOne(s, &rest[0]); hindrance != unhindered {
+				return hindrance
+			}
+		}
+		return unhindered
+	})
+	for i := range rest {
+		rest[i].err = err
+	}
+
+	results := s.results(all)
+	var awaited []int
+	for i := range all {
+		if all[i].stores || all[i].duplicate {
+			awaited = append(awaited, i)
+		}
+	}
+	if done == nil {
+		return
+	}
+	s.answer(len(awaited) > 0, func(err error) {
+		for _, i := range awaited {
+			if err != nil {
+				results[i] = sdk.Result{Err: err}
+			}
+		}
+		done(results)
+	})
+}
+
+func (s *Session) prepareAll(batch []sdk.Send) []publication {
+	all := slices.Grow(s.sender.publications, len(batch))[:len(batch)]
+	now, ids := time.Now(), s.broker.ids.take(len(batch))
+	for i := range batch {
+		s.prepare(&all[i], &batch[i], now, ids[i*idBytes:(i+1)*idBytes:(i+1)*idBytes])
+		s.checkFence(&all[i])
+	}
+	return all
+}
+
+func (s *Session) recycle(all []publication) {
+	const worthKeeping = 1024
+	if clear(all); cap(all) <= worthKeeping {
+		s.sender.publications = all[:0]
+	}
+}
+
+func (s *Session) results(all []publication) []sdk.Result {
+	results := make([]sdk.Result, len(all))
+	var audited error
+	for i := range all {
+		results[i] = all[i].result()
+		if err := results[i].Err; err != nil && err != audited { //nolint:errorlint // A target refuses each send with the very same value.
+			audited = s.broker.audited(s.principal, err)
+		}
+	}
+	return results
+}
+
+// admitting matches what is pending and calls admit under the lock, again and again until nothing hinders it.
+func (s *Session) admitting(ctx context.Context, pending func() []publication, admit func() hindrance) error {
+	b := s.broker
+	for attempts := 0; ; attempts++ {
+		const fairAttempts = 3
+		gated := attempts >= fairAttempts
+		if gated {
+			b.filterGate.RLock()
+		}
+		s.match(ctx, pending())
+
+		b.lock()
+		hindrance, err := unhindered, s.failure()
+		if err == nil {
+			hindrance = admit()
+		}
+		var room <-chan struct{}
+		if hindrance == slowed {
+			room, attempts = b.memory.awaitRoom(), 0
+		}
+		b.unlock()
+		if gated {
+			b.filterGate.RUnlock()
+		}
+
+		switch hindrance {
+		case unhindered:
+			return err
+		case slowed:
+			select {
+			case <-room:
+			case <-time.After(stallAfter / 8): // to notice a consumer stalling
+			case <-s.done:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// answer takes the lock, and calls done after the session's earlier answers, and after a commit if one is needed.
+func (s *Session) answer(needsCommit bool, done func(error)) {
+	b := s.broker
+	if !needsCommit && s.unanswered.Load() == 0 {
+		done(nil)
+		return
+	}
+	b.lock()
+	err, later := b.stopped, false
+	if s.unanswered.Load() > 0 || !b.journal.idle() {
+		s.unanswered.Add(1)
+		later = b.whenDurable(func(err error) {
+			done(err)
+			s.unanswered.Add(-1)
+		})
+		if !later {
+			s.unanswered.Add(-1)
+		}
+	} else {
+		err = nil // the commit has come and gone
+	}
+	b.unlock()
+	if !later {
+		done(err)
+	}
+}
+
+// checkFence fails a send that would overtake an earlier one that is to be sent again.
+func (s *Session) checkFence(p *publication) {
+	if len(s.sender.fences) == 0 {
+		return
+	}
+	key := p.stream()
+	first, fenced := s.sender.fences[key]
+	switch {
+	case !fenced:
+	case p.send.Sequence <= first:
+		delete(s.sender.fences, key)
+	case p.err == nil:
+		p.err = sdk.Errorf(sdk.ReasonSelectionUnavailable, "message %d of this publisher failed for want of a selector engine; send it again first", first)
+	}
+}
+
+func (s *Session) raiseFence(p *publication) {
+	if p.send.Publisher == "" {
+		return
+	}
+	if s.sender.fences == nil {
+		s.sender.fences = map[stream]uint64{}
+	}
+	if _, fenced := s.sender.fences[p.stream()]; !fenced {
+		s.sender.fences[p.stream()] = p.send.Sequence
+	}
+}
+
+func (p *publication) stream() stream { return stream{p.send.Publisher, p.target.Destination} }

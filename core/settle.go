@@ -1,0 +1,145 @@
+package core
+
+import "github.com/graftmq/graftmq/sdk"
+
+// A delivery is an entry that a consumer holds.
+type delivery struct {
+	consumer *consumer
+	backlog  *backlog
+	entry    *entry
+	// rejected is set if the consumer rejected it and it had nowhere to go.
+	rejected bool
+}
+
+// Settle implements [sdk.Session].
+func (s *Session) Settle(settlements []sdk.Settlement, done func(error)) {
+	b := s.broker
+	b.lock()
+	err, recorded := s.failure(), b.journal.recorded
+	if err == nil {
+		err = checkOutcomes(settlements)
+	}
+	if err == nil {
+		for _, settlement := range settlements {
+			b.settle(s, settlement)
+		}
+	}
+	later := done != nil && b.journal.recorded != recorded && b.whenDurable(done)
+	b.unlock()
+	if done != nil && !later {
+		done(err)
+	}
+}
+
+func checkOutcomes(settlements []sdk.Settlement) error {
+	for _, settlement := range settlements {
+		if settlement.Outcome < sdk.Ack || settlement.Outcome > sdk.Reject {
+			return sdk.Errorf(sdk.ReasonOptionsError, "there is no outcome %d", settlement.Outcome)
+		}
+	}
+	return nil
+}
+
+func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
+	d, held := s.unsettled[settlement.Tag]
+	if !held || d.rejected {
+		return
+	}
+	c := d.consumer
+	switch settlement.Outcome {
+	case sdk.Ack:
+		c.failures = 0
+		delete(s.unsettled, settlement.Tag)
+		d.backlog.letGo(d.entry)
+		b.remove(d.backlog, d.entry)
+	case sdk.Release:
+		b.takeBack(s, settlement.Tag, false)
+	case sdk.Return:
+		counts := !c.suspended
+		b.takeBack(s, settlement.Tag, counts)
+		if counts {
+			b.noteFailure(c)
+		}
+	case sdk.Reject:
+		if d.backlog.queue != nil && !b.copyToBackoutQueue(d.backlog.queue, d.entry) {
+			d.rejected = true
+			s.unsettled[settlement.Tag] = d
+			return
+		}
+		delete(s.unsettled, settlement.Tag)
+		d.backlog.letGo(d.entry)
+		b.remove(d.backlog, d.entry)
+	}
+}
+
+// takeBack returns a held entry to its place. If its consumer failed with it, that is counted.
+func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
+	d := s.unsettled[tag]
+	delete(s.unsettled, tag)
+	l, q, e := d.backlog, d.backlog.queue, d.entry
+	l.letGo(e)
+	if failed = failed || d.rejected; failed {
+		e.backouts++
+	}
+	switch {
+	case q == nil:
+		b.remove(l, e)
+	case e.expires.reached(b.now):
+		b.expire(l, e)
+	case failed && q.BackoutThreshold > 0 && e.backouts >= q.BackoutThreshold && b.copyToBackoutQueue(q, e):
+		b.remove(l, e)
+	default:
+		if failed && e.stored {
+			b.journal.put(entryKey(l.id, e.position), encodeEntry(e))
+		}
+		b.shelve(l, e)
+	}
+}
+
+// copyToBackoutQueue puts a copy of a poison entry on its queue's BOQNAME, or else the DEADQ, if either takes it.
+func (b *Broker) copyToBackoutQueue(from *queue, e *entry) bool {
+	if e.expires.reached(b.now) {
+		return true // an expired message is never dead-lettered
+	}
+	letter := &sdk.DeadLetter{Reason: sdk.ReasonBackoutThreshold, Queue: from.Name, Time: b.now}
+	if from.subscription != nil {
+		letter.Subscription = from.subscription.label()
+	}
+	for _, name := range [...]string{from.BackoutQueue, b.definition.Load().DeadLetterQueue} {
+		if to, _ := b.destination(name); to != nil && to != from && b.copyEntry(e, to, letter) == sdk.ReasonNone {
+			if from.subscription != nil {
+				from.subscription.deadLettered++
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// copyEntry puts a fresh copy of an entry on another queue, or returns why that queue refuses it. The message
+// itself is not read or written again. letter is nil for a dead letter that is being replayed.
+func (b *Broker) copyEntry(e *entry, to *queue, letter *sdk.DeadLetter) sdk.Reason {
+	stored := to.durable && (e.stored || e.content.Persistent)
+	if e.stored && !stored && letter != nil {
+		return sdk.ReasonInvalidDestination // the dead letter would not survive a restart there
+	}
+	a := b.beginAdmission(false)
+	a.impatient = true
+	if reason := a.reserve(to, e.body, stored); reason != sdk.ReasonNone {
+		return reason
+	}
+	at := position{to.laneFor(e.priority), b.nextNumber()}
+	if letter == nil && e.content.DeliverAt.After(b.now) {
+		at.lane = uint64(instantOf(e.content.DeliverAt))
+	}
+	b.enqueue(to, &entry{
+		position: at,
+		body:     e.body,
+		content:  e.content,
+		details:  e.details.with(func(d *copyDetails) { d.deadLetter = letter }),
+		expires:  e.expires,
+		priority: e.priority,
+		stored:   stored,
+	})
+	return sdk.ReasonNone
+}

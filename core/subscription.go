@@ -1,0 +1,315 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A subscriptionRecord is what is stored of a subscription.
+type subscriptionRecord struct {
+	SubscriptionDefinition
+	Number    uint64
+	Lifetime  sdk.Lifetime
+	Admin     bool `json:",omitempty"`
+	FullTopic string
+	Selection Selection `json:",omitzero"`
+	// Blocks are the branches that had WILDCARD(BLOCK) when the subscription was made.
+	Blocks       []string  `json:",omitempty"`
+	ManagedQueue string    `json:",omitempty"`
+	ExpiresAt    time.Time `json:",omitzero"`
+	// Client is the last client id to attach, whose publications NoLocal skips.
+	Client clientKey `json:",omitzero"`
+	// KeptBy are the kept clients among those that a WithSession subscription lasts with.
+	KeptBy []clientKey `json:",omitempty"`
+}
+
+type subscription struct {
+	subscriptionRecord
+	durable bool
+	// forming is set until it has its retained publications. It is neither stored nor resumed before then.
+	forming, deleted bool
+	pattern          pattern
+	managed          *queue
+	details          *copyDetails
+	consumers        []*consumer
+	clients          map[*client]struct{}
+	expiry           alarm
+
+	audience *audience
+	place    int // in the audience
+	set      *filterSet
+	filter   sdk.FilterID
+
+	delivered, skipped, deadLettered uint64
+	// It has filtered out this many, and what its audience was offered since offeredBefore, less what it picked.
+	filtered, offeredBefore, picked uint64
+	lastMessage, lastResumed        time.Time
+}
+
+func (sub *subscription) id() string { return fmt.Sprintf("%048X", sub.Number) }
+
+// label is how messages name the subscription.
+func (sub *subscription) label() string { return cmp.Or(sub.Name, sub.id()) }
+
+// listKey sorts unnamed subscriptions last, under a key that no name can be.
+func (sub *subscription) listKey() string { return cmp.Or(sub.Name, "\xff"+sub.id()) }
+
+func (sub *subscription) queueName() string { return cmp.Or(sub.ManagedQueue, sub.Queue) }
+
+func (sub *subscription) selectsLive() bool { return sub.Selection.Engine != "" && !sub.RequestOnly }
+
+func (sub *subscription) filteredOut() uint64 {
+	if sub.set == nil {
+		return sub.filtered
+	}
+	return sub.filtered + max(sub.audience.offered-sub.offeredBefore, sub.picked) - sub.picked
+}
+
+func (sub *subscription) blocked(topic string) bool {
+	return sub.pattern.missesReserved(topic) ||
+		len(sub.Blocks) > 0 && slices.ContainsFunc(sub.Blocks, func(branch string) bool { return atOrBelow(topic, branch) })
+}
+
+// ignores returns why a subscription whose pattern matches p takes no part in it, or Considered.
+func (sub *subscription) ignores(s *Session, p *publication) Verdict {
+	switch {
+	case sub.blocked(p.target.topic):
+		return Blocked
+	case sub.RequestOnly:
+		return OnRequestOnly
+	case sub.Level > levelOf(p.send):
+		return AboveLevel
+	case (sub.NoLocal || p.send.NoLocal) && sub.belongsTo(s):
+		return Local
+	}
+	return Considered
+}
+
+func (sub *subscription) belongsTo(s *Session) bool {
+	return s.clientID != "" && sub.Client == clientKey{s.protocol, s.clientID} ||
+		slices.ContainsFunc(sub.consumers, func(c *consumer) bool { return c.session == s })
+}
+
+// queueOf returns the queue that a subscription delivers to, or why there is none.
+func (b *Broker) queueOf(sub *subscription) (*queue, sdk.Reason) {
+	switch {
+	case sub.managed != nil:
+		return sub.managed, sdk.ReasonNone
+	case sub.QueueBroker != "" && sub.QueueBroker != b.Name():
+		return nil, sdk.ReasonUnknownRemoteBroker
+	}
+	return b.destination(sub.Queue)
+}
+
+// planSubscription checks a new subscription against the tree, and fills in what follows from that.
+func (b *Broker) planSubscription(sub *subscription) (managed *QueueDefinition, err error) {
+	if sub.FullTopic, err = b.fullTopic(sub.TopicObject, sub.Topic); err != nil {
+		return nil, err
+	}
+	if sub.pattern, err = parsePattern(sub.FullTopic, sub.Wildcards); err != nil {
+		return nil, err
+	}
+	attributes := b.tree.resolve(sub.pattern.stem)
+	model := attributes.NonDurableModel.Value
+	if attributes.Subscribe.Value == No {
+		return nil, sdk.Errorf(sdk.ReasonSubscribeInhibited, "%s", inheritedFrom(sub.FullTopic, attributes.Subscribe.From, "SUB(DISABLED)", "SUB(ENABLED)"))
+	}
+	if sub.durable {
+		if attributes.Durable.Value == No {
+			return nil, sdk.Errorf(sdk.ReasonDurabilityNotAllowed, "%s", inheritedFrom(sub.FullTopic, attributes.Durable.From, "DURSUB(NO)", "DURSUB(YES)"))
+		}
+		if err := b.journal.checkRoom(); err != nil {
+			return nil, err
+		}
+		model = attributes.DurableModel.Value
+	}
+	sub.Blocks = b.blocksBelow(&sub.pattern)
+	if sub.Queue != "" {
+		return nil, b.checkDestination(sub.Queue, sub.durable)
+	}
+	name := managedPrefix + "NDURABLE."
+	if sub.durable {
+		name = managedPrefix + "DURABLE."
+	}
+	def, err := b.fromModel(model, name+b.uniqueSuffix())
+	def.Permanence = PermanentDynamic
+	return &def, err
+}
+
+// checkDestination refuses a DEST that could never work. One that does not exist yet may.
+func (b *Broker) checkDestination(name string, durable bool) error {
+	q, exists := b.queues.Get(name)
+	switch {
+	case strings.HasPrefix(name, managedPrefix):
+		return sdk.Errorf(sdk.ReasonInvalidDestination, "queue %s is reached only through its own subscription; use a local queue", name)
+	case !exists:
+		return checkName("queue", name)
+	case q.Type == ModelQueue || q.Type == AliasQueue && q.TargetIsTopic:
+		return sdk.Errorf(sdk.ReasonInvalidDestination, "%s does not lead to a queue that holds messages; use a local queue", name)
+	case durable && !q.durable:
+		return sdk.Errorf(sdk.ReasonInvalidDestination, "queue %s is temporary, and a durable subscription would outlive it; use a local queue", name)
+	}
+	return nil
+}
+
+func checkSubscription(def *SubscriptionDefinition) error {
+	if def.Expiry < 0 {
+		return sdk.Errorf(sdk.ReasonExpiryError, "a subscription's expiry cannot be negative")
+	}
+	return cmp.Or(
+		checkLabel(sdk.ReasonSubscriptionNameError, "the subscription name", def.Name),
+		checkLabel(sdk.ReasonOptionsError, "the user data", def.UserData),
+		checkLabel(sdk.ReasonOptionsError, "PUBAPPID", def.AppIdentity),
+		checkRange(sdk.ReasonOptionsError, "SUBLEVEL", def.Level, 0, sdk.MaxLevel),
+		checkRange(sdk.ReasonPriorityError, "PUBPRTY", *cmp.Or(def.Priority, new(0)), 0, sdk.MaxPriority),
+	)
+}
+
+// createSubscription makes a planned subscription. It gives up the lock if a selector must see retained publications.
+func (b *Broker) createSubscription(ctx context.Context, sub *subscription, managed *QueueDefinition, withRetained bool) error {
+	sub.Number, sub.Created, sub.Altered = b.nextNumber(), b.now, b.now
+	if sub.Expiry > 0 {
+		sub.ExpiresAt = b.now.Add(sub.Expiry)
+	}
+	if managed != nil {
+		sub.ManagedQueue = managed.Name
+		b.addQueue(queueRecord{QueueDefinition: *managed, Managed: true}, sub.durable)
+	}
+	b.installSubscription(sub)
+
+	if withRetained && !sub.RequestOnly {
+		sub.forming = true
+		_, err := b.offerRetained(ctx, sub)
+		if err == nil && sub.deleted {
+			err = sdk.Errorf(sdk.ReasonNoSubscription, "subscription %q ended as it was being made", sub.label())
+		}
+		if sub.forming = false; err != nil {
+			b.deleteSubscription(sub, nil)
+			return err
+		}
+	}
+	if sub.managed != nil {
+		b.saveQueue(sub.managed)
+	}
+	b.saveSubscription(sub)
+	return nil
+}
+
+// installSubscription brings a new or recovered subscription into force.
+func (b *Broker) installSubscription(sub *subscription) {
+	if sub.ManagedQueue != "" {
+		sub.managed, _ = b.queues.Get(sub.ManagedQueue)
+		sub.managed.subscription = sub
+	}
+	b.subscriptions.Set(sub.listKey(), sub)
+	b.applyAttributes(sub)
+	b.join(sub)
+}
+
+// applyAttributes acts on the attributes that can be altered.
+func (b *Broker) applyAttributes(sub *subscription) {
+	details := copyDetails{
+		correlationID: unlessZeros(sub.CorrelationID), accountingToken: unlessZeros(sub.AccountingToken),
+		appIdentity: sub.AppIdentity, userData: sub.UserData, omitProperties: sub.OmitProperties,
+	}
+	sub.details = nil
+	if details.correlationID != nil || details.accountingToken != nil || sub.AppIdentity != "" || sub.UserData != "" || sub.OmitProperties {
+		sub.details = new(details)
+	}
+	sub.expiry.cancel()
+	if !sub.ExpiresAt.IsZero() {
+		sub.expiry.set(b, sub.ExpiresAt, func() {
+			b.deleteSubscription(sub, sdk.Errorf(sdk.ReasonNoSubscription, "subscription %q has expired", sub.label()))
+		})
+	}
+	b.stir(sub.managed)
+}
+
+func (b *Broker) saveSubscription(sub *subscription) {
+	if sub.durable && !sub.forming {
+		b.journal.putJSON(numberKey(keySubscription, sub.Number), sub.subscriptionRecord)
+	}
+}
+
+// deleteSubscription ends a subscription with its managed queue. Its consumers are told reason.
+func (b *Broker) deleteSubscription(sub *subscription, reason error) {
+	if sub.deleted {
+		return
+	}
+	sub.deleted = true
+	sub.expiry.cancel()
+	b.leave(sub)
+	b.subscriptions.Delete(sub.listKey())
+	for _, c := range slices.Clone(sub.consumers) {
+		b.dismiss(c, reason)
+	}
+	for c := range sub.clients {
+		delete(c.subscriptions, sub)
+	}
+	if sub.managed != nil {
+		b.deleteQueue(sub.managed)
+	}
+	if sub.durable {
+		b.journal.delete(numberKey(keySubscription, sub.Number))
+	}
+}
+
+// keepWith makes a WithSession subscription last as long as a client.
+func (sub *subscription) keepWith(c *client) {
+	if _, kept := sub.clients[c]; kept {
+		return
+	}
+	if sub.clients == nil {
+		sub.clients = map[*client]struct{}{}
+	}
+	if c.subscriptions == nil {
+		c.subscriptions = map[*subscription]struct{}{}
+	}
+	sub.clients[c], c.subscriptions[sub] = struct{}{}, struct{}{}
+	if c.kept && !slices.Contains(sub.KeptBy, c.Key) {
+		sub.KeptBy = append(sub.KeptBy, c.Key)
+	}
+}
+
+// leaveSubscription undoes keepWith, and deletes a subscription that no client keeps any more.
+func (b *Broker) leaveSubscription(c *client, sub *subscription) {
+	delete(sub.clients, c)
+	delete(c.subscriptions, sub)
+	sub.KeptBy = slices.DeleteFunc(sub.KeptBy, func(key clientKey) bool { return key == c.Key })
+	if len(sub.clients) == 0 {
+		b.deleteSubscription(sub, noSubscription(sub.label()))
+	} else {
+		b.saveSubscription(sub)
+	}
+}
+
+func noSubscription(name string) error {
+	return sdk.Errorf(sdk.ReasonNoSubscription, "there is no subscription %.200q; names are case-sensitive, and DISPLAY SUB(*) lists them", name)
+}
+
+func subscriptionExists(name string) error {
+	return sdk.Errorf(sdk.ReasonSubscriptionExists, "subscription %.200q already exists; resume, replace or delete it", name)
+}
+
+func subscriptionInUse(sub *subscription) error {
+	if len(sub.consumers) == 0 {
+		return sdk.Errorf(sdk.ReasonSubscriptionInUse, "subscription %.200q is still being made", sub.label())
+	}
+	return sdk.Errorf(sdk.ReasonSubscriptionInUse, "subscription %.200q is in use by connection %[2]s; close that, or end it with STOP CONN(%[2]s)",
+		sub.label(), sub.consumers[0].session.info.ID)
+}
+
+// yieldToPublishers is called without the lock before a selector is added. It waits
+// for the publishers that new selectors have kept overtaking.
+func (b *Broker) yieldToPublishers(selection Selection) {
+	if selection.Engine != "" {
+		b.filterGate.Lock()
+		b.filterGate.Unlock() //nolint:staticcheck,gocritic // Only the wait is wanted.
+	}
+}

@@ -1,0 +1,121 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// DefineSubscription creates a durable subscription or, if replace is set, changes the one of that name. That one
+// keeps its id, backlog and WILDCARD(BLOCK) binding, and none of its fixed attributes may differ.
+func (b *Broker) DefineSubscription(ctx context.Context, def SubscriptionDefinition, replace bool) error {
+	if def.Name == "" {
+		return sdk.Errorf(sdk.ReasonSubscriptionNameError, "a durable subscription needs a name")
+	}
+	if err := checkSubscription(&def); err != nil {
+		return err
+	}
+	sub := &subscription{durable: true}
+	sub.SubscriptionDefinition, sub.Lifetime, sub.Admin = def, sdk.Durable, true
+	// An existing subscription can be altered even while its engine is down.
+	if old, exists := b.Subscription(def.Name); exists && old.Selector == def.Selector {
+		sub.Selection = old.Selection
+	} else {
+		var err error
+		if sub.Selection, err = b.chooseEngine(ctx, def.Selector); err != nil {
+			return err
+		}
+	}
+	b.yieldToPublishers(sub.Selection)
+
+	return b.change(ctx, func() error {
+		old, exists := b.named(def.Name)
+		switch {
+		case exists && !replace:
+			return subscriptionExists(def.Name)
+		case exists:
+			return b.alterSubscription(old, def)
+		}
+		managed, err := b.planSubscription(sub)
+		if err != nil {
+			return err
+		}
+		return b.createSubscription(ctx, sub, managed, true)
+	})
+}
+
+func (b *Broker) alterSubscription(sub *subscription, def SubscriptionDefinition) error {
+	if sub.forming {
+		return subscriptionInUse(sub)
+	}
+	if err := cmp.Or(b.checkFixed(sub, &def), b.journal.checkRoom()); err != nil {
+		return err
+	}
+	if def.Queue != sub.Queue {
+		if err := b.checkDestination(def.Queue, sub.durable); err != nil {
+			return err
+		}
+	}
+	if def.Expiry != sub.Expiry {
+		sub.ExpiresAt = time.Time{}
+		if def.Expiry > 0 {
+			sub.ExpiresAt = b.now.Add(def.Expiry)
+		}
+	}
+	def.Created, def.Altered = sub.Created, b.now
+	def.TopicObject, def.Topic, def.Wildcards = sub.TopicObject, sub.Topic, sub.Wildcards
+	rejoins := def.RequestOnly != sub.RequestOnly
+	changesHands := def.User != sub.User || def.AnyUser != sub.AnyUser || def.Queue != sub.Queue
+	sub.SubscriptionDefinition = def
+	if rejoins {
+		b.leave(sub)
+		b.join(sub)
+	}
+	b.applyAttributes(sub)
+	b.saveSubscription(sub)
+	if changesHands && len(sub.consumers) > 0 {
+		b.reauthorize()
+	}
+	return nil
+}
+
+func (b *Broker) checkFixed(sub *subscription, def *SubscriptionDefinition) error {
+	// The same pattern may be spelled without its object, as a dump does once the object has gone.
+	topic, _ := b.fullTopic(def.TopicObject, def.Topic)
+	sameTopic := topic == sub.FullTopic || def.TopicObject == sub.TopicObject && def.Topic == sub.Topic
+	for _, fixed := range []struct {
+		keyword string
+		same    bool
+		reason  sdk.Reason
+	}{
+		{"TOPICOBJ and TOPICSTR", sameTopic, sdk.ReasonTopicNotAlterable},
+		{"WSCHEMA", (def.Wildcards == sdk.CharWildcards) == (sub.Wildcards == sdk.CharWildcards), sdk.ReasonTopicNotAlterable},
+		{"SELECTOR", strings.TrimSpace(def.Selector) == strings.TrimSpace(sub.Selector), sdk.ReasonSelectorNotAlterable},
+		{"SUBLEVEL", def.Level == sub.Level, sdk.ReasonLevelNotAlterable},
+		{"SUBSCOPE", def.LocalScope == sub.LocalScope, sdk.ReasonAttributeError},
+		{"DESTCLAS", (def.Queue == "") == (sub.Queue == ""), sdk.ReasonAttributeError},
+	} {
+		if !fixed.same {
+			return sdk.Errorf(fixed.reason, "the %s of subscription %.200q cannot be changed; delete it and define it again, which loses its backlog", fixed.keyword, sub.Name)
+		}
+	}
+	return nil
+}
+
+// DeleteSubscription deletes a subscription that has no consumer, with its managed queue.
+func (b *Broker) DeleteSubscription(ctx context.Context, name string) error {
+	return b.change(ctx, func() error {
+		sub, exists := b.named(name)
+		if !exists {
+			return noSubscription(name)
+		}
+		if len(sub.consumers) > 0 {
+			return subscriptionInUse(sub)
+		}
+		b.deleteSubscription(sub, nil)
+		return nil
+	})
+}
