@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/knadh/koanf/v2"
@@ -71,14 +70,12 @@ func (c *Config) apply() error {
 			problems = append(problems, err)
 		}
 	}
-	if len(problems) > 0 {
-		return errors.Join(problems...)
-	}
-	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
-		if section, _, rest, ok := splitPluginKey(key); ok {
-			if hostType, ok := new(Plugin).hostKeys(section)[rest]; ok {
-				problems = append(problems, c.entries[key].parse(hostType))
-			}
+	for _, entry := range c.PluginEntries() {
+		switch section, _, rest, _ := splitPluginKey(entry.Key); {
+		case rest == "mode":
+			problems = append(problems, entry.parse(pluginMode(new(string))))
+		case rest == "enabled" && section == Transports:
+			problems = append(problems, entry.parse(boolean(new(bool))))
 		}
 	}
 	return errors.Join(problems...)

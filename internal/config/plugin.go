@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -22,48 +23,31 @@ type Builtin struct {
 	Port int
 }
 
-// A Plugin is one plugin's section of the settings.
-type Plugin struct {
-	Section, Name string
-	// Mode is empty unless the section overrides plugins.mode.
-	Mode   string
-	SHA256 string
-	// Enabled is whether a transport is to start: it has a section, which does not switch it off.
-	Enabled bool
-	// Settings are the keys that the broker does not read itself.
-	Settings sdk.Settings
-	// Given are the section's entries that are not defaults.
-	Given []Entry
-}
-
-// hostKeys are the keys of a plugin's section that the broker reads, and the plugin never sees.
-func (p *Plugin) hostKeys(section string) map[string]Type {
-	keys := map[string]Type{"mode": pluginMode(&p.Mode), "sha256": checksum(&p.SHA256)}
-	if section == Transports {
-		keys["enabled"] = boolean(&p.Enabled)
-	}
-	return keys
-}
-
-// Plugin returns a plugin's section, which may be empty.
-func (c *Config) Plugin(section, name string) Plugin {
-	p := Plugin{Section: section, Name: name, Settings: sdk.Settings{}}
-	hostKeys := p.hostKeys(section)
-	prefix := section + "." + name + "."
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(c.entries)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
-	p.Enabled = section == Transports && len(keys) > 0
-	for _, key := range keys {
-		entry := c.entries[key]
-		if entry.Source != FromDefault {
-			p.Given = append(p.Given, entry)
+// Plugins returns the settings of each plugin that has some, by the plugin's name. They lack "enabled", which
+// [Config.EnabledTransports] answers for.
+func (c *Config) Plugins(section string) map[string]sdk.Settings {
+	plugins := map[string]sdk.Settings{}
+	for key, entry := range c.entries {
+		in, name, rest, _ := splitPluginKey(key)
+		if in != section || entry.Source == FromDefault && entry.Value == "" {
+			continue
 		}
-		if hostType, ok := hostKeys[key[len(prefix):]]; ok {
-			hostType.set(entry.Value)
-		} else if entry.Source != FromDefault || entry.Value != "" {
-			p.Settings[key[len(prefix):]] = entry.Value
+		if plugins[name] == nil {
+			plugins[name] = sdk.Settings{}
+		}
+		if section != Transports || rest != "enabled" {
+			plugins[name][rest] = entry.Value
 		}
 	}
-	return p
+	return plugins
+}
+
+// EnabledTransports names the transport plugins to start: those with a section that does not switch them off.
+func (c *Config) EnabledTransports() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Plugins(Transports))), func(name string) bool {
+		enabled, err := strconv.ParseBool(c.Entry(Transports + "." + name + ".enabled").Value)
+		return err == nil && !enabled
+	})
 }
 
 // PluginEntries lists the settings in plugins' sections that the table does not declare.

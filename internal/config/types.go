@@ -1,8 +1,6 @@
 package config
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"log/slog"
 	"math"
@@ -53,13 +51,6 @@ var objectName = regexp.MustCompile(`^[A-Za-z0-9._/%]{1,48}$`)
 
 func brokerName(field *string) Type {
 	return checked("1 to 48 of A-Z a-z 0-9 . _ / %", field, objectName.MatchString)
-}
-
-func checksum(field *string) Type {
-	return checked("64 hexadecimal digits", field, func(s string) bool {
-		sum, err := hex.DecodeString(s)
-		return err == nil && len(sum) == sha256.Size
-	})
 }
 
 func address(field *string) Type {
