@@ -76,4 +76,6 @@ func splitPluginKey(key string) (section, name, rest string, ok bool) {
 	return parts[0], parts[1], parts[2], true
 }
 
-func isPluginSection(word string) bool { return word == Storage || word == Selectors || word == Transports }
+func isPluginSection(word string) bool {
+	return word == Storage || word == Selectors || word == Transports
+}

@@ -1,0 +1,140 @@
+package brokertest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/graftmq/graftmq/internal/cli"
+	"github.com/graftmq/graftmq/internal/server"
+)
+
+// asGraftmq is the variable that makes a test binary act as graftmq.
+const asGraftmq = "BROKERTEST_AS_GRAFTMQ"
+
+var mainCalled bool
+
+// Main runs the tests, unless the test binary has been started again to be graftmq or a plugin. That spares linking
+// the real one, and puts it under the race detector too.
+func Main(m *testing.M) {
+	server.Builtins().ServeIfChild()
+	if os.Getenv(asGraftmq) != "" {
+		os.Exit(cli.Main())
+	}
+	mainCalled = true
+	os.Exit(m.Run())
+}
+
+// Command returns graftmq as a process to start. It inherits none of the test's GRAFTMQ_* variables.
+func Command(ctx context.Context, args ...string) *exec.Cmd {
+	executable, err := os.Executable()
+	command := exec.CommandContext(ctx, executable, args...)
+	if !mainCalled {
+		err = errors.New("brokertest.Command needs brokertest.Main in TestMain")
+	}
+	command.Err = errors.Join(command.Err, err)
+	command.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GRAFTMQ_") })
+	// By default a process under the race detector sleeps for a second when it exits.
+	command.Env = append(command.Env, asGraftmq+"=1", "GORACE=atexit_sleep_ms=0")
+	command.WaitDelay = Timeout
+	return command
+}
+
+// A run is one life of a broker.
+type run struct {
+	stdout    lockedBuffer
+	interrupt func()
+	// process is nil for a broker inside the test.
+	process *os.Process
+	ended   chan struct{}
+	status  int
+}
+
+func launch(args []string, options Options, log io.Writer) (*run, error) {
+	r := &run{ended: make(chan struct{})}
+	if !options.Binary {
+		ctx, cancel := context.WithCancel(context.Background())
+		r.interrupt = cancel
+		go func() {
+			defer close(r.ended)
+			r.status = cli.Run(ctx, args, cli.Process{Stdout: &r.stdout, Stderr: log, Environment: options.Environment})
+		}()
+		return r, nil
+	}
+	command := Command(context.Background(), args...)
+	command.Env = append(command.Env, options.Environment...)
+	command.Stdout, command.Stderr = &r.stdout, log
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	r.process = command.Process
+	r.interrupt = func() {
+		if r.process.Signal(syscall.SIGTERM) != nil {
+			_ = r.process.Kill() // It may have ended already.
+		}
+	}
+	go func() {
+		defer close(r.ended)
+		_ = command.Wait() // The status says it all.
+		r.status = command.ProcessState.ExitCode()
+	}()
+	return r, nil
+}
+
+func (r *run) awaitReady() (server.Ready, error) {
+	timeout := time.After(Timeout)
+	for !strings.Contains(r.stdout.String(), "\n") {
+		select {
+		case <-time.After(2 * time.Millisecond):
+		case <-r.ended:
+			return server.Ready{}, fmt.Errorf("serve ended with exit status %d", r.status)
+		case <-timeout:
+			r.interrupt()
+			_, err := r.wait()
+			return server.Ready{}, errors.Join(errors.New("the broker did not get ready"), err)
+		}
+	}
+	return server.ParseReady(r.stdout.String())
+}
+
+func (r *run) wait() (status int, err error) {
+	select {
+	case <-r.ended:
+	case <-time.After(Timeout):
+		if r.process != nil {
+			err = r.process.Kill()
+		}
+		return -1, errors.Join(errors.New("the broker did not end"), err)
+	}
+	if out := r.stdout.String(); strings.Count(out, "\n") > 1 {
+		err = fmt.Errorf("the broker printed more than its ready line: %q", out)
+	}
+	return r.status, err
+}
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/client"
+	"github.com/graftmq/graftmq/sdk/rpc"
+)
+
+const (
+	defaultServer = "127.0.0.1:1414"
+	// closeGrace is how long after Ctrl-C a command may wait for the broker's last answers.
+	closeGrace = 5 * time.Second
+)
+
+type connectionFlags struct {
+	server, user, passwordFile string
+	retryFor                   time.Duration
+}
+
+func (f *connectionFlags) declare(flags *pflag.FlagSet) {
+	flags.StringVar(&f.server, "server", "", "the broker's `HOST:PORT`, or several with commas (default $GRAFTMQ_SERVER, or "+defaultServer+")")
+	flags.StringVar(&f.user, "user", "", "log in as `NAME` (default $GRAFTMQ_USER), with the password in $GRAFTMQ_PASSWORD or --password-file")
+	flags.StringVar(&f.passwordFile, "password-file", "", "a `FILE` whose one line is the password")
+	flags.DurationVar(&f.retryFor, "retry-for", 30*time.Second, "how long to try to regain a lost connection; 0 gives up at once")
+}
+
+func (a *app) clientOptions() (client.Options, error) {
+	f := a.connection
+	options := client.Options{
+		User:        cmp.Or(f.user, a.getenv("GRAFTMQ_USER")),
+		Password:    a.getenv("GRAFTMQ_PASSWORD"),
+		Application: "graftmq",
+		RetryFor:    cmp.Or(f.retryFor, -1),
+		Log:         slog.New(slog.NewTextHandler(a.Stderr, nil)),
+	}
+	for address := range strings.SplitSeq(cmp.Or(f.server, a.getenv("GRAFTMQ_SERVER"), defaultServer), ",") {
+		address = strings.TrimSpace(address)
+		if _, port, err := net.SplitHostPort(address); err != nil || port == "" || strings.Contains(address, "/") {
+			return options, usagef("the server %q is not HOST:PORT, such as %s", address, defaultServer)
+		}
+		options.Addresses = append(options.Addresses, address)
+	}
+	switch {
+	case options.User == "" && f.passwordFile != "":
+		return options, usagef("--password-file needs --user or GRAFTMQ_USER")
+	case options.User == "":
+		options.Password = ""
+	case f.passwordFile != "":
+		file, err := os.Open(f.passwordFile)
+		if err != nil {
+			return options, fmt.Errorf("--password-file: %w", err)
+		}
+		defer file.Close()
+		options.Password, err = readPassword(file, f.passwordFile)
+		return options, err
+	}
+	return options, nil
+}
+
+// readPassword takes the one line of source that is not blank. Spaces in it are part of the password.
+func readPassword(source io.Reader, name string) (string, error) {
+	const limit = 4096
+	content, err := io.ReadAll(io.LimitReader(source, limit+1))
+	if err != nil {
+		return "", err
+	}
+	lines := strings.FieldsFunc(strings.TrimPrefix(string(content), byteOrderMark), func(r rune) bool { return r == '\r' || r == '\n' })
+	if len(lines) != 1 || len(content) > limit || strings.ContainsRune(lines[0], 0) {
+		return "", fmt.Errorf("%s must hold the password alone, as one line of UTF-8 of at most %d bytes", name, limit)
+	}
+	return lines[0], nil
+}
+
+// connect opens a client on the broker that the flags name. The caller closes it.
+func (a *app) connect(ctx context.Context) (*client.Client, error) {
+	options, err := a.clientOptions()
+	if err != nil {
+		return nil, err
+	}
+	return client.Connect(ctx, options)
+}
+
+// withClient runs work and then closes its client, even after Ctrl-C, so that what work acknowledged is on disk
+// and what it did not is given back unchanged.
+func (a *app) withClient(ctx context.Context, work func(*client.Client) error) error {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	err = work(c)
+	closing, cancel := outlast(ctx, closeGrace)
+	defer cancel()
+	if closeErr := c.Close(closing); closeErr != nil && (err == nil || isClosedPipe(err)) {
+		return fmt.Errorf("the broker did not confirm the last acknowledgements, so those messages may come again: %w", closeErr)
+	}
+	return err
+}
+
+// outlast returns a context that ends grace after ctx does, or after now if it already has.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, func() { stop(); cancel() }
+}
+
+// control returns a client for control calls to the first broker that serves. It is closed when the command ends.
+func (a *app) control(ctx context.Context) (control.Client, error) {
+	options, err := a.clientOptions()
+	if err != nil {
+		return control.Client{}, err
+	}
+	var failures []error
+	for _, address := range options.Addresses {
+		conn, err := grpc.NewClient("passthrough:///"+address,
+			append(rpc.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+		if err != nil {
+			return control.Client{}, err
+		}
+		a.opened = append(a.opened, conn)
+		c := control.Client{Conn: conn, User: options.User, Password: options.Password}
+		if _, err = control.Ping.All(ctx, c, struct{}{}); !sdk.ReasonOf(err).Retryable() {
+			return c, err
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", address, err))
+	}
+	return control.Client{}, fmt.Errorf("%w; start a broker with `graftmq serve`, or name one with --server", errors.Join(failures...))
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// parseProperty reads the value of --prop: NAME=VALUE or NAME:TYPE=VALUE.
+func parseProperty(flag string) (name string, value any, err error) {
+	name, text, ok := strings.Cut(flag, "=")
+	kind := "string"
+	if i := strings.LastIndex(name, ":"); i >= 0 {
+		name, kind = name[:i], name[i+1:]
+	}
+	if !ok || name == "" {
+		return "", nil, errors.New("expected NAME=VALUE or NAME:TYPE=VALUE")
+	}
+	var want string
+	switch kind {
+	case "string":
+		value = text
+	case "int":
+		want = "a 64-bit integer"
+		value, err = strconv.ParseInt(text, 10, 64)
+	case "float":
+		want = "a number such as 0.4"
+		value, err = strconv.ParseFloat(text, 64)
+	case "bool":
+		want = "true or false"
+		value, err = strconv.ParseBool(text)
+	case "bytes":
+		want = "pairs of hexadecimal digits, such as AF23"
+		value, err = hex.DecodeString(strings.TrimPrefix(text, "0x"))
+	default:
+		return "", nil, fmt.Errorf("unknown type %q: use string, int, float, bool or bytes", kind)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("%q is not %s", text, want)
+	}
+	return name, value, nil
+}
+
+// propertyToJSON keeps a property's type: a float always has a point or an exponent, and the values that JSON
+// has no literal for are objects.
+func propertyToJSON(value any) any {
+	switch value := value.(type) {
+	case []byte:
+		return map[string]string{"base64": base64.StdEncoding.EncodeToString(value)}
+	case float64:
+		if math.IsNaN(value) || math.IsInf(value, 0) {
+			return map[string]string{"float": strconv.FormatFloat(value, 'g', -1, 64)}
+		}
+		text, _ := json.Marshal(value) // Only the values above fail.
+		if !strings.ContainsAny(string(text), ".e") {
+			text = append(text, ".0"...)
+		}
+		return json.Number(text)
+	}
+	return value
+}
+
+func propertyFromJSON(value any) (any, error) {
+	switch value := value.(type) {
+	case string, bool:
+		return value, nil
+	case json.Number:
+		return parseNumber(value)
+	case map[string]any:
+		if text, ok := value["base64"].(string); ok && len(value) == 1 {
+			return base64.StdEncoding.DecodeString(text)
+		}
+		if text, ok := value["float"].(string); ok && len(value) == 1 {
+			return strconv.ParseFloat(text, 64)
+		}
+	}
+	return nil, errors.New(`a property is a string, a number, true, false or {"base64":"..."}`)
+}
+
+func parseNumber(number json.Number) (value any, err error) {
+	if strings.ContainsAny(number.String(), ".eE") {
+		value, err = number.Float64()
+	} else {
+		value, err = number.Int64()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s does not fit in 64 bits; send it as a string", number)
+	}
+	return value, nil
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/server"
+)
+
+// A broker whose consumers keep up has almost nothing live, and so would collect garbage hundreds of times a
+// second. Ballast counts as live, and being never touched takes no memory itself.
+const ballastBytes = 32 << 20
+
+func (a *app) serveCommand() *cobra.Command {
+	var f settingFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a broker",
+		Long: `Run a broker until SIGINT or SIGTERM. It needs no flags and no file.
+
+Settings come from defaults, the --config file, GRAFTMQ_* variables and flags; later ones win.
+'graftmq config' lists them. Once clients can connect, one line that starts with "ready" goes to stdout.`,
+		Example: `  graftmq serve --name QM2 --data qm2 --port-offset 1 --mqsc prices.mqsc`,
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			settings, err := f.load(ctx, a)
+			if err != nil {
+				return err
+			}
+			if a.getenv("GOGC") == "" {
+				defer runtime.KeepAlive(make([]byte, ballastBytes))
+			}
+			log := server.NewLogger(settings, a.Stderr)
+			return server.Run(ctx, settings, log, func(ready server.Ready) { fmt.Fprintln(a.Stdout, ready) })
+		},
+	}
+	f.declare(command)
+	return command
+}
+
+// settingFlags are the flags that say what a broker's settings are.
+type settingFlags struct {
+	flags        *pflag.FlagSet
+	file         string
+	set, scripts []string
+}
+
+// shorthands are the flags that stand for a --set.
+var shorthands = []struct{ flag, key, usage string }{
+	{"name", "name", "the broker's `NAME` (default QM1)"},
+	{"data", "data", "the `DIR` for messages and definitions (default graftmq-data)"},
+	{"port-offset", "port_offset", "add `N` to every default port"},
+}
+
+func (f *settingFlags) declare(command *cobra.Command) {
+	f.flags = command.Flags()
+	f.flags.StringVar(&f.file, "config", "", "a YAML `FILE` of settings")
+	f.flags.StringArrayVar(&f.set, "set", nil, "one setting, as `KEY=VALUE`")
+	f.flags.StringArrayVar(&f.scripts, "mqsc", nil, "an MQSC `FILE` to run at every start")
+	for _, shorthand := range shorthands {
+		f.flags.String(shorthand.flag, "", shorthand.usage)
+	}
+}
+
+func (f *settingFlags) load(ctx context.Context, a *app) (*config.Config, error) {
+	sources := config.Sources{File: f.file, Environment: a.Environment}
+	for _, pair := range f.set {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usagef("--set %s: expected KEY=VALUE", pair)
+		}
+		sources.Flags = append(sources.Flags, config.Entry{Key: strings.TrimSpace(key), Value: value, Source: "--set"})
+	}
+	for _, shorthand := range shorthands {
+		if flag := f.flags.Lookup(shorthand.flag); flag.Changed {
+			sources.Flags = append(sources.Flags, config.Entry{Key: shorthand.key, Value: flag.Value.String(), Source: "--" + flag.Name})
+		}
+	}
+	settings, err := server.LoadConfig(ctx, sources)
+	if err != nil {
+		return nil, err
+	}
+	settings.MQSC = append(settings.MQSC, f.scripts...)
+	return settings, nil
+}

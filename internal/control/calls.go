@@ -1,0 +1,12 @@
+package control
+
+import "github.com/graftmq/graftmq/plugins"
+
+const (
+	// Ping has no replies. It succeeds if the broker is serving and accepts the login.
+	Ping = Call[struct{}, struct{}]("ping")
+	// PluginList replies with each known plugin.
+	PluginList = Call[struct{}, plugins.Status]("plugin list")
+	// PluginRestart restarts the plugin of that NAME or KIND/NAME, and replies with its new status.
+	PluginRestart = Call[string, plugins.Status]("plugin restart")
+)

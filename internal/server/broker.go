@@ -1,0 +1,109 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A broker is a core with all that lives and dies with it.
+type broker struct {
+	core *core.Broker
+}
+
+// openBroker recovers a core from the store and lets clients at it. The startup scripts run first, if this is the
+// server's first core or a volatile store has lost what they defined.
+func (s *Server) openBroker(ctx context.Context, first bool) error {
+	isLocked := func(err error) bool { return errors.Is(err, sdk.ErrFenced) || errors.Is(err, core.ErrStale) }
+	opened, err := patiently(ctx, isLocked, func() (*core.Broker, error) {
+		return core.Open(ctx, core.Options{
+			Name:               s.config.Name,
+			Store:              s.store,
+			Engines:            s.plugins,
+			ExtendedPrecedence: s.config.ExtendedPrecedence,
+			MemoryBytes:        int(s.config.MemoryBytes),
+			DuplicateWindow:    s.config.DuplicateWindow,
+			MaxSessions:        s.config.MaxConnections,
+			Log:                s.log,
+		})
+	})
+	if errors.Is(err, sdk.ErrFenced) {
+		err = fmt.Errorf("%w; stop that broker, or give this one a folder of its own with --data", err)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot open the %s store of %s: %w", s.config.StoragePlugin, s.config.DataDir, err)
+	}
+	b := &broker{core: opened}
+	if first || s.store.foundEmpty.Load() {
+		if err := s.runScripts(ctx, b); err != nil {
+			return errors.Join(err, s.close(b))
+		}
+	}
+	s.broker.Store(b)
+	return nil
+}
+
+func (s *Server) closeBroker() error {
+	if b := s.broker.Swap(nil); b != nil {
+		return s.close(b)
+	}
+	return nil
+}
+
+func (s *Server) close(b *broker) error {
+	ctx, cancel := context.WithTimeout(context.Background(), s.config.ShutdownTimeout)
+	defer cancel()
+	if err := b.core.Close(ctx); err != nil {
+		return fmt.Errorf("the store did not take the last commit, of which no client had been told: %w", err)
+	}
+	return nil
+}
+
+// A watchedStore notes whether it was empty when it was last acquired.
+type watchedStore struct {
+	sdk.Store
+	foundEmpty atomic.Bool
+}
+
+func (w *watchedStore) Acquire(ctx context.Context) (sdk.Lease, error) {
+	lease, err := w.Store.Acquire(ctx)
+	w.foundEmpty.Store(err == nil && lease.Sequence == 0)
+	return lease, err
+}
+
+// Connect implements [sdk.Broker] for every listener.
+func (s *Server) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.Session, error) {
+	who, err := s.login(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := who.core.Connect(ctx, who.principal, options)
+	if err != nil {
+		return nil, err
+	}
+	return session{opened, who}, nil
+}
+
+// A caller is a client that has logged in to a broker.
+type caller struct {
+	*broker
+	principal core.Principal
+}
+
+// A session adds MQSC, of which the core knows nothing, to a session of the core.
+type session struct {
+	*core.Session
+	caller caller
+}
+
+func (s session) Command(ctx context.Context, text string, reply func(sdk.Reply) error) error {
+	return s.caller.command(ctx, text, reply)
+}
+
+func (c caller) command(ctx context.Context, text string, reply func(sdk.Reply) error) error {
+	return errors.ErrUnsupported
+}

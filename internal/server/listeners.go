@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/graftmq/graftmq/plugins"
+)
+
+const (
+	nativeProtocol = "grpc"
+	consoleName    = "console"
+
+	// patience is how long a lock or a port may stay with the processes of a broker that has just been killed.
+	patience = 5 * time.Second
+)
+
+// listen binds every socket. Only the console answers before admitClients.
+func (s *Server) listen(ctx context.Context) (err error) {
+	if s.config.Native.Enabled {
+		if s.nativeListener, err = s.bind(ctx, nativeProtocol, s.config.Native.Listen); err != nil {
+			return err
+		}
+		s.native = s.newNative()
+	}
+	if s.config.Console.Enabled {
+		listener, err := s.bind(ctx, consoleName, s.config.Console.Listen)
+		if err != nil {
+			return err
+		}
+		s.console = s.newConsole()
+		go s.serve(consoleName, s.console.Serve, listener)
+	}
+
+	names := s.config.EnabledTransports()
+	s.transports = make([]*plugins.Transport, len(names))
+	starting, ctx := errgroup.WithContext(ctx)
+	for i, name := range names {
+		starting.Go(func() (err error) {
+			s.transports[i], err = s.plugins.Listen(ctx, name)
+			return err
+		})
+	}
+	if err := starting.Wait(); err != nil {
+		return err
+	}
+	for i, name := range names {
+		key := name
+		for n, address := range s.transports[i].Addresses() {
+			s.addresses[key] = address
+			key = fmt.Sprintf("%s.%d", name, n+2)
+		}
+	}
+	return nil
+}
+
+func (s *Server) bind(ctx context.Context, name, address string) (net.Listener, error) {
+	listener, err := patiently(ctx, isAddressInUse, func() (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", address)
+	})
+	if isAddressInUse(err) {
+		err = fmt.Errorf("%w; stop what holds the port, or choose another with this setting or --port-offset", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ListenKey(name), err)
+	}
+	s.addresses[name] = listener.Addr().String()
+	return listener, nil
+}
+
+func (s *Server) admitClients() {
+	if s.native != nil {
+		go s.serve(nativeProtocol, s.native.Serve, s.nativeListener)
+	}
+	for _, transport := range s.transports {
+		transport.Serve(s)
+	}
+}
+
+func (s *Server) serve(name string, serve func(net.Listener) error, listener net.Listener) {
+	if err := serve(listener); err != nil && !errors.Is(err, http.ErrServerClosed) {
+		s.failed <- fmt.Errorf("the %s listener has failed: %w", name, err)
+	}
+}
+
+// closeListeners closes the broker's own sockets. The plugin host closes the transports'.
+func (s *Server) closeListeners() {
+	if s.native != nil {
+		s.stopNative()
+		s.nativeListener.Close() // In case it was never served.
+	}
+	if s.console != nil {
+		s.console.Close()
+	}
+}
+
+// patiently repeats try for as long as patience lasts and its error is one to wait out.
+func patiently[T any](ctx context.Context, waitOut func(error) bool, try func() (T, error)) (T, error) {
+	deadline := time.Now().Add(patience)
+	for {
+		result, err := try()
+		if err == nil || !waitOut(err) || time.Now().After(deadline) {
+			return result, err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return result, err
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+
+	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/rpc"
+)
+
+// farewell is how long native clients have, at shutdown, to read their last answers and hang up.
+const farewell = 500 * time.Millisecond
+
+func (s *Server) newNative() *grpc.Server {
+	native := grpc.NewServer(append(rpc.ServerOptions(), grpc.ConnectionTimeout(10*time.Second))...)
+	rpc.Register(native, nativeBroker{s})
+	login := func(ctx context.Context, user, password string) (caller, error) {
+		return s.login(ctx, withPeer(ctx, sdk.ConnectOptions{User: user, Password: password}))
+	}
+	control.Register(native, login, s.controlHandlers()...)
+	return native
+}
+
+func (s *Server) stopNative() {
+	cutOff := time.AfterFunc(farewell, s.native.Stop)
+	defer cutOff.Stop()
+	s.native.GracefulStop()
+}
+
+// A nativeBroker is the broker as its native clients reach it.
+type nativeBroker struct{ sdk.Broker }
+
+func (b nativeBroker) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.Session, error) {
+	return b.Broker.Connect(ctx, withPeer(ctx, options))
+}
+
+// withPeer replaces what a client claims about its connection with what the listener saw.
+func withPeer(ctx context.Context, options sdk.ConnectOptions) sdk.ConnectOptions {
+	options.Protocol, options.RemoteAddress, options.Certificate = nativeProtocol, "", nil
+	if from, ok := peer.FromContext(ctx); ok {
+		options.RemoteAddress = from.Addr.String()
+		if tls, ok := from.AuthInfo.(credentials.TLSInfo); ok && len(tls.State.VerifiedChains) > 0 {
+			options.Certificate = tls.State.VerifiedChains[0][0].Raw
+		}
+	}
+	return options
+}

@@ -1,0 +1,141 @@
+// Package server wires a broker together: plugins, store, core, administration and listeners.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/plugins"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A Server is one run of a broker. Its core may be replaced while its listeners stay.
+type Server struct {
+	config  *config.Config
+	log     *slog.Logger
+	scripts []script
+
+	plugins *plugins.Host
+	store   *watchedStore
+	// broker is nil while no client can connect.
+	broker atomic.Pointer[broker]
+
+	addresses      map[string]string
+	transports     []*plugins.Transport
+	nativeListener net.Listener
+	native         *grpc.Server
+	console        *http.Server
+	// failed takes the error of a listener that has stopped by itself.
+	failed chan error
+}
+
+// Run runs a broker until ctx ends or the broker fails, and calls ready once clients can connect. When it returns,
+// no socket, lock or process is left.
+func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Ready)) error {
+	s := &Server{config: c, log: log, addresses: map[string]string{}, failed: make(chan error, 2)}
+	err := s.start(ctx)
+	if err == nil {
+		log.Info("broker started", "name", c.Name, "data", c.DataDir, "store", c.StoragePlugin)
+		ready(Ready{Name: c.Name, Addresses: s.addresses})
+		err = s.supervise(ctx)
+	}
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, s.stop())
+}
+
+// start opens the store last, so that a bad setting or a taken port leaves the data folder as it was.
+func (s *Server) start(ctx context.Context) (err error) {
+	if s.scripts, err = readScripts(s.config.MQSC); err != nil {
+		return err
+	}
+	s.plugins, err = plugins.New(ctx, plugins.Config{
+		BrokerName: s.config.Name,
+		DataDir:    s.config.DataDir,
+		Dir:        s.config.PluginDir,
+		Mode:       plugins.Mode(s.config.PluginMode),
+		Builtins:   Builtins(),
+		Selectors:  s.config.Plugins(config.Selectors),
+		Stores:     s.config.Plugins(config.Storage),
+		Transports: s.config.Plugins(config.Transports),
+		Log:        s.log,
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.listen(ctx); err != nil {
+		return err
+	}
+	if err := s.checkExposure(); err != nil {
+		return err
+	}
+	store, err := s.plugins.Store(ctx, s.config.StoragePlugin)
+	if err != nil {
+		return err
+	}
+	s.store = &watchedStore{Store: store}
+	if err := s.openBroker(ctx, true); err != nil {
+		return err
+	}
+	s.admitClients()
+	return nil
+}
+
+// supervise returns when ctx ends, or with the failure that the server cannot recover from.
+func (s *Server) supervise(ctx context.Context) error {
+	for {
+		current := s.broker.Load()
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-s.failed:
+			return err
+		case <-current.core.Done():
+		}
+		cause := current.core.Err()
+		if !errors.Is(cause, core.ErrStale) {
+			return fmt.Errorf("broker %s has stopped: %w", s.config.Name, cause)
+		}
+		s.log.Warn("reloading the broker from its store; clients must reconnect", "cause", cause)
+		if err := s.closeBroker(); err != nil {
+			return err
+		}
+		if err := s.openBroker(ctx, false); err != nil {
+			return err
+		}
+		s.log.Info("broker reloaded")
+	}
+}
+
+// stop undoes as much as start did. The core goes first, so that sessions end as stopped rather than lost: no will
+// is sent, and no backout count is raised.
+func (s *Server) stop() error {
+	wasServing := s.broker.Load() != nil
+	failures := []error{s.closeBroker()}
+	s.closeListeners()
+	if s.plugins != nil {
+		failures = append(failures, s.plugins.Close())
+	}
+	if wasServing {
+		s.log.Info("broker stopped", "name", s.config.Name)
+	}
+	return errors.Join(failures...)
+}
+
+// serving returns the broker, unless it is starting, reloading or stopping.
+func (s *Server) serving() (*broker, error) {
+	if b := s.broker.Load(); b != nil {
+		return b, nil
+	}
+	return nil, sdk.Errorf(sdk.ReasonBrokerUnavailable, "broker %s is starting or stopping; try again", s.config.Name)
+}
