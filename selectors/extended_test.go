@@ -96,12 +96,13 @@ func TestOtherBodiesAreText(t *testing.T) {
 
 func TestCostLimit(t *testing.T) {
 	m := withBody(`{"s": "` + strings.Repeat("x", 10_000) + `", "items": [` + strings.Repeat("1,", 1999) + `1]}`)
-	doubling := func(start, step string) string { return start + strings.Repeat(".map(a, "+step+")", 60) }
+	doubling := func(start, step string) string { return start + strings.Repeat(".map(a, "+step+")", 40) }
 	expect(t, extended(t), m, "match", `body.items.all(a, a == 1)`, `size(body.items.map(a, a + 1)) == 2000`)
 	expect(t, extended(t), m, "fails",
 		`body.items.all(a, body.items.all(b, a == b))`,
 		`body.items.all(a, body == body)`,
 		`body.items.exists(a, body.s.contains("y"))`,
+		`body.items.all(a, "`+strings.Repeat("x", 9000)+`".size() > 0)`,
 		`body.s.matches("(x{1,40}){1,25}y")`,
 		`size(`+doubling("[body.s]", "a + a")+`[0]) > 0`,
 		`0 in `+doubling("[body.items]", "a + a")+`[0]`,

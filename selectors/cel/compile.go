@@ -2,10 +2,8 @@ package cel
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common"
@@ -20,8 +18,9 @@ import (
 	"github.com/graftmq/graftmq/selectors/internal/sql"
 )
 
-// maxNesting is the parser's limit, in which each link of a chain such as a + b + c also counts.
-const maxNesting = 250
+// maxContainers limits lists, maps and calls of type(). Each can deepen a type, and the checker's
+// time grows with the cube of that depth.
+const maxContainers = 128
 
 func newEnv() (*cel.Env, error) {
 	options := []cel.EnvOption{
@@ -32,7 +31,7 @@ func newEnv() (*cel.Env, error) {
 		ext.Strings(ext.StringsVersion(0)),
 		cel.CrossTypeNumericComparisons(true),
 		cel.EnableMacroCallTracking(),
-		cel.ParserRecursionLimit(maxNesting),
+		cel.ParserRecursionLimit(sql.MaxNesting),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 	}
 	// The checker must let through the mixed numbers that our operators take. A result of type dyn
@@ -63,24 +62,41 @@ func (e *engine) compileCEL(text string) (*filter, error) {
 // check parses text and checks its names and types.
 func (e *engine) check(text string) (*ast.AST, error) {
 	source := common.NewTextSource(strings.Replace(text, "\uFEFF", " ", 1))
-	checked, issues := e.env.CompileSource(source)
+	parsed, issues := e.env.ParseSource(source)
 	if issues.Err() != nil {
-		first := slices.MinFunc(issues.Errors(), func(a, b *cel.Error) int {
-			return columnOf(source, a.Location) - columnOf(source, b.Location)
-		})
-		return nil, &sdk.SyntaxError{Column: columnOf(source, first.Location), Problem: reword(first.Message, text)}
+		return nil, firstError(source, issues)
+	}
+	if x, problem := firstObjection(parsed.NativeRep().Expr()); x != nil {
+		location := parsed.NativeRep().SourceInfo().GetStartLocation(x.ID())
+		return nil, &sdk.SyntaxError{Column: columnOf(source, location), Problem: problem}
+	}
+	checked, issues := e.env.Check(parsed)
+	if issues.Err() != nil {
+		return nil, firstError(source, issues)
 	}
 	if kind := checked.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
 		return nil, &sdk.SyntaxError{Column: 1, Problem: fmt.Sprintf("a selector is true or false, but this has the type %s", checked.OutputType())}
 	}
-	tree := checked.NativeRep()
-	var err error
-	visit(tree.Expr(), func(x ast.Expr) {
-		if problem := objection(x); problem != "" && err == nil {
-			err = &sdk.SyntaxError{Column: columnOf(source, tree.SourceInfo().GetStartLocation(x.ID())), Problem: problem}
+	return checked.NativeRep(), nil
+}
+
+func firstObjection(root ast.Expr) (culprit ast.Expr, problem string) {
+	containers := 0
+	visit(root, func(x ast.Expr) {
+		if x.Kind() == ast.ListKind || x.Kind() == ast.MapKind || x.AsCall().FunctionName() == overloads.TypeConvertType {
+			containers++
+		}
+		if culprit != nil {
+			return
+		}
+		if problem = objection(x); containers > maxContainers {
+			problem = fmt.Sprintf("the selector builds more than %d lists and maps", maxContainers)
+		}
+		if problem != "" {
+			culprit = x
 		}
 	})
-	return tree, err
+	return culprit, problem
 }
 
 // objection says what is wrong with x, apart from what CEL itself objects to.
@@ -93,7 +109,9 @@ func objection(x ast.Expr) string {
 		return fmt.Sprintf("%s is taken: give the loop's variable another name", loop.IterVar())
 	case slices.Contains([]string{"replace", "join", "indexOf", "lastIndexOf"}, name):
 		return fmt.Sprintf("%s() is not available, because its cost can grow faster than its input", name)
-	case name == overloads.Matches && call.Args()[len(call.Args())-1].Kind() != ast.LiteralKind:
+	case slices.ContainsFunc(x.AsMap().Entries(), hasComputedKey): // {a: a} doubles the size of a type.
+		return "the keys of a map must be written out, not computed"
+	case name == overloads.Matches && len(call.Args()) > 0 && call.Args()[len(call.Args())-1].Kind() != ast.LiteralKind:
 		return "the pattern of matches() must be a string in quotes"
 	}
 	if root, steps := pathOf(x); root == msgVar && len(steps) == 1 && !slices.Contains(headerNames, steps[0]) {
@@ -102,40 +120,8 @@ func objection(x ast.Expr) string {
 	return ""
 }
 
-func columnOf(source common.Source, location common.Location) int {
-	offset, known := source.LocationOffset(location)
-	if !known {
-		return 0
-	}
-	return min(int(offset), utf8.RuneCountInString(source.Content())) + 1
-}
-
-var (
-	undeclared = regexp.MustCompile(`^undeclared reference to '(.*)' \(in container`)
-	noOverload = regexp.MustCompile(`^found no matching overload for '[_@]?(.*?)_?' applied to '(.*)'`)
-)
-
-// reword turns the messages of the parser and the checker that users meet most into advice.
-func reword(message, text string) string {
-	if found := undeclared.FindStringSubmatch(message); found != nil {
-		name := found[1]
-		if regexp.MustCompile(regexp.QuoteMeta(name) + `\s*\(`).MatchString(text) {
-			return fmt.Sprintf("there is no function %s()", name)
-		}
-		return fmt.Sprintf("unknown name %[1]s: in CEL a property is props.%[1]s and a field of the body is body.%[1]s; SQL compares with = and <>", name)
-	}
-	message = noOverload.ReplaceAllString(message, "$1 does not take $2")
-	message = strings.TrimPrefix(message, "Syntax error: ")
-	switch {
-	case strings.HasPrefix(message, "token recognition error at: '="):
-		return "unexpected =: CEL compares with ==, and SQL joins conditions with AND and OR"
-	case strings.Contains(message, "recursion"):
-		return fmt.Sprintf("the selector is nested more than %d deep", maxNesting)
-	case strings.HasPrefix(message, "mismatched input '<EOF>'"):
-		return "the selector ends too soon"
-	}
-	message, _, _ = strings.Cut(message, " expecting {")
-	return message
+func hasComputedKey(entry ast.EntryExpr) bool {
+	return entry.AsMapEntry().Key().Kind() != ast.LiteralKind
 }
 
 func visit(x ast.Expr, visitor func(ast.Expr)) { ast.PostOrderVisit(x, ast.NewExprVisitor(visitor)) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
@@ -56,13 +57,9 @@ func (p *planner) study(x ast.Expr) {
 	switch x.Kind() {
 	case ast.CallKind:
 		p.studyCall(x)
-	case ast.MapKind:
-		for _, entry := range x.AsMap().Entries() {
-			p.chargeForText(entry.AsMapEntry().Key(), 1)
-		}
 	case ast.ComprehensionKind:
 		loop, operations := x.AsComprehension(), 0
-		visit(loop.LoopStep(), func(ast.Expr) { operations++ })
+		visit(loop.LoopStep(), func(part ast.Expr) { operations += fixedCost(part) })
 		p.metered = true
 		p.uses[loop.LoopCondition().ID()] = func(v *view, result ref.Val) ref.Val {
 			v.charge(operations)
@@ -72,6 +69,15 @@ func (p *planner) study(x ast.Expr) {
 			p.uses[loop.IterRange().ID()] = (*view).occurrences
 		}
 	}
+}
+
+// fixedCost is the part of the cost of x, without its operands, that is the same for every message.
+func fixedCost(x ast.Expr) int {
+	const loadTimeZone = 200
+	if call := x.AsCall(); strings.HasPrefix(call.FunctionName(), "get") && len(call.Args()) == 1 { // getHours("CET")
+		return loadTimeZone
+	}
+	return 1 + textLength(x.AsLiteral())/bytesPerCost
 }
 
 // These take the same time whatever their operands, or leave the work to them.
@@ -110,13 +116,13 @@ const accumulator = "@result"
 // chargeForText charges for going over the value of x a number of times, if it is text.
 func (p *planner) chargeForText(x ast.Expr, passes int) {
 	kind := p.tree.GetType(x.ID()).Kind()
-	if x.Kind() == ast.LiteralKind || kind != types.StringKind && kind != types.BytesKind && kind != types.DynKind {
+	if x.Kind() == ast.LiteralKind && passes == 1 || kind != types.StringKind && kind != types.BytesKind && kind != types.DynKind {
 		return
 	}
 	p.metered = true
 	p.uses[x.ID()] = func(v *view, result ref.Val) ref.Val {
 		result = body.Content(result)
-		v.charge(passes * textLength(result) / bytesPerCost)
+		v.charge(passes * (1 + textLength(result)) / bytesPerCost)
 		return result
 	}
 }
