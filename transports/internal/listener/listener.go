@@ -1,0 +1,124 @@
+package listener
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	// HandshakeTimeout is how long a new client has for TLS and its protocol's greeting together.
+	HandshakeTimeout = 10 * time.Second
+
+	// farewell is how long a connection can still be written to once the listener stops.
+	farewell = time.Second
+	// acceptPause gives a shortage, as of file descriptors, time to pass.
+	acceptPause = 100 * time.Millisecond
+)
+
+// A Listener is one socket of a transport. Embedded, it gives the transport its Listen method.
+type Listener struct {
+	// TopicObject roots every topic that clients name. It is empty for the whole tree.
+	TopicObject string
+
+	address string
+	tls     *tls.Config
+	log     *slog.Logger
+	socket  *net.TCPListener
+}
+
+// At returns a listener with the same settings on another address, as for WebSocket.
+func (l *Listener) At(address string) *Listener {
+	return &Listener{TopicObject: l.TopicObject, address: address, tls: l.tls, log: l.log}
+}
+
+// Listen binds the socket, unless an earlier call has, and returns its address.
+func (l *Listener) Listen(ctx context.Context) ([]string, error) {
+	if l.socket == nil {
+		socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.address)
+		if err != nil {
+			return nil, err
+		}
+		l.socket = socket.(*net.TCPListener)
+	}
+	return []string{l.socket.Addr().String()}, nil
+}
+
+// Socket hands over the bound socket, with TLS if that is set, to a server with an accept loop of its own, such as
+// net/http's. The caller closes it.
+func (l *Listener) Socket() net.Listener {
+	socket := l.socket
+	l.socket = nil
+	if l.tls != nil {
+		return tls.NewListener(socket, l.tls)
+	}
+	return socket
+}
+
+// A Handler serves one client, whose RemoteAddress and Certificate are in peer. conn has a deadline of
+// HandshakeTimeout, which the handler lifts once the client has logged in, and is closed when the handler returns.
+// When ctx ends, reads end as if the client had hung up, and writes have a second left for a goodbye.
+type Handler func(ctx context.Context, conn net.Conn, peer sdk.ConnectOptions)
+
+// Accept runs handle on a goroutine of its own for each client until ctx ends. Then it closes the socket and every
+// connection, waits for the handlers, and returns nil.
+func (l *Listener) Accept(ctx context.Context, handle Handler) error {
+	socket := l.socket
+	l.socket = nil
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	for {
+		conn, err := socket.AcceptTCP()
+		switch {
+		case err == nil:
+			handlers.Go(func() { l.serve(ctx, conn, handle) })
+		case errors.Is(err, net.ErrClosed):
+			return nil
+		default:
+			l.log.Warn("cannot accept a client", "error", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+func (l *Listener) serve(ctx context.Context, socket *net.TCPConn, handle Handler) {
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() {
+		_ = socket.CloseRead() // It fails only if the client has gone already.
+		time.AfterFunc(farewell, func() { socket.Close() })
+	})()
+	if socket.SetDeadline(time.Now().Add(HandshakeTimeout)) != nil {
+		return
+	}
+	address := socket.RemoteAddr().String()
+	if l.tls == nil {
+		handle(ctx, socket, Peer(address, nil))
+		return
+	}
+	secure := tls.Server(socket, l.tls)
+	defer secure.Close()
+	if err := secure.Handshake(); err != nil {
+		l.log.Info("TLS handshake failed", "client", address, "error", err)
+		return
+	}
+	handle(ctx, secure, Peer(address, new(secure.ConnectionState())))
+}
+
+// Peer returns what a transport saw of a client: its address and, if TLS has verified one, its certificate. Its
+// arguments are an http.Request's RemoteAddr and TLS.
+func Peer(remoteAddress string, state *tls.ConnectionState) sdk.ConnectOptions {
+	peer := sdk.ConnectOptions{RemoteAddress: remoteAddress}
+	if state != nil && len(state.VerifiedChains) > 0 {
+		peer.Certificate = state.VerifiedChains[0][0].Raw
+	}
+	return peer
+}
