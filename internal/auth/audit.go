@@ -1,0 +1,177 @@
+package auth
+
+import (
+	"encoding/json"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// Changes and refusals have files of their own, so that no flood of refusals can push a change out of the log.
+const (
+	auditFolder  = "audit"
+	changesFile  = "changes.jsonl"
+	refusalsFile = "refusals.jsonl"
+
+	fileMiB, olderFiles = 8, 3
+	// backlogBytes bounds the lines that wait for the disk.
+	backlogBytes = 8 << 20
+	maxTextBytes = 8 << 10
+
+	// Refusals have an allowance, and one that repeats the last within a second is only counted.
+	refusalsPerSecond, refusalBurst = 20, 1000
+)
+
+// An Audit is the log of administrative changes and of refusals. It never makes its caller wait for the disk: what
+// it cannot take it counts, in a line of its own. A nil Audit logs nothing.
+type Audit struct {
+	changes, refusals *trail
+}
+
+// An auditEntry is one line of the log.
+type auditEntry struct {
+	Time    time.Time  `json:"time"`
+	Event   string     `json:"event"`
+	User    string     `json:"user,omitempty"`
+	Address string     `json:"address,omitempty"`
+	Reason  sdk.Reason `json:"reason,omitempty"`
+	Detail  string     `json:"detail,omitempty"`
+	Count   int        `json:"count,omitempty"`
+}
+
+// OpenAudit starts a log in a broker's data folder. It makes no file before there is a line to write.
+func OpenAudit(dataDir string, log *slog.Logger) *Audit {
+	file := func(name string) io.WriteCloser {
+		return &lumberjack.Logger{Filename: filepath.Join(dataDir, auditFolder, name), MaxSize: fileMiB, MaxBackups: olderFiles}
+	}
+	return newAudit(file(changesFile), file(refusalsFile), log)
+}
+
+func newAudit(changes, refusals io.WriteCloser, log *slog.Logger) *Audit {
+	return &Audit{newTrail(changes, nil, log), newTrail(refusals, rate.NewLimiter(refusalsPerSecond, refusalBurst), log)}
+}
+
+// Changed logs a change. user is empty for a client that gave no login.
+func (a *Audit) Changed(user, what string) {
+	if a != nil {
+		a.changes.add(auditEntry{Event: "change", User: user, Detail: what})
+	}
+}
+
+// Refused logs a refusal. address is the client's, if it is known.
+func (a *Audit) Refused(user, address string, refusal error) {
+	if a != nil {
+		a.refusals.add(auditEntry{Event: "refusal", User: user, Address: address, Reason: sdk.ReasonOf(refusal), Detail: refusal.Error()})
+	}
+}
+
+// Close writes what is waiting. Later entries are dropped.
+func (a *Audit) Close() {
+	if a != nil {
+		a.changes.close()
+		a.refusals.close()
+	}
+}
+
+// A trail is one file of the log.
+type trail struct {
+	// allowance is nil if there is no limit.
+	allowance *rate.Limiter
+	wake      chan struct{}
+	closing   chan struct{}
+	closed    chan struct{}
+
+	mu           sync.Mutex
+	waiting      []auditEntry
+	waitingBytes int
+	omitted      int
+	last         auditEntry
+}
+
+func newTrail(file io.WriteCloser, allowance *rate.Limiter, log *slog.Logger) *trail {
+	t := &trail{allowance: allowance, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
+	go t.write(file, log)
+	return t
+}
+
+func (t *trail) add(e auditEntry) {
+	const overhead = 128
+	e.User, e.Address, e.Detail = clip(e.User, maxNameBytes), clip(e.Address, maxNameBytes), clip(e.Detail, maxTextBytes)
+	now := time.Now().UTC()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e.Time = t.last.Time
+	repeats := e == t.last && now.Sub(e.Time) < time.Second
+	if t.waitingBytes > backlogBytes || t.allowance != nil && (repeats || !t.allowance.AllowN(now, 1)) {
+		t.omitted++
+		return
+	}
+	e.Time = now
+	t.waiting, t.last = append(t.waiting, e), e
+	t.waitingBytes += overhead + len(e.User) + len(e.Detail)
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+func clip(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+func (t *trail) write(file io.WriteCloser, log *slog.Logger) {
+	defer close(t.closed)
+	defer file.Close()
+	complaints := rate.Sometimes{Interval: time.Minute}
+	tally := time.NewTicker(10 * time.Second)
+	defer tally.Stop()
+	for open := true; open; {
+		withOmitted := true
+		select {
+		case <-t.wake:
+			withOmitted = false
+		case <-tally.C:
+		case <-t.closing:
+			open = false
+		}
+		for _, e := range t.take(withOmitted) {
+			// An encoder gives up for good after one error, and a full disk may be mended.
+			lines := json.NewEncoder(file)
+			lines.SetEscapeHTML(false)
+			if err := lines.Encode(e); err != nil {
+				complaints.Do(func() { log.Error("cannot write the audit log", "error", err) })
+				t.mu.Lock()
+				t.omitted += max(e.Count, 1)
+				t.mu.Unlock()
+			}
+		}
+	}
+}
+
+func (t *trail) take(withOmitted bool) []auditEntry {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entries := t.waiting
+	t.waiting, t.waitingBytes = nil, 0
+	if withOmitted && t.omitted > 0 {
+		entries = append(entries, auditEntry{Time: time.Now().UTC(), Event: "omitted", Count: t.omitted})
+		t.omitted = 0
+	}
+	return entries
+}
+
+func (t *trail) close() {
+	close(t.closing)
+	<-t.closed
+}

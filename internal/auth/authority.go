@@ -1,0 +1,138 @@
+// Package auth knows who the users are and what they may do, and keeps the audit log.
+package auth
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// AdminGroup is the group whose members may do everything.
+const AdminGroup = "mqm"
+
+// The kinds of [core.Record] that this package keeps.
+const (
+	userKind  = "USER"
+	grantKind = "AUTHREC"
+)
+
+// An Authority is the users and authority records of one core, which stores them. It implements [core.Authority].
+// Its methods that change something check no rights: see [Authority.RequireAdmin].
+type Authority struct {
+	broker *core.Broker
+	audit  *Audit
+
+	// changing makes a change and the reading that it rests on one step.
+	changing sync.Mutex
+
+	// cache guards a copy of the records. Nothing waits while holding it, so the core can ask under its own lock.
+	cache        sync.RWMutex
+	accounts     map[string]*account
+	certificates map[string]string
+	grants       map[holder]*profiles
+}
+
+// Open opens a core that takes its rights from its own records. audit may be nil.
+func Open(ctx context.Context, options core.Options, audit *Audit) (*core.Broker, *Authority, error) {
+	a := &Authority{audit: audit, accounts: map[string]*account{}, certificates: map[string]string{}, grants: map[holder]*profiles{}}
+	options.Authority = a
+	broker, err := core.Open(ctx, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	a.broker = broker
+	a.remember(slices.Concat(slices.Collect(broker.Records(userKind, "")), slices.Collect(broker.Records(grantKind, ""))), nil)
+	broker.Reauthorize()
+	return broker, a, nil
+}
+
+// change stores records, and puts them in force before it returns.
+func (a *Authority) change(ctx context.Context, put, remove []core.Record) error {
+	// An error means that the core has stopped, or that it has made the change and ctx ended before the disk did.
+	err := a.broker.ChangeRecords(ctx, put, remove)
+	var present, absent []core.Record
+	for _, r := range slices.Concat(put, remove) {
+		if stored, exists := a.broker.Record(r.Kind, r.Name); exists {
+			present = append(present, stored)
+		} else {
+			absent = append(absent, r)
+		}
+	}
+	a.remember(present, absent)
+	a.broker.Reauthorize()
+	return err
+}
+
+func (a *Authority) remember(present, absent []core.Record) {
+	a.cache.Lock()
+	defer a.cache.Unlock()
+	for _, r := range absent {
+		if r.Kind == userKind {
+			a.forgetAccount(r.Name)
+		} else if g := grantOf(r); a.grants[holder{g.Entity, g.ObjectType}] != nil {
+			a.grants[holder{g.Entity, g.ObjectType}].delete(g.Profile)
+		}
+	}
+	for _, r := range present {
+		if r.Kind == userKind {
+			a.rememberAccount(accountOf(r))
+			continue
+		}
+		g := grantOf(r)
+		h := holder{g.Entity, g.ObjectType}
+		if a.grants[h] == nil {
+			a.grants[h] = &profiles{rights: map[string][]core.Right{}}
+		}
+		a.grants[h].set(g.Profile, g.Rights)
+	}
+}
+
+// Allows reports whether the user, or any of its groups, has the right. A user that does not exist has none.
+func (a *Authority) Allows(user string, right core.Right, object core.Object) bool {
+	a.cache.RLock()
+	defer a.cache.RUnlock()
+	account := a.accounts[user]
+	return account != nil && (a.holds(Entity{Name: user}, right, object) ||
+		slices.ContainsFunc(account.Groups, func(group string) bool { return a.holds(Entity{group, true}, right, object) }))
+}
+
+func (a *Authority) holds(e Entity, right core.Right, object core.Object) bool {
+	if object.Type == core.ObjectBroker {
+		object.Name = SelfProfile
+	}
+	return e == Entity{AdminGroup, true} || a.grants[holder{e, object.Type}].allow(right, object.Name)
+}
+
+// RightsOf returns what an entity may do to an object. A user has its groups' rights too.
+func (a *Authority) RightsOf(e Entity, object core.Object) []core.Right {
+	a.cache.RLock()
+	defer a.cache.RUnlock()
+	entities := []Entity{e}
+	if account := a.accounts[e.Name]; account != nil && !e.Group {
+		for _, group := range account.Groups {
+			entities = append(entities, Entity{group, true})
+		}
+	}
+	all, _ := expand(object.Type, []string{"ALL", "CRT"})
+	return slices.DeleteFunc(all, func(right core.Right) bool {
+		return !slices.ContainsFunc(entities, func(e Entity) bool { return a.holds(e, right, object) })
+	})
+}
+
+// RequireAdmin refuses all but those who may do everything, since whoever changes users or rights can give
+// themselves any. action is as in "may not add users".
+func (a *Authority) RequireAdmin(who core.Principal, action string) error {
+	if user, _ := a.User(who.User); who.Unrestricted || slices.Contains(user.Groups, AdminGroup) {
+		return nil
+	}
+	return sdk.Errorf(sdk.ReasonNotAuthorized, "user %q may not %s; only members of the group %s may", who.User, action, AdminGroup)
+}
+
+// Refused writes a refusal to the audit log.
+func (a *Authority) Refused(user string, refusal error) { a.audit.Refused(user, "", refusal) }
+
+// Changed writes to the audit log that who has made a change. what must hold no secret.
+func (a *Authority) Changed(who core.Principal, what string) { a.audit.Changed(who.User, what) }

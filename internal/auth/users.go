@@ -1,0 +1,151 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const maxNameBytes = 256
+
+// A User is someone who can log in.
+type User struct {
+	Name   string   `json:"name"`
+	Groups []string `json:"groups"`
+	// Certificates are the common names of the TLS client certificates that log in as this user.
+	Certificates []string `json:"certificates"`
+	HasPassword  bool     `json:"password"`
+}
+
+// An account is a user with its secret. It never changes: a new one replaces it.
+type account struct {
+	User
+	hash string
+}
+
+func (u *account) record() core.Record {
+	r := core.Record{Kind: userKind, Name: u.Name}
+	r.Extra = map[string]string{"hash": u.hash, "groups": strings.Join(u.Groups, "\n"), "certificates": strings.Join(u.Certificates, "\n")}
+	return r
+}
+
+func accountOf(r core.Record) *account {
+	lines := func(key string) []string { return strings.FieldsFunc(r.Extra[key], unicode.IsControl) }
+	hash := r.Extra["hash"]
+	return &account{User{Name: r.Name, Groups: lines("groups"), Certificates: lines("certificates"), HasPassword: hash != ""}, hash}
+}
+
+func checkName(of, name string) error {
+	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) || strings.TrimSpace(name) != name || strings.ContainsFunc(name, unicode.IsControl) {
+		return sdk.Errorf(sdk.ReasonAttributeError,
+			"%.300q cannot name %s: a name is 1 to %d bytes of UTF-8, with no control character, and no blank at either end", name, of, maxNameBytes)
+	}
+	return nil
+}
+
+// User returns the user of that name.
+func (a *Authority) User(name string) (User, bool) {
+	if account := a.account(name); account != nil {
+		return account.User, true
+	}
+	return User{}, false
+}
+
+// Users returns every user, in the order of their names.
+func (a *Authority) Users() []User {
+	var all []User
+	for r := range a.broker.Records(userKind, "") {
+		all = append(all, accountOf(r).User)
+	}
+	return all
+}
+
+// AddUser creates a user or, if replace is set, replaces the one of that name, whose authority records stay.
+// With an empty password the user can log in only by certificate.
+func (a *Authority) AddUser(ctx context.Context, user User, password string, replace bool) error {
+	err := checkName("a user", user.Name)
+	for _, group := range user.Groups {
+		err = cmp.Or(err, checkName("a group", group))
+	}
+	for _, name := range user.Certificates {
+		err = cmp.Or(err, checkName("a certificate", name))
+	}
+	switch {
+	case err != nil:
+		return err
+	case password == "" && len(user.Certificates) == 0:
+		return sdk.Errorf(sdk.ReasonAttributeError, "user %q needs a password or a certificate to log in with", user.Name)
+	case len(password) > MaxPasswordBytes:
+		return sdk.Errorf(sdk.ReasonAttributeError, "a password may have up to %d bytes", MaxPasswordBytes)
+	}
+	added := &account{User: user}
+	added.Groups = slices.Compact(slices.Sorted(slices.Values(user.Groups)))
+	added.Certificates = slices.Compact(slices.Sorted(slices.Values(user.Certificates)))
+	if password != "" {
+		added.hash = hashPassword(password)
+	}
+
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	if a.account(user.Name) != nil && !replace {
+		return sdk.Errorf(sdk.ReasonObjectExists, "user %q exists; give it a new password and groups with --replace", user.Name)
+	}
+	for _, name := range user.Certificates {
+		if owner := a.certificateOwner(name); owner != "" && owner != user.Name {
+			return sdk.Errorf(sdk.ReasonObjectExists, "the certificate name %q belongs to user %q", name, owner)
+		}
+	}
+	return a.change(ctx, []core.Record{added.record()}, nil)
+}
+
+// RemoveUser ends a user's sessions and deletes it. Its authority records go too, so that a later user of the same
+// name starts with nothing.
+func (a *Authority) RemoveUser(ctx context.Context, name string) error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	if a.account(name) == nil {
+		return sdk.Errorf(sdk.ReasonUnknownObject, "there is no user %q; `graftmq user list` lists them", name)
+	}
+	remove := []core.Record{{Kind: userKind, Name: name}}
+	for _, g := range a.Grants() {
+		if g.Entity == (Entity{Name: name}) {
+			remove = append(remove, g.record())
+		}
+	}
+	return a.change(ctx, nil, remove)
+}
+
+func (a *Authority) account(name string) *account {
+	a.cache.RLock()
+	defer a.cache.RUnlock()
+	return a.accounts[name]
+}
+
+func (a *Authority) certificateOwner(commonName string) string {
+	a.cache.RLock()
+	defer a.cache.RUnlock()
+	return a.certificates[commonName]
+}
+
+func (a *Authority) rememberAccount(u *account) {
+	a.forgetAccount(u.Name)
+	a.accounts[u.Name] = u
+	for _, name := range u.Certificates {
+		a.certificates[name] = u.Name
+	}
+}
+
+func (a *Authority) forgetAccount(name string) {
+	if old := a.accounts[name]; old != nil {
+		for _, name := range old.Certificates {
+			delete(a.certificates, name)
+		}
+	}
+	delete(a.accounts, name)
+}
