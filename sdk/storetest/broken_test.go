@@ -21,7 +21,7 @@ func (s *writeBehind) flush(next ...sdk.Batch) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range s.pending {
-		err = s.Store.Commit(context.Background(), b)
+		err = s.Commit(context.Background(), b)
 	}
 	s.pending = next
 	return err

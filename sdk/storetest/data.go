@@ -121,7 +121,7 @@ func largeBatch(t *trial) error {
 }
 
 func largestEntry(t *trial) error {
-	key, value := bytes.Repeat([]byte("k"), sdk.MaxKeyBytes), make([]byte, sdk.MaxBodyBytes+2*sdk.MaxHeaderBytes)
+	key, value := bytes.Repeat([]byte("k"), sdk.MaxKeyBytes), make([]byte, largestValue)
 	// The pattern's length is prime, so that pieces joined in the wrong order show.
 	pattern := make([]byte, 100_003)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(pattern) // It never fails.

@@ -5,6 +5,7 @@
 // and is left with the checks' data afterwards.
 //
 // No check can cut the power. A store that writes and never syncs passes them all.
+// Built with the race detector, the checks try a value of 17 MiB in place of the largest.
 package storetest
 
 import (

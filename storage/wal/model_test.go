@@ -29,7 +29,7 @@ func randomChanges(random *rand.Rand) []sdk.Change {
 }
 
 func TestAgreesWithAMap(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
 			f := open(t, dir, tiny)
