@@ -51,7 +51,7 @@ func (k *Consumer) reattach(to *connection, tried func()) {
 		subscribed, err := k.attach(c.ctx, to.session, true)
 		// The broker may still count the lost session, or a standby of the application, as the holder.
 		reason := sdk.ReasonOf(err)
-		if reason.Retryable() || reason == sdk.ReasonSubscriptionInUse || reason == sdk.ReasonInUse {
+		if retryable(err) || reason == sdk.ReasonSubscriptionInUse || reason == sdk.ReasonInUse {
 			if tried(); retry.wait(c.ctx) {
 				continue
 			}

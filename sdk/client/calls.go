@@ -13,7 +13,20 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return connection.session.Unsubscribe(ctx, name)
+	if err := connection.session.Unsubscribe(ctx, name); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for consumer := range c.consumers {
+		if consumer.name == name {
+			// There is nothing left to acknowledge.
+			clear(consumer.known)
+			consumer.unconfirmed = 0
+			consumer.fail(sdk.Errorf(sdk.ReasonNoSubscription, "subscription %q has been unsubscribed", name))
+		}
+	}
+	return nil
 }
 
 // TemporaryQueue makes a queue that ends with the client, as for replies, and returns its name. After a

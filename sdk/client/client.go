@@ -91,8 +91,8 @@ type Client struct {
 	consumers       map[*Consumer]struct{}
 	temporaryQueues map[string]struct{}
 	committing      int
-	// idleNumbers are for transactions, which each need a publisher id to themselves while they commit.
-	idleNumbers []*numbering
+	// commits numbers the transactions, as id's.
+	commits uint64
 }
 
 // Connect logs in to the first broker that answers. It tries each address once, and then fails with

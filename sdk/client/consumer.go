@@ -31,6 +31,8 @@ type Consumer struct {
 	client  *Client
 	options ConsumerOptions
 	attach  func(ctx context.Context, to sdk.Session, again bool) (sdk.Subscribed, error)
+	// name is the subscription's, if it has one.
+	name string
 	// durable marks a durable subscription, and transient one whose messages end with the connection.
 	durable, transient, browse bool
 
@@ -62,7 +64,7 @@ type Consumer struct {
 func (c *Client) Subscribe(ctx context.Context, s sdk.Subscription, options ConsumerOptions) (*Consumer, error) {
 	durable := s.Lifetime == sdk.Durable
 	return c.open(ctx, &Consumer{
-		options: options, durable: durable, transient: !durable && !s.Shared,
+		options: options, name: s.Name, durable: durable, transient: !durable && !s.Shared,
 		attach: func(ctx context.Context, to sdk.Session, again bool) (sdk.Subscribed, error) {
 			s := s
 			if again && durable {

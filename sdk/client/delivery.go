@@ -104,7 +104,7 @@ func (c *Client) sendOutcomes(ctx context.Context, on *connection) {
 }
 
 func (c *Client) confirmed(on *connection, deliveries []*Delivery, err error) {
-	if sdk.ReasonOf(err).Retryable() {
+	if retryable(err) {
 		// The session is ending, and the outcomes are sent anew when their copies come again.
 		return
 	}

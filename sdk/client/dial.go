@@ -66,7 +66,7 @@ func (c *Client) dialAny(ctx context.Context, name string) (*connection, error) 
 		if !worthRedialing(err) {
 			return nil, err
 		}
-		if !sdk.ReasonOf(err).Retryable() {
+		if !retryable(err) {
 			reason = sdk.ReasonOf(err)
 		}
 		cause := err.Error()
@@ -84,7 +84,7 @@ func (c *Client) dialAny(ctx context.Context, name string) (*connection, error) 
 
 func worthRedialing(err error) bool {
 	reason := sdk.ReasonOf(err)
-	return reason.Retryable() || reason == sdk.ReasonWrongBroker || reason == sdk.ReasonTooManyConnections
+	return retryable(err) || reason == sdk.ReasonWrongBroker || reason == sdk.ReasonTooManyConnections
 }
 
 func (c *Client) dial(ctx context.Context, address string) (*connection, error) {

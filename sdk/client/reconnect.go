@@ -11,6 +11,13 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
+// retryable includes being taken over: only an earlier attempt of this client's own, which it had given up on, has
+// its id.
+func retryable(err error) bool {
+	reason := sdk.ReasonOf(err)
+	return reason.Retryable() || reason == sdk.ReasonTakenOver
+}
+
 // A backoff spaces out attempts, from its first pause until a limit.
 type backoff struct {
 	limit time.Duration
@@ -48,7 +55,7 @@ func (c *Client) stayConnected() {
 		if c.lose(current) {
 			err = errClosed
 		}
-		if c.ctx.Err() == nil && sdk.ReasonOf(err).Retryable() && c.options.RetryFor > 0 {
+		if c.ctx.Err() == nil && retryable(err) && c.options.RetryFor > 0 {
 			c.options.Log.Warn("connection lost; reconnecting", "address", current.address, "error", err)
 			current, err = c.reconnect(current)
 		}
@@ -178,7 +185,7 @@ func (c *Client) retrying(ctx context.Context, call func(*connection) error) err
 		if err != nil {
 			return err
 		}
-		if err = call(connection); !sdk.ReasonOf(err).Retryable() || !retry.wait(ctx) {
+		if err = call(connection); !retryable(err) || !retry.wait(ctx) {
 			return err
 		}
 	}

@@ -154,7 +154,7 @@ func (s *sender) answered(b *batch, indexes []int, results []sdk.Result) {
 	b.again = nil
 	for i := range b.results {
 		// A send that the client's end cut short is left for stop.
-		if err := b.results[i].Err; err != nil && (sdk.ReasonOf(err).Retryable() || errors.Is(err, context.Canceled)) {
+		if err := b.results[i].Err; err != nil && (retryable(err) || errors.Is(err, context.Canceled)) {
 			b.again = append(b.again, i)
 		}
 	}

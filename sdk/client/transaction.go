@@ -76,8 +76,7 @@ func (t *Transaction) Rollback() {
 // each send once all is on disk. If it fails, the transaction is rolled back.
 //
 // If the connection is lost, Commit reconnects and finds out what happened: it then succeeds, or fails with
-// ReasonBackedOut. The outcome is unknown only after ctx's error or ReasonConnectionBroken, which means that no
-// broker came back, or that the transaction had no send to ask about.
+// ReasonBackedOut. The outcome is unknown only after ctx's error, or ReasonConnectionBroken if no broker came back.
 func (t *Transaction) Commit(ctx context.Context) ([]sdk.Result, error) {
 	defer t.Rollback()
 	c := t.client
@@ -87,18 +86,19 @@ func (t *Transaction) Commit(ctx context.Context) ([]sdk.Result, error) {
 	if err := c.sender.wait(ctx); err != nil {
 		return nil, err
 	}
-	numbers := c.startCommit()
-	numbers.number(t.sends)
-	results, err := t.apply(ctx)
+	c.mu.Lock()
+	c.committing++
+	c.commits++
+	sequence := c.commits
+	c.mu.Unlock()
+	results, err := t.apply(ctx, sequence)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.committing--
 	if err != nil {
-		// The numbering is dropped, since the broker may hold its later sends behind these.
 		return nil, err
 	}
-	c.idleNumbers = append(c.idleNumbers, numbers)
 	for _, d := range t.deliveries {
 		if d.held() {
 			delete(d.consumer.known, d.id())
@@ -107,32 +107,24 @@ func (t *Transaction) Commit(ctx context.Context) ([]sdk.Result, error) {
 	return results, nil
 }
 
-func (c *Client) startCommit() *numbering {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.committing++
-	if len(c.idleNumbers) == 0 {
-		return newNumbering()
-	}
-	numbers := c.idleNumbers[len(c.idleNumbers)-1]
-	c.idleNumbers = c.idleNumbers[:len(c.idleNumbers)-1]
-	return numbers
-}
-
-// noSuchTag makes a transaction fail, unless the broker knows its sends as those of one that it has applied.
+// noSuchTag makes a transaction fail, unless the broker knows its number as that of one that it has applied.
 const noSuchTag = sdk.DeliveryTag(math.MaxUint64)
 
 var errBackedOut = sdk.Errorf(sdk.ReasonBackedOut,
 	"the connection was lost before the transaction was applied; its messages will be delivered again")
 
-func (t *Transaction) apply(ctx context.Context) ([]sdk.Result, error) {
+func outcomeUnknown(cause error) error {
+	return sdk.Errorf(sdk.ReasonConnectionBroken, "the transaction may or may not have been applied: %v", cause)
+}
+
+func (t *Transaction) apply(ctx context.Context, sequence uint64) ([]sdk.Result, error) {
 	c := t.client
 	inDoubt := false
 	for retry := c.backoff(); ; {
 		connection, err := c.connected(ctx)
 		if err != nil {
 			if inDoubt && ctx.Err() == nil {
-				err = sdk.Errorf(sdk.ReasonConnectionBroken, "the transaction may or may not have been applied: %v", err)
+				err = outcomeUnknown(err)
 			}
 			return nil, err
 		}
@@ -143,19 +135,20 @@ func (t *Transaction) apply(ctx context.Context) ([]sdk.Result, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		results, err := commit(ctx, connection.session, sdk.Transaction{Sends: t.sends, Settlements: settlements})
+		results, err := commit(ctx, connection.session,
+			sdk.Transaction{Sends: t.sends, Settlements: settlements, Publisher: c.id, Sequence: sequence})
 		switch reason := sdk.ReasonOf(err); {
 		case err == nil || ctx.Err() != nil:
 			return results, err
 		case asking && reason == sdk.ReasonUnknownHandle:
 			return nil, errBackedOut
-		case !reason.Retryable():
+		case !retryable(err):
 			return nil, err
 		}
-		inDoubt = inDoubt || errors.Is(err, sdk.ReasonConnectionBroken)
-		if inDoubt && len(t.sends) == 0 || !retry.wait(ctx) {
+		inDoubt = inDoubt || !errors.Is(err, sdk.ReasonSelectionUnavailable)
+		if !retry.wait(ctx) {
 			if inDoubt {
-				err = sdk.Errorf(sdk.ReasonConnectionBroken, "the transaction may or may not have been applied: %v", err)
+				err = outcomeUnknown(err)
 			}
 			return nil, err
 		}

@@ -138,7 +138,7 @@ func (l *link) run(stream stream, cancel context.CancelFunc) {
 	l.mu.Unlock()
 	for _, s := range sessions {
 		s.end(broken)
-		s.failCalls()
+		s.failCalls(broken)
 	}
 }
 

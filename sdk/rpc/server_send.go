@@ -79,6 +79,7 @@ func (s *servedSession) commit(a arrival) error {
 		return nil
 	}
 	s.staged = nil
+	staged.tx.Publisher, staged.tx.Sequence = a.GetCommit().GetPublisher(), a.GetCommit().GetSequence()
 	apply := func(done func([]sdk.Result, error)) {
 		if staged.refusal != nil {
 			done(nil, staged.refusal)

@@ -99,7 +99,7 @@ func (s *session) end(why error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refuseCalls(why)
-	s.link.out.add(request{reached: s.failCalls})
+	s.link.out.add(request{reached: func() { s.failCalls(why) }})
 }
 
 func (s *session) refuseCalls(why error) {
@@ -110,10 +110,10 @@ func (s *session) refuseCalls(why error) {
 	s.windowOpen.Broadcast()
 }
 
-func (s *session) failCalls() {
+func (s *session) failCalls(why error) {
 	s.link.forget(s)
 	s.mu.Lock()
-	calls, why := s.calls, s.ended
+	calls := s.calls
 	s.calls = nil
 	s.mu.Unlock()
 	for _, call := range slices.Sorted(maps.Keys(calls)) {

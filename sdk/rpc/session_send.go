@@ -98,6 +98,9 @@ func (s *session) splitTransaction(tx sdk.Transaction) (parts []request, sends l
 		parts = append(parts, request{head: &pb.Request{Kind: &pb.Request_Commit{Commit: &pb.Commit{More: true}}}})
 		return &parts[len(parts)-1]
 	}
+	if len(tx.Publisher) > maxEncodedHeaders {
+		return nil, sends, sdk.Errorf(sdk.ReasonOptionsError, "the publisher's id is %d bytes long", len(tx.Publisher))
+	}
 	bodies := 0
 	for rest := tx.Sends; len(rest) > 0; {
 		part, err := firstSends(rest)
@@ -117,7 +120,8 @@ func (s *session) splitTransaction(tx sdk.Transaction) (parts []request, sends l
 		addPart().state = []*pb.StateEntry{{Key: key, Value: value}}
 	}
 	last := addPart()
-	last.settlements, last.head.GetCommit().More = tx.Settlements, false
+	last.settlements = tx.Settlements
+	last.head.Kind = &pb.Request_Commit{Commit: &pb.Commit{Publisher: tx.Publisher, Sequence: tx.Sequence}}
 	return parts, sends, checkTransaction(s.info, sends.count, sends.count+len(tx.Settlements)+len(tx.State), bodies)
 }
 

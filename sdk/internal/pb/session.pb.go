@@ -1689,7 +1689,11 @@ func (x *Result) GetAsync() bool {
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The session's next commit request continues this one, which has no answer of its own.
-	More          bool `protobuf:"varint,1,opt,name=more,proto3" json:"more,omitempty"`
+	More bool `protobuf:"varint,1,opt,name=more,proto3" json:"more,omitempty"`
+	// If set on the last part, these number the transaction as a whole: a repeat succeeds and applies nothing, even
+	// if its tags are no longer good. That is how to ask after one whose answer was lost.
+	Publisher     string `protobuf:"bytes,2,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Sequence      uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1729,6 +1733,20 @@ func (x *Commit) GetMore() bool {
 		return x.More
 	}
 	return false
+}
+
+func (x *Commit) GetPublisher() string {
+	if x != nil {
+		return x.Publisher
+	}
+	return ""
+}
+
+func (x *Commit) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
 }
 
 // A StateEntry changes what is saved for the session's client id. An empty value deletes its key.
@@ -2900,9 +2918,11 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"message_id\x18\x02 \x01(\fR\tmessageId\x12\x18\n" +
 	"\awarning\x18\x03 \x01(\x05R\awarning\x12\x1c\n" +
 	"\tduplicate\x18\x04 \x01(\bR\tduplicate\x12\x14\n" +
-	"\x05async\x18\x05 \x01(\bR\x05async\"\x1c\n" +
+	"\x05async\x18\x05 \x01(\bR\x05async\"V\n" +
 	"\x06Commit\x12\x12\n" +
-	"\x04more\x18\x01 \x01(\bR\x04more\"4\n" +
+	"\x04more\x18\x01 \x01(\bR\x04more\x12\x1c\n" +
+	"\tpublisher\x18\x02 \x01(\tR\tpublisher\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\"4\n" +
 	"\n" +
 	"StateEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
