@@ -118,11 +118,7 @@ func (e *engine) unavailable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	advice := "see `graftmq plugin list` and the broker's log"
-	if errors.Is(cause, errNotInstalled) {
-		advice = "or delete the subscriptions that use it, which DISPLAY SUB(*) SELECTOR shows"
-	}
-	return sdk.Errorf(sdk.ReasonSelectionUnavailable, "%v: %v; %s", e.id, cause, advice)
+	return sdk.Errorf(sdk.ReasonSelectionUnavailable, "%v: %v; see `graftmq plugin list`", e.id, cause)
 }
 
 // prepare replays the filters. A replacement must accept every filter that old does, or the messages for

@@ -75,6 +75,9 @@ func (h *Host) notInstalled(id identity) error {
 		where = "in a folder and set plugins.dir to that"
 	}
 	err := fmt.Errorf("%w: put the executable %s %s", errNotInstalled, id.fileName(), where)
+	if id.kind == host.Selector {
+		return fmt.Errorf("%w, or delete the subscriptions that use it, which DISPLAY SUB(*) SELECTOR shows", err)
+	}
 	if installed := h.installed(id.kind); len(installed) > 0 {
 		err = fmt.Errorf("%w (installed: %s)", err, strings.Join(installed, ", "))
 	}

@@ -48,6 +48,7 @@ func (a *app) commands() []commandGroup {
 			a.getCommand(),
 		}},
 		{"Administer", []*cobra.Command{
+			a.pluginCommand(),
 			a.versionCommand(),
 		}},
 	}
