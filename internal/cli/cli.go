@@ -49,6 +49,8 @@ func (a *app) commands() []commandGroup {
 		}},
 		{"Administer", []*cobra.Command{
 			a.pluginCommand(),
+			a.mqscCommand(),
+			a.dumpCommand(),
 			a.versionCommand(),
 		}},
 	}

@@ -7,12 +7,14 @@ import (
 	"sync/atomic"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/admin"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // A broker is a core with all that lives and dies with it.
 type broker struct {
-	core *core.Broker
+	core  *core.Broker
+	admin *admin.Admin
 }
 
 // openBroker recovers a core from the store and lets clients at it. The startup scripts run first, if this is the
@@ -38,6 +40,9 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 		return fmt.Errorf("cannot open the %s store of %s: %w", s.config.StoragePlugin, s.config.DataDir, err)
 	}
 	b := &broker{core: opened}
+	if b.admin, err = admin.New(ctx, opened); err != nil {
+		return errors.Join(err, s.close(b))
+	}
 	if first || s.store.foundEmpty.Load() {
 		if err := s.runScripts(ctx, b); err != nil {
 			return errors.Join(err, s.close(b))
@@ -105,5 +110,5 @@ func (s session) Command(ctx context.Context, text string, reply func(sdk.Reply)
 }
 
 func (c caller) command(ctx context.Context, text string, reply func(sdk.Reply) error) error {
-	return errors.ErrUnsupported
+	return c.admin.Run(ctx, c.principal, text, reply)
 }

@@ -1,0 +1,127 @@
+// Package admin gives MQSC its meaning. One table declares every object type and attribute; the commands, dumps,
+// completion and the reference page all read it.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/mqsc"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// An Admin runs commands on one broker. It is safe for concurrent use.
+type Admin struct {
+	broker *core.Broker
+	// changing is held from reading an object to storing it, so that no change undoes another.
+	changing sync.Mutex
+	// rehearsal is set if the broker is a copy for a dry run.
+	rehearsal *rehearsal
+}
+
+// New returns the administration of a broker, having given a new one MQ's system objects.
+func New(ctx context.Context, broker *core.Broker) (*Admin, error) {
+	a := &Admin{broker: broker}
+	if err := a.createSystemObjects(ctx); err != nil {
+		return nil, fmt.Errorf("creating the SYSTEM objects: %w", err)
+	}
+	return a, nil
+}
+
+// Run runs one command with who's rights, as [sdk.Session.Command] does: a command that fails is a reply, and an
+// error means that reply failed or ctx ended.
+func (a *Admin) Run(ctx context.Context, who core.Principal, text string, reply func(sdk.Reply) error) error {
+	r, err := understand(text)
+	if err != nil {
+		return reply(mqsc.SyntaxReply(err))
+	}
+	c := &call{Admin: a, request: r, ctx: ctx, who: who, reply: reply}
+	err = c.run()
+	if c.replyErr != nil {
+		return c.replyErr
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return err
+	}
+	if err != nil {
+		c.outcome = failure(err)
+	}
+	c.outcome.Warnings = c.warnings
+	return reply(c.outcome)
+}
+
+// Verify is an [mqsc.Executor] that only checks a command against the tables.
+func Verify(_ context.Context, text string, reply func(sdk.Reply) error) error {
+	if _, err := understand(text); err != nil {
+		return reply(mqsc.SyntaxReply(err))
+	}
+	return reply(sdk.Reply{OK: true})
+}
+
+// A call is one run of a request.
+type call struct {
+	*Admin
+	*request
+	ctx context.Context
+	who core.Principal
+
+	// reply takes all but the last part of a long DISPLAY. The last reply is the outcome, which is sent once no
+	// lock is held, so that a slow client holds up nobody else.
+	reply    func(sdk.Reply) error
+	replyErr error
+	outcome  sdk.Reply
+	warnings []string
+}
+
+func (c *call) run() error {
+	if c.command.verb != "DISPLAY" {
+		c.changing.Lock()
+		defer c.changing.Unlock()
+	}
+	return c.command.run(c)
+}
+
+// done reports a change. A dry run says what it would do instead.
+func (c *call) done(id int, what, would string) error {
+	c.outcome = sdk.Reply{OK: true, ID: messageID(id), Message: "GraftMQ " + what + "."}
+	if c.rehearsal != nil {
+		c.outcome.Message = "Would " + would + "."
+	}
+	return nil
+}
+
+func messageID(number int) string { return fmt.Sprintf("AMQ%dI", number) }
+
+const notFoundID = "AMQ8147E"
+
+// failureIDs are MQ's message ids for the reasons that have one.
+var failureIDs = map[sdk.Reason]string{
+	sdk.ReasonUnknownObject:        notFoundID,
+	sdk.ReasonNoSubscription:       notFoundID,
+	sdk.ReasonNotAuthorized:        "AMQ8135E",
+	sdk.ReasonQueueNotEmpty:        "AMQ8143E",
+	sdk.ReasonInUse:                "AMQ8148E",
+	sdk.ReasonSubscriptionInUse:    "AMQ8148E",
+	sdk.ReasonObjectExists:         "AMQ8150E",
+	sdk.ReasonSubscriptionExists:   "AMQ8150E",
+	sdk.ReasonWrongObjectType:      "AMQ8151E",
+	sdk.ReasonAttributeError:       "AMQ8425E",
+	sdk.ReasonTopicNotAlterable:    "AMQ8425E",
+	sdk.ReasonSelectorNotAlterable: "AMQ8425E",
+	sdk.ReasonLevelNotAlterable:    "AMQ8425E",
+}
+
+func failure(err error) sdk.Reply {
+	// AMQ8101 is MQ's message for any other reason code.
+	reply := sdk.Reply{ID: "AMQ8101E", Reason: sdk.ReasonOf(err), Message: err.Error()}
+	if id, ok := failureIDs[reply.Reason]; ok {
+		reply.ID = id
+	}
+	if reasoned, ok := errors.AsType[*sdk.Error](err); ok {
+		reply.Message = reasoned.Detail
+	}
+	return reply
+}

@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// replyBytes is roughly how much a DISPLAY gathers before it sends a reply.
+const replyBytes = 64 << 10
+
+func (c *call) display() error {
+	// DISPLAY QLOCAL gives the type by its noun, and DISPLAY QUEUE by an option.
+	typ := c.target.typ()
+	if option := cmp.Or(c.options[c.view.typeKey], c.options["TYPE"]); typ == "" && option != "ALL" && c.view.typeKey != "" {
+		typ = option
+	}
+	if strings.HasSuffix(c.options["TYPE"], "CLUSTER") {
+		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: %s", c.target, noClusters)
+	}
+	return c.show(only(c.matching(c.view), func(o object) bool {
+		for _, key := range []string{"CLUSTER", "CLUSNL", "TARGTYPE"} {
+			if pattern, ok := c.options[key]; ok && pattern != "ALL" && !(&condition{o.kind.find(key), "LK", pattern}).matches(o) {
+				return false
+			}
+		}
+		return typ == "" || o.typ() == typ
+	}))
+}
+
+// matching lists the objects that the command's name, generic or not, stands for and the caller may see.
+func (c *call) matching(k *kind) iter.Seq[object] {
+	return func(yield func(object) bool) {
+		stem, _ := c.stem()
+		for o := range c.catalog(k).list(stem) {
+			if !c.named(o.name) || c.maySee(o) && !yield(o) {
+				return
+			}
+		}
+	}
+}
+
+// stem is the command's name without its star. A command with no name is about everything.
+func (c *call) stem() (stem string, generic bool) {
+	if c.options["MATCH"] == "EXACT" {
+		return c.target.name, false
+	}
+	stem, generic = strings.CutSuffix(c.target.name, "*")
+	return stem, generic || stem == ""
+}
+
+// named reports whether the command's name stands for one that starts with its stem. In a listing, none follows the first
+// for which it does not.
+func (c *call) named(name string) bool {
+	stem, generic := c.stem()
+	return generic || name == stem
+}
+
+// show streams the objects that pass WHERE, with the attributes that were asked for.
+func (c *call) show(objects iter.Seq[object]) error {
+	reply := sdk.Reply{OK: true, ID: messageID(c.view.displayed), Message: c.view.heading}
+	everything := c.set("ALL") || len(c.selected) == 0 && !c.set("SUMMARY") && !strings.HasSuffix(c.target.name, "*")
+	var size int
+	for o := range objects {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		if c.where != nil && !c.where.matches(o) {
+			continue
+		}
+		if size > replyBytes {
+			if c.replyErr = c.reply(reply); c.replyErr != nil {
+				return c.replyErr
+			}
+			reply.Objects, size = nil, 0
+		}
+		row := c.row(o, everything)
+		for _, attribute := range row {
+			size += len(attribute.Key) + len(attribute.Value)
+		}
+		reply.Objects = append(reply.Objects, row)
+	}
+	if reply.Objects == nil {
+		return c.nothingToShow()
+	}
+	c.outcome = reply
+	return nil
+}
+
+func (c *call) row(o object, everything bool) []sdk.Attribute {
+	row := []sdk.Attribute{{Key: o.kind.nameKey, Value: o.name}}
+	for a := range o.attributes {
+		asked := slices.Contains(c.selected, a) || c.where != nil && c.where.attribute == a
+		if !asked && !everything && !a.has(summary) {
+			continue
+		}
+		value := o.get(a.name)
+		if value == "" && a.has(mainframe) && !asked {
+			continue
+		}
+		if value != "" && a.has(secret) {
+			value = mask
+		}
+		row = append(row, sdk.Attribute{Key: a.name, Value: value, Bare: a.form == formFlag})
+	}
+	return row
+}
+
+// nothingToShow tells a caller who names one object that it lacks the right, whether or not the object exists.
+func (c *call) nothingToShow() error {
+	if _, generic := c.stem(); !generic && slices.Contains(definitions, c.target.kind) {
+		if _, err := c.find(c.target, rightDisplay); sdk.ReasonOf(err) == sdk.ReasonNotAuthorized {
+			return err
+		}
+	}
+	switch {
+	case c.options["SUBID"] != "":
+		return noSuchID(c.options["SUBID"])
+	case c.where != nil || c.view != c.command.views[""]:
+		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found with that %s", c.target, either(c.where != nil, "WHERE condition", "TYPE"))
+	}
+	return c.notFound(c.target)
+}
+
+func only[T any](all iter.Seq[T], keep func(T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for item := range all {
+			if keep(item) && !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+func mapped[T, U any](all iter.Seq[T], convert func(T) U) iter.Seq[U] {
+	return func(yield func(U) bool) {
+		for item := range all {
+			if !yield(convert(item)) {
+				return
+			}
+		}
+	}
+}

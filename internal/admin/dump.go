@@ -1,0 +1,190 @@
+package admin
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/graftmq/graftmq/internal/mqsc"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// Dump writes the script that recreates a broker's definitions, leaving out what a new broker already has. It learns
+// them through DISPLAY, and so shows only what the user behind execute may see. It returns warnings about what a
+// script cannot carry.
+func Dump(ctx context.Context, execute mqsc.Executor, out io.Writer) (warnings []string, err error) {
+	d := dumper{ctx: ctx, execute: execute, out: bufio.NewWriter(out)}
+	err = d.dump()
+	return d.warnings, err
+}
+
+type dumper struct {
+	ctx     context.Context
+	execute mqsc.Executor
+	out     *bufio.Writer
+	// everything adds what applications have made and that lasts: durable subscriptions and permanent dynamic queues.
+	everything bool
+
+	// closing are the commands that would get in the way of others.
+	closing  []string
+	warnings []string
+}
+
+func (d *dumper) dump() error {
+	d.out.WriteString("* Definitions from graftmq dump. Load them with graftmq mqsc.\n")
+	for _, k := range definitions {
+		if err := d.dumpKind(k); err != nil {
+			return err
+		}
+	}
+	if err := d.dumpAuthority(); err != nil {
+		return err
+	}
+	for _, command := range d.closing {
+		d.out.WriteString(command)
+	}
+	return d.out.Flush()
+}
+
+// display calls found with each object that a DISPLAY shows. Having nothing to show is no error.
+func display(ctx context.Context, execute mqsc.Executor, k *kind, command string, found func(object)) (reason sdk.Reason, err error) {
+	err = execute(ctx, command, func(r sdk.Reply) error {
+		reason = r.Reason
+		if !r.OK && !meansNothingToShow(reason) {
+			return sdk.Errorf(reason, "%s: %s", command, r.Message)
+		}
+		for _, row := range r.Objects {
+			o := object{k, row[0].Value, make(values, len(row))}
+			for _, attribute := range row[1:] {
+				o.values[attribute.Key] = attribute.Value
+			}
+			found(o)
+		}
+		return nil
+	})
+	return reason, err
+}
+
+func meansNothingToShow(reason sdk.Reason) bool {
+	return reason == sdk.ReasonUnknownObject || reason == sdk.ReasonNoSubscription || reason == sdk.ReasonNotAuthorized
+}
+
+func (d *dumper) dumpKind(k *kind) error {
+	// A DEFINE starts from the default object, which is pristine or as it is here, depending on where the script is loaded.
+	templates := map[string]object{}
+	for typ, name := range k.copies {
+		if _, err := display(d.ctx, d.execute, k, "DISPLAY "+k.keyword+"("+name+") ALL", func(o object) { templates[typ] = o }); err != nil {
+			return err
+		}
+	}
+	command := "DISPLAY " + k.keyword + "(*) ALL"
+	switch k {
+	case brokers:
+		command = "DISPLAY QMGR ALL"
+	case subscriptions:
+		command += " DISTYPE(DEFINED) DURABLE(YES)"
+	}
+	missing := systemObjectsOf(k)
+	_, err := display(d.ctx, d.execute, k, command, func(o object) {
+		if _, system := o.pristine(); system {
+			missing = slices.DeleteFunc(missing, func(other object) bool { return other.key() == o.key() })
+		}
+		if template, ok := templates[o.typ()]; ok && template.typ() == o.typ() {
+			d.dumpObject(o, template)
+		} else {
+			d.dumpObject(o, o.blank())
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return d.dumpDeletions(missing)
+}
+
+func (d *dumper) dumpObject(o, template object) {
+	for a := range o.attributes {
+		if a.has(secret) && o.get(a.name) != "" {
+			d.warnings = append(d.warnings, fmt.Sprintf("%s of %s is secret, and left out", a.name, o))
+			o.values[a.name] = ""
+		}
+	}
+	pristine, system := o.pristine()
+	switch {
+	case system && (pristine.typ() != o.typ() || o.kind == topics && pristine.get("TOPICSTR") != o.get("TOPICSTR")):
+		d.out.WriteString(deletion(pristine))
+	case system && o.differences(pristine) == nil:
+		return
+	case o.typ() == "QLOCAL" && o.get("DEFTYPE") != "PREDEFINED" && (!d.everything || o.get("DEFTYPE") == "TEMPDYN" || isManaged(o.name)):
+		return
+	case o.kind == subscriptions && o.get("SUBTYPE") != "ADMIN" && !d.everything:
+		return
+	case o.kind == subscriptions && o.get("WSCHEMA") == "MQTT":
+		o.values["WSCHEMA"] = "TOPIC"
+	}
+
+	var attributes, restrictions []string
+	for a := range o.attributes {
+		value := o.get(a.name)
+		// A subscription's owner is otherwise whoever loads the script.
+		needed := a.has(required) || a.name == "SUBUSER" || value != a.initialFor(o.typ()) || value != template.get(a.name)
+		switch {
+		case !needed || !o.settable(a) || a.has(secret) || a.name == "DESTCLAS":
+		// The subscriptions that a topic already has could not be defined once it forbids new ones.
+		case o.kind == topics && (a.name == "SUB" && value == "DISABLED" || a.name == "DURSUB" && value == "NO"):
+			restrictions = append(restrictions, a.write(value))
+			attributes = append(attributes, a.write("ASPARENT"))
+		default:
+			attributes = append(attributes, a.write(value))
+		}
+	}
+	switch {
+	case o.kind == brokers:
+		d.out.WriteString(format("ALTER QMGR", attributes...))
+	case o.kind == channelRules:
+		d.out.WriteString(format("SET "+o.String(), append(attributes, "ACTION(REPLACE)")...))
+	default:
+		d.out.WriteString(format("DEFINE "+o.String(), append(attributes, "REPLACE")...))
+	}
+	if restrictions != nil {
+		d.closing = append(d.closing, format("ALTER "+o.String(), restrictions...))
+	}
+}
+
+// dumpDeletions removes the system objects that have been deleted, as opposed to being hidden from this user.
+func (d *dumper) dumpDeletions(missing []object) error {
+	for _, o := range missing {
+		command := "DISPLAY " + o.String()
+		if o.kind == channelRules {
+			command = "DISPLAY QMGR"
+		}
+		reason, err := display(d.ctx, d.execute, o.kind, command, func(object) {})
+		if err != nil {
+			return err
+		}
+		if reason != sdk.ReasonNotAuthorized {
+			d.closing = append(d.closing, deletion(o))
+		}
+	}
+	return nil
+}
+
+func deletion(o object) string {
+	if o.kind == channelRules {
+		return format("SET "+o.String()+o.key()[len(o.name):], "ACTION(REMOVE)")
+	}
+	return format("DELETE "+o.String(), "IGNSTATE(YES)")
+}
+
+// format puts each attribute on a line of its own, so that two dumps compare well.
+func format(head string, attributes ...string) string {
+	separator := " +\n   "
+	if len(attributes) == 1 {
+		separator = " "
+	}
+	for _, attribute := range attributes {
+		head += separator + attribute
+	}
+	return head + "\n"
+}

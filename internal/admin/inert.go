@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	noChannels = "this broker opens no channels to others"
+	noClusters = "this broker is in no cluster"
+)
+
+// inertCommands are accepted so that MQ's scripts run to their end, and do nothing.
+func inertCommands() []*command {
+	return []*command{
+		inert("START CHANNEL", channels, named, 8018, noChannels, "IGNSTATE() CHLDISP()"),
+		inert("STOP CHANNEL", channels, named, 8019, noChannels, "IGNSTATE() CHLDISP() CHLTYPE() CLIENTID() CONNAME() MODE() QMNAME() STATUS()"),
+		inert("RESET CHANNEL", channels, named, 8023, noChannels, "CHLDISP() SEQNUM()"),
+		inert("RESOLVE CHANNEL", channels, named, 8025, noChannels, "CHLDISP() ACTION()"),
+		inert("PURGE CHANNEL", channels, named, 8337, noChannels, "CHLTYPE() CLIENTID()"),
+		inert("START CHINIT", nil, unnamed, 8024, noChannels, "INITQ()"),
+		inert("START LISTENER", listeners, optionallyNamed, 8021, listeners.inert, "IGNSTATE() INDISP() IPADDR() PORT() TRPTYPE()"),
+		inert("STOP LISTENER", listeners, optionallyNamed, 8706, listeners.inert, "IGNSTATE() INDISP() IPADDR() PORT() TRPTYPE()"),
+		inert("START SERVICE", services, named, 8733, services.inert, "IGNSTATE()"),
+		inert("STOP SERVICE", services, named, 8732, services.inert, "IGNSTATE()"),
+		inert("REFRESH SECURITY", nil, optionallyNamed, 8560, "changes to users and rights take effect at once", "TYPE()"),
+		inert("REFRESH QMGR", nil, unnamed, 8700, "there are no configuration events or proxy subscriptions", "TYPE() INCLINT() NAME() OBJECT()"),
+		inert("RESET QMGR", nil, unnamed, 8649, "there are no statistics messages, log extents or hierarchies", "TYPE() ARCHIVED() CHILD() PARENT()"),
+		inert("REFRESH CLUSTER", nil, named, 8558, noClusters, "REPOS()"),
+		inert("RESET CLUSTER", nil, named, 8559, noClusters, "ACTION() QMID() QMNAME() QUEUES()"),
+		inert("SUSPEND QMGR", nil, unnamed, 8557, noClusters, "CLUSNL() CLUSTER() MODE()"),
+		inert("RESUME QMGR", nil, unnamed, 8556, noClusters, "CLUSNL() CLUSTER()"),
+		inert("SET POLICY", nil, named, 9084, "the policy is not kept and protects nothing", "ACTION() ENCALG() ENFORCE KEYREUSE() RECIP() SIGNALG() SIGNER() TOLERATE"),
+		inert("DELETE POLICY", nil, named, 9085, "policies are not kept", "IGNSTATE()"),
+		absent("PING CHANNEL", "AMQ9202E", noChannels),
+		absent("DISPLAY CHSTATUS", "AMQ8420I", noChannels+"; DISPLAY CONN(*) lists its clients"),
+		absent("DISPLAY LSSTATUS", "", "LISTENER objects open no port"),
+		absent("DISPLAY SVSTATUS", "", "services are never run"),
+		absent("DISPLAY APSTATUS", "", noClusters+"; DISPLAY CONN(*) lists its clients"),
+		absent("DISPLAY CLUSQMGR", "", noClusters),
+		absent("DISPLAY QCLUSTER", "", noClusters),
+		absent("DISPLAY TCLUSTER", "", noClusters),
+		absent("DISPLAY POLICY", "", "policies are not kept"),
+	}
+}
+
+// inert makes a command that checks its object and the caller's right to control it, and then says why it does
+// nothing. Its options are keywords, with () after those that take a value.
+func inert(name string, k *kind, n naming, id int, why, options string) *command {
+	verb, noun, _ := strings.Cut(name, " ")
+	accepted := &command{verb: verb, noun: noun, about: "Does nothing: " + why + ".", kind: k, naming: n, idle: true}
+	for option := range strings.FieldsSeq(options) {
+		if keyword, takesValue := strings.CutSuffix(option, "()"); takesValue {
+			accepted.options = append(accepted.options, text(keyword, 1024, ""))
+		} else {
+			accepted.options = append(accepted.options, word(keyword, ""))
+		}
+	}
+	accepted.run = func(c *call) (err error) {
+		if k != nil && c.target.name != "" {
+			_, err = c.find(c.target, core.RightControl)
+		} else {
+			err = c.require(rightChange, object{kind: brokers})
+		}
+		if err != nil {
+			return err
+		}
+		c.warn("%s is not acted on: %s", name, why)
+		return c.done(id, strings.ToLower(name)+" accepted", "do nothing")
+	}
+	return accepted
+}
+
+// absent makes a command that asks about something which this broker never has, whatever its parameters.
+func absent(name, id, why string) *command {
+	verb, noun, _ := strings.Cut(name, " ")
+	return &command{verb: verb, noun: noun, about: "Finds nothing: " + why + ".", naming: optionallyNamed, idle: true, anyParameters: true,
+		run: func(c *call) error {
+			c.outcome = sdk.Reply{ID: cmp.Or(id, notFoundID), Reason: sdk.ReasonUnknownObject, Message: noun + " not found: " + why}
+			return nil
+		}}
+}

@@ -1,0 +1,44 @@
+package admin
+
+import (
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// The rights that only administration checks.
+const (
+	rightDisplay core.Right = "DSP"
+	rightChange  core.Right = "CHG"
+	rightCreate  core.Right = "CRT"
+	rightClear   core.Right = "CLR"
+)
+
+// require returns a refusal unless the caller has a right on an object. A subscription has no authority records of
+// its own: those of its topic apply.
+func (c *call) require(right core.Right, o object) error {
+	if c.who.Unrestricted {
+		return nil
+	}
+	if o.kind != subscriptions {
+		return c.broker.Authorize(c.who, right, c.guardOf(o))
+	}
+	err := c.broker.AuthorizeTopic(c.who, right, c.stemOf(o))
+	// The usual refusal names the topic, which is for those who may see the subscription.
+	if _, exists := o.values[stemKey]; exists && err != nil && (right == rightDisplay || !c.maySee(o)) {
+		return sdk.Errorf(sdk.ReasonNotAuthorized, "user %q lacks %s on the topic objects at and above the topic of %s", c.who.User, right, o)
+	}
+	return err
+}
+
+func (c *call) maySee(o object) bool { return c.require(rightDisplay, o) == nil }
+
+// guardOf is what authority records call an object.
+func (c *call) guardOf(o object) core.Object {
+	switch {
+	case o.kind.guardedBy == core.ObjectBroker:
+		return core.Object{Type: core.ObjectBroker, Name: c.broker.Name()}
+	case o.typ() == "CLNTCONN":
+		return core.Object{Type: "CLNTCONN", Name: o.name}
+	}
+	return core.Object{Type: o.kind.guardedBy, Name: o.name}
+}

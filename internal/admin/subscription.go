@@ -1,0 +1,217 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// These values of a subscription are no attributes.
+const (
+	fullTopicKey    = "full topic"
+	stemKey         = "stem"
+	managedQueueKey = "managed queue"
+)
+
+type subscriptionCatalog struct {
+	broker *core.Broker
+	// records holds SYSTEM.DEFAULT.SUB.
+	records recordCatalog
+}
+
+func subscriptionObject(s core.SubscriptionStatus) object {
+	o := load(subscriptions, s.Name, s.SubscriptionDefinition, s.Metadata)
+	v := o.values
+	v[fullTopicKey], v[stemKey], v[managedQueueKey] = s.FullTopic, strings.Join(s.Stem, "/"), s.ManagedQueue
+	v["SUBID"], v["SELENG"] = s.ID, s.Selection.Engine
+	v["DESTCLAS"] = either(s.Queue == "", "MANAGED", "PROVIDED")
+	v["DURABLE"], v["SUBTYPE"] = yesOrNo(s.Durable), either(s.Admin, "ADMIN", "API")
+	if s.Selection.Engine != "" {
+		v["SELTYPE"] = either(s.Selection.Engine == core.StandardEngine, "STANDARD", "EXTENDED")
+	}
+	if s.QueuePriority {
+		v["PUBPRTY"] = "ASQDEF"
+	}
+	return o
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func yesOrNo(condition bool) string { return either(condition, "YES", "NO") }
+
+func (c subscriptionCatalog) get(wanted object) (object, bool) {
+	if wanted.name == defaultSubscription {
+		return c.records.get(wanted)
+	}
+	s, exists := c.broker.Subscription(wanted.name)
+	return subscriptionObject(s), exists
+}
+
+func (c subscriptionCatalog) list(prefix string) iter.Seq[object] {
+	return func(yield func(object) bool) {
+		template := slices.Collect(c.records.list(prefix))
+		for s := range c.broker.Subscriptions(prefix) {
+			if len(template) > 0 && s.Name > defaultSubscription {
+				if !yield(template[0]) {
+					return
+				}
+				template = nil
+			}
+			if !yield(subscriptionObject(s)) {
+				return
+			}
+		}
+		slices.Values(template)(yield)
+	}
+}
+
+func (c subscriptionCatalog) put(ctx context.Context, o object, replace bool) error {
+	if o.name == defaultSubscription {
+		return c.records.put(ctx, o, replace)
+	}
+	old, _ := c.broker.Subscription(o.name)
+	def := old.SubscriptionDefinition
+	def.Name, def.QueuePriority = o.name, o.get("PUBPRTY") == "ASQDEF"
+	def.Extra = store(o, &def)
+	return c.broker.DefineSubscription(ctx, def, replace)
+}
+
+func (c subscriptionCatalog) remove(ctx context.Context, o object, _ bool) error {
+	if o.name == defaultSubscription {
+		return c.records.remove(ctx, o, false)
+	}
+	return c.broker.DeleteSubscription(ctx, o.name)
+}
+
+// findTarget finds the object that the command names, by its SUBID if it gives that.
+func (c *call) findTarget(needed core.Right) (object, error) {
+	if id := c.options["SUBID"]; id != "" {
+		s, exists := c.subscriptionByID(id)
+		if !exists {
+			return object{}, noSuchID(id)
+		}
+		if s.Name == "" {
+			return object{}, sdk.Errorf(sdk.ReasonSubscriptionInUse, "that subscription has no name, and lasts as long as its connection; STOP CONN ends both")
+		}
+		c.target.name = s.Name
+	}
+	if c.options["CHLTABLE"] == "CLNTTBL" {
+		c.target.values = values{"CHLTYPE": "CLNTCONN"}
+	}
+	return c.find(c.target, needed)
+}
+
+func (c *call) subscriptionByID(id string) (core.SubscriptionStatus, bool) {
+	for s := range c.broker.Subscriptions("") {
+		if strings.EqualFold(s.ID, id) {
+			return s, true
+		}
+	}
+	return core.SubscriptionStatus{}, false
+}
+
+func noSuchID(id string) error {
+	return sdk.Errorf(sdk.ReasonNoSubscription, "SUBID(%s) not found; DISPLAY SUB(*) lists the ids", id)
+}
+
+// prepareSubscription settles the destination and the owner, and checks the rights that subscribing itself takes.
+func (c *call) prepareSubscription(old *object, o object) (object, error) {
+	destination, givenDestination := c.given["DEST"]
+	switch class := c.given["DESTCLAS"]; {
+	// A dump of MQ names the queue that its broker was managing.
+	case class == "MANAGED" && (!givenDestination || isManaged(destination)):
+		o.values["DEST"] = ""
+	case class == "MANAGED" && destination != "":
+		return o, sdk.Errorf(sdk.ReasonAttributeError, "DESTCLAS(MANAGED) has the broker make the queue; leave out either it or DEST")
+	case class == "PROVIDED" && o.get("DEST") == "":
+		return o, sdk.Errorf(sdk.ReasonAttributeError, "DESTCLAS(PROVIDED) needs a DEST")
+	}
+	o.values["DESTCLAS"] = either(o.get("DEST") == "", "MANAGED", "PROVIDED")
+	if _, given := c.given["SUBUSER"]; !given && old != nil {
+		o.values["SUBUSER"] = old.get("SUBUSER")
+	} else if !given {
+		o.values["SUBUSER"] = c.who.User
+	}
+	if o.get("PAUSED") == "YES" && o.get("DEST") != "" {
+		return o, sdk.Errorf(sdk.ReasonAttributeError, "only a managed subscription can be paused; hold this one's queue with ALTER QLOCAL(%s) GET(DISABLED)", o.get("DEST"))
+	}
+	if old != nil && old.get("DEST") == o.get("DEST") && old.get("DESTQMGR") == o.get("DESTQMGR") {
+		return o, nil
+	}
+
+	err := c.broker.AuthorizeTopic(c.who, core.RightSubscribe, c.stemOf(o))
+	if o.get("SUBLEVEL") > "1" {
+		err = cmp.Or(err, c.broker.AuthorizeTopic(c.who, core.RightControl, c.stemOf(o)))
+	}
+	if queue := o.get("DEST"); queue != "" {
+		err = cmp.Or(err, c.require(core.RightPut, object{kind: queues, name: queue}))
+	}
+	return o, err
+}
+
+// stemOf returns the levels of a subscription's pattern that come before any wildcard or escape.
+func (c *call) stemOf(o object) string {
+	if stem, known := o.values[stemKey]; known || o.name == defaultSubscription {
+		return stem
+	}
+	levels := strings.Split(c.fullTopic(o), "/")
+	first := slices.IndexFunc(levels, func(level string) bool {
+		if o.get("WSCHEMA") == "CHAR" {
+			return strings.ContainsAny(level, "*?%")
+		}
+		return level == "+" || level == "#"
+	})
+	if first >= 0 {
+		levels = levels[:first]
+	}
+	return strings.Join(levels, "/")
+}
+
+// fullTopic is what TOPICOBJ and TOPICSTR stand for now.
+func (c *call) fullTopic(o object) string {
+	base, _ := c.broker.Topic(o.get("TOPICOBJ"))
+	if topic := o.get("TOPICSTR"); base.Topic != "" && topic != "" {
+		return base.Topic + "/" + topic
+	}
+	return base.Topic + o.get("TOPICSTR")
+}
+
+func (c *call) displaySubscriptions() error {
+	if c.set("SUMMARY") {
+		for name := range strings.FieldsSeq("DEST DESTCORL DESTQMGR DURABLE SUBTYPE SUBUSER TOPICSTR") {
+			c.selected = append(c.selected, subscriptions.find(name))
+		}
+	}
+	return c.show(mapped(only(c.matching(subscriptions), c.isWantedSubscription), func(o object) object {
+		_, objectExists := c.broker.Topic(o.get("TOPICOBJ"))
+		switch full, subscribes := o.values[fullTopicKey]; {
+		case !subscribes:
+		case c.options["DISTYPE"] != "DEFINED":
+			o.values["TOPICSTR"], o.values["DEST"] = full, cmp.Or(o.values[managedQueueKey], o.get("DEST"))
+		// Once its topic object has gone or moved, only the whole pattern defines the subscription.
+		case !objectExists || c.fullTopic(o) != full:
+			o.values["TOPICSTR"], o.values["TOPICOBJ"] = full, ""
+		}
+		return o
+	}))
+}
+
+// isWantedSubscription applies the options of DISPLAY SUB and SBSTATUS.
+func (c *call) isWantedSubscription(o object) bool {
+	for _, key := range []string{"SUBID", "DURABLE", "SUBTYPE"} {
+		if wanted, ok := c.options[key]; ok && wanted != "ALL" && wanted != "USER" && !strings.EqualFold(wanted, o.get(key)) {
+			return false
+		}
+	}
+	return true
+}

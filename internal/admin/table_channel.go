@@ -1,0 +1,122 @@
+package admin
+
+// Sets of channel types.
+const (
+	clusterChannels   = "CLUSSDR CLUSRCVR"
+	sendingChannels   = "SDR SVR " + clusterChannels
+	receivingChannels = "RCVR RQSTR CLUSRCVR"
+	messageChannels   = sendingChannels + " RCVR RQSTR"
+	callingChannels   = sendingChannels + " RQSTR CLNTCONN"
+	classicChannels   = messageChannels + " SVRCONN CLNTCONN"
+)
+
+var channels = define(kind{
+	keyword: "CHANNEL", noun: "channel", nameLength: 20, typeKey: "CHLTYPE",
+	inert:   "this broker opens no channels to others, and clients connect to its listeners without one",
+	created: 8014, changed: 8016, deleted: 8015, displayed: 8414, heading: "Display Channel details.",
+	copies: map[string]string{
+		"SDR": "SYSTEM.DEF.SENDER", "SVR": "SYSTEM.DEF.SERVER", "RCVR": "SYSTEM.DEF.RECEIVER", "RQSTR": "SYSTEM.DEF.REQUESTER",
+		"CLUSSDR": "SYSTEM.DEF.CLUSSDR", "CLUSRCVR": "SYSTEM.DEF.CLUSRCVR",
+		"SVRCONN": "SYSTEM.DEF.SVRCONN", "CLNTCONN": "SYSTEM.DEF.CLNTCONN", "AMQP": "SYSTEM.DEF.AMQP", "MQTT": "SYSTEM.DEF.MQTT",
+	},
+}, altered, zOS("DEFCDISP SPLPROT"), []attribute{
+	choice("CHLTYPE", classicChannels+" AMQP MQTT", "The type of channel.").is(summary | fixed | required),
+	description,
+	choice("AFFINITY", "PREFERRED NONE", "Whether a client keeps to the definition it first used.").of("CLNTCONN"),
+	number("AMQPKA", 0, 0, 99_999, "Seconds between keep-alive frames.").or("AUTO").of("AMQP"),
+	number("BACKLOG", 4096, 0, maxInt, "Connections that may wait to be accepted.").of("MQTT"),
+	number("BATCHHB", 0, 0, 999_999, "Milliseconds of silence after which the peer is checked before a commit.").of(sendingChannels),
+	number("BATCHINT", 0, 0, maxInt, "Milliseconds that a batch stays open.").of(sendingChannels),
+	number("BATCHLIM", 5000, 0, 999_999, "Kilobytes in a batch.").of(sendingChannels),
+	number("BATCHSZ", 50, 1, 9999, "Messages in a batch.").of(messageChannels),
+	text("CERTLABL", 64, "The certificate to present.").of(classicChannels + " AMQP").is(guard),
+	number("CLNTWGHT", 0, 0, 99, "This definition's share of clients.").of("CLNTCONN"),
+	reference("CLUSNL", "NAMELIST", "A list of the channel's clusters.").of(clusterChannels),
+	text("CLUSTER", maxName, "The channel's cluster.").of(clusterChannels),
+	number("CLWLPRTY", 0, 0, 9, "Priority among a cluster's destinations that are up.").of(clusterChannels),
+	number("CLWLRANK", 0, 0, 9, "Rank among a cluster's destinations, up or not.").of(clusterChannels),
+	number("CLWLWGHT", 50, 1, 99, "Share of a cluster's messages.").of(clusterChannels),
+	choice("COMPHDR", "NONE SYSTEM", "Header compression.").of(classicChannels).is(list),
+	choice("COMPMSG", "NONE RLE ZLIBFAST ZLIBHIGH LZ4FAST LZ4HIGH ANY", "Body compression.").of(classicChannels).is(list),
+	text("CONNAME", 264, "Addresses, as `host(port)` joined by commas.").of(callingChannels),
+	choice("CONVERT", "NO YES", "Whether the sender converts the character set.").of(sendingChannels),
+	choice("DEFRECON", "NO YES QMGR DISABLED", "Whether clients reconnect.").of("CLNTCONN"),
+	number("DISCINT", 6000, 0, 999_999, "Idle seconds before disconnecting.").of(sendingChannels+" SVRCONN").startingFor("SVRCONN", "0"),
+	number("HBINT", 300, 0, 999_999, "Seconds between heartbeats.").of(classicChannels),
+	text("JAASCFG", 1024, "The JAAS login configuration.").of("MQTT").is(guard),
+	number("KAINT", 0, 0, 99_999, "Seconds between TCP keep-alives.").or("AUTO").of(classicChannels),
+	text("LOCLADDR", maxName, "The local address to use.").of(callingChannels + " AMQP MQTT"),
+	number("LONGRTY", maxInt, 0, maxInt, "Slow attempts to connect.").of(sendingChannels),
+	number("LONGTMR", 1200, 0, maxInt, "Seconds between slow attempts.").of(sendingChannels),
+	number("MAXINST", maxInt, 0, maxInt, "Connections at once.").of("SVRCONN AMQP"),
+	number("MAXINSTC", maxInt, 0, maxInt, "Connections at once from one client.").of("SVRCONN"),
+	number("MAXMSGL", 4<<20, 0, maxMessage, "The longest message in bytes.").of(classicChannels + " AMQP"),
+	text("MCANAME", 20, "Reserved by MQ.").of(sendingChannels + " RQSTR"),
+	choice("MCATYPE", "PROCESS THREAD", "How MQ runs the channel's agent.").of(sendingChannels+" RQSTR").startingFor(clusterChannels, "THREAD"),
+	text("MCAUSER", 1024, "The user that the channel acts as.").of(messageChannels + " SVRCONN AMQP MQTT").is(guard),
+	text("MODENAME", 8, "The LU 6.2 mode.").of(callingChannels),
+	choice("MONCHL", "QMGR OFF LOW MEDIUM HIGH", "Online monitoring.").of(messageChannels + " SVRCONN"),
+	text("MRDATA", 32, "Data for MREXIT.").of(receivingChannels),
+	text("MREXIT", 128, "The message retry exit.").of(receivingChannels),
+	number("MRRTY", 10, 0, maxInt, "Attempts to put a message that has arrived.").of(receivingChannels),
+	number("MRTMR", 1000, 0, maxInt, "Milliseconds between those attempts.").of(receivingChannels),
+	text("MSGDATA", 999, "Data for MSGEXIT.").of(messageChannels).is(list),
+	text("MSGEXIT", 999, "Message exits.").of(messageChannels).is(list),
+	number("NETPRTY", 0, 0, 9, "Priority among paths to one broker.").of("CLUSRCVR"),
+	choice("NPMSPEED", "FAST NORMAL", "Whether non-persistent messages skip the batch.").of(messageChannels),
+	text("PASSWORD", 256, "The password for USERID.").of(callingChannels).is(secret | guard),
+	number("PORT", 5672, 0, 65_535, "The port to listen on.").of("AMQP MQTT").startingFor("MQTT", "1883"),
+	choice("PROPCTL", "COMPAT NONE ALL", "Which properties are sent.").of(sendingChannels),
+	choice("PROTOCOL", "MQTTV311 MQTTV3 HTTP", "The protocols accepted.").of("MQTT").is(list).starting("MQTTV311,MQTTV3,HTTP"),
+	choice("PUTAUT", "DEF CTX ONLYMCA ALTMCA", "Whose authority puts what arrives.").of(receivingChannels + " SVRCONN").is(guard),
+	text("QMNAME", maxName, "The broker that a client asks for.").of("CLNTCONN"),
+	text("RCVDATA", 999, "Data for RCVEXIT.").of(classicChannels).is(list),
+	text("RCVEXIT", 999, "Receive exits.").of(classicChannels).is(list),
+	shown("RESETSEQ", "A pending sequence number from RESET CHANNEL.").of(messageChannels).starting("NO"),
+	text("SCYDATA", 32, "Data for SCYEXIT.").of(classicChannels).is(guard),
+	text("SCYEXIT", 128, "The security exit.").of(classicChannels).is(guard),
+	text("SENDDATA", 999, "Data for SENDEXIT.").of(classicChannels).is(list),
+	text("SENDEXIT", 999, "Send exits.").of(classicChannels).is(list),
+	number("SEQWRAP", maxInt, 100, maxInt, "Where sequence numbers start again.").of(messageChannels),
+	number("SHARECNV", 10, 0, maxInt, "Conversations on one socket.").of("SVRCONN CLNTCONN"),
+	number("SHORTRTY", 10, 0, maxInt, "Quick attempts to connect.").of(sendingChannels),
+	number("SHORTTMR", 60, 0, maxInt, "Seconds between quick attempts.").of(sendingChannels),
+	choice("SSLCAUTH", "REQUIRED OPTIONAL NEVER", "Whether the peer needs a certificate.").of(receivingChannels + " SVR SVRCONN AMQP MQTT").is(guard),
+	text("SSLCIPH", 64, "The TLS cipher.").is(guard),
+	text("SSLKEYP", 1024, "The password of SSLKEYR.").of("MQTT").is(secret | guard),
+	text("SSLKEYR", 256, "The key repository.").of("MQTT").is(guard),
+	text("SSLPEER", 1024, "The name that the peer's certificate must have.").of(classicChannels + " AMQP").is(guard),
+	choice("STATCHL", "QMGR OFF LOW MEDIUM HIGH", "Statistics messages.").of(messageChannels),
+	reference("TMPMODEL", "QUEUE", "The model for temporary queues.").of("AMQP").starting("SYSTEM.DEFAULT.MODEL.QUEUE"),
+	text("TMPQPRFX", 32, "How the names of temporary queues start.").of("AMQP").starting("AMQP.*"),
+	text("TPNAME", 64, "The LU 6.2 program.").of(callingChannels + " SVRCONN"),
+	reference("TPROOT", "TOPIC", "The topic object that clients' topics start from.").of("AMQP").starting("SYSTEM.BASE.TOPIC"),
+	choice("TRPTYPE", "TCP LU62 NETBIOS SPX", "The network protocol.").of(classicChannels + " MQTT"),
+	choice("USECLTID", "NO YES", "Whether the client id is the user.").of("AMQP MQTT").is(guard),
+	choice("USEDLQ", "YES NO", "Whether what cannot be delivered goes to the DEADQ.").of(messageChannels),
+	text("USERID", 1024, "The user to log in to the peer as.").of(callingChannels).is(guard),
+	reference("XMITQ", "QUEUE", "The transmission queue to send from.").of("SDR SVR"),
+})
+
+const mappingRules = "ADDRESSMAP USERMAP QMGRMAP SSLPEERMAP"
+
+// channelRules are named by a channel profile, which several may share: their fixed attributes tell them apart.
+var channelRules = define(kind{
+	keyword: "CHLAUTH", noun: "channel authentication record", nameLength: 20, typeKey: "TYPE", guardedBy: "QMGR",
+	inert:   "it protects nothing; control access with users, SET AUTHREC and the listeners' TLS settings",
+	created: 8877, changed: 8877, deleted: 8877, displayed: 8878, heading: "Display channel authentication record details.",
+}, altered, []attribute{
+	choice("TYPE", "BLOCKUSER BLOCKADDR "+mappingRules, "What the rule matches.").is(summary | fixed | required),
+	description, custom,
+	text("ADDRESS", 256, "The addresses that the rule matches.").of(mappingRules).is(summary | fixed),
+	text("CLNTUSER", 1024, "The client's user that the rule matches.").of("USERMAP").is(summary | fixed),
+	text("QMNAME", maxName, "The brokers that the rule matches.").of("QMGRMAP").is(summary | fixed),
+	text("SSLPEER", 1024, "The certificate subjects that the rule matches.").of("SSLPEERMAP").is(summary | fixed),
+	text("SSLCERTI", 1024, "The certificate issuers that the rule matches.").of("SSLPEERMAP").is(summary | fixed),
+	text("ADDRLIST", 256, "Addresses to block.").of("BLOCKADDR").is(summary | list),
+	text("USERLIST", 1024, "Users to block.").of("BLOCKUSER").is(summary | list),
+	text("MCAUSER", 1024, "The user to map to.").of(mappingRules).is(summary),
+	choice("USERSRC", "MAP NOACCESS CHANNEL", "Where the user comes from.").of(mappingRules).is(summary),
+	choice("CHCKCLNT", "ASQMGR REQUIRED REQDADM", "Whether a password is needed.").of(mappingRules),
+	choice("WARN", "NO YES", "Whether to log instead of blocking."),
+})

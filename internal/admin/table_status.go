@@ -1,0 +1,137 @@
+package admin
+
+import "slices"
+
+// moment declares the two attributes that tell when something happened.
+func moment(dateName, timeName, what string) []attribute {
+	return []attribute{shown(dateName, "The day "+what+", in UTC."), shown(timeName, "The time "+what+", in UTC.")}
+}
+
+func state(name, words, about string) attribute { return choice(name, words, about).is(readOnly) }
+
+var queueStatuses = define(kind{
+	keyword: "QSTATUS", nameKey: "QUEUE", displayed: 8450, heading: "Display queue status details.",
+}, moment("LPUTDATE", "LPUTTIME", "of the last put"), moment("LGETDATE", "LGETTIME", "of the last get"), []attribute{
+	state("TYPE", "QUEUE", "The sort of status.").is(summary),
+	counted("CURDEPTH", "Messages on the queue, with those that consumers hold.").is(summary),
+	counted("EXPIRED", "Messages that have expired since the broker started.").is(ours),
+	counted("IPPROCS", "Consumers, other than browsers."),
+	shown("MONQ", "Always LOW: the times of the last put and get are kept.").starting("LOW"),
+	shown("MSGAGE", "Always blank."),
+	counted("OPPROCS", "Always 0: senders hold no queue open."),
+	shown("QTIME", "Always blank."),
+	number("UNCOM", 0, 0, maxInt, "Messages that consumers hold and have not settled.").or("NO").is(readOnly),
+})
+
+var (
+	client = []attribute{
+		shown("APPLTAG", "The program's name for itself."),
+		shown("CHANNEL", "The protocol."),
+		shown("CONNAME", "The client's address."),
+		shown("USERID", "The user."),
+	}
+	consumer = []attribute{
+		state("ASTATE", "ACTIVE SUSPENDED", "Whether the consumer has been suspended after failures."),
+		state("BROWSE", "NO YES", "Whether it only browses."),
+		counted("CREDIT", "How many more messages it has asked for.").is(ours),
+		state("INPUT", "SHARED EXCL NO", "How it takes messages."),
+	}
+)
+
+var queueHandles = define(kind{
+	keyword: "QSTATUS TYPE(HANDLE)", nameKey: "QUEUE", displayed: 8450, heading: "Display queue status details.",
+}, client, consumer, []attribute{
+	state("TYPE", "HANDLE", "The sort of status.").is(summary),
+	shown("CONN", "The connection's id.").is(summary | ours),
+	state("OUTPUT", "NO", "Senders hold no queue open."),
+})
+
+var subscriptionState = slices.Concat(
+	subscriptionTraits, moment("LMSGDATE", "LMSGTIME", "of its last copy"), moment("RESMDATE", "RESMTIME", "it was last attached"), []attribute{
+		subscriptionID,
+		shown("ACTCONN", "The connections that are attached; zeros if none is.").is(list),
+		counted("CURDEPTH", "Messages on its managed queue.").is(ours),
+		counted("DEADLETTERED", "Copies that went to the DEADQ.").is(ours),
+		counted("FILTERED", "Publications that its selector turned down.").is(ours),
+		counted("NUMMSGS", "Copies put on its queue. All counts start again with the broker."),
+		state("PAUSED", "NO YES", "Whether it is paused.").is(ours),
+		counted("SKIPPED", "Copies that were refused and dropped.").is(ours),
+		shown("SUBUSER", "The user who owns it."),
+	})
+
+var subscriptionStatuses = define(kind{
+	keyword: "SBSTATUS", nameKey: "SUB", displayed: 8099, heading: "GraftMQ subscription status inquired.",
+}, subscriptionState, []attribute{shown("TOPICSTR", "Its whole topic pattern.")})
+
+func topicView(keyword string) kind {
+	return kind{keyword: keyword, nameKey: "TOPICSTR", displayed: 8754, heading: "Display topic status details."}
+}
+
+var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), []attribute{
+	shown("ADMIN", "The topic object at this very topic."),
+	shown("CLUSTER", "Always blank."),
+	counted("PUBCOUNT", "Connections that have published here."),
+	state("RETAINED", "NO YES", "Whether it has a retained publication."),
+	counted("SUBCOUNT", "Subscriptions whose patterns reach here."),
+})
+
+// resolved turns inherited attributes into those of a status, where none is ASPARENT.
+func resolved(attributes []attribute) []attribute {
+	var all []attribute
+	for _, a := range attributes {
+		all = append(all, a.is(readOnly))
+	}
+	return all
+}
+
+var topicSubscribers = define(topicView("TPSTATUS TYPE(SUB)"), subscriptionState, []attribute{
+	shown("SUB", "The subscription's name.").is(summary | ours),
+})
+
+var topicPublishers = define(topicView("TPSTATUS TYPE(PUB)"), moment("LPUBDATE", "LPUBTIME", "it last published here"), []attribute{
+	shown("ACTCONN", "The publisher's connection.").is(summary),
+	counted("NUMPUBS", "Its publications here."),
+})
+
+var connections = define(kind{
+	keyword: "CONN", displayed: 8276, heading: "Display Connection details.",
+}, client, moment("STARTDA", "STARTTI", "it connected"), []attribute{
+	state("TYPE", "CONN", "The sort of status.").is(summary),
+	shown("CLIENTID", "The client id, if it gave one."),
+	counted("MSGSRCVD", "Messages delivered to it.").is(ours),
+	counted("MSGSSENT", "Messages that it has sent.").is(ours),
+	counted("UNCOM", "Messages that it holds and has not settled.").is(ours),
+})
+
+var connectionHandles = define(kind{
+	keyword: "CONN TYPE(HANDLE)", nameKey: "CONN", displayed: 8276, heading: "Display Connection details.",
+}, client, consumer, []attribute{
+	state("TYPE", "HANDLE", "The sort of status.").is(summary),
+	shown("OBJNAME", "The queue.").is(summary),
+	state("OBJTYPE", "QUEUE TOPIC", "TOPIC for a subscription.").is(summary),
+	shown("SUBID", "The subscription's id."),
+	shown("SUBNAME", "The subscription's name."),
+	shown("TOPICSTR", "The subscription's pattern."),
+})
+
+var brokerStatuses = define(kind{
+	keyword: "QMSTATUS", nameKey: "QMNAME", displayed: 8705, heading: "Display Queue Manager Status Details.",
+}, moment("STARTDA", "STARTTI", "it started"), []attribute{
+	state("STATUS", "RUNNING", "It answered.").is(summary),
+	state("CHINIT", "RUNNING", "Clients can connect."),
+	state("CMDSERV", "RUNNING", "Commands are answered."),
+	counted("CONNS", "Connections."),
+	counted("MEMORY", "Bytes of the memory budget that messages take.").is(ours),
+	counted("QCOUNT", "Queues.").is(ours),
+	counted("RETCOUNT", "Retained publications.").is(ours),
+	state("STOREFULL", "NO YES", "Whether the store has no room.").is(ours),
+})
+
+var pubsubStatuses = define(kind{
+	keyword: "PUBSUB", nameKey: "QMNAME", displayed: 8723, heading: "Display pub/sub status details.",
+}, []attribute{
+	state("TYPE", "LOCAL", "This broker; it has no parent or children.").is(summary),
+	state("STATUS", "ACTIVE", "Publish/subscribe always runs."),
+	counted("SUBCOUNT", "Subscriptions."),
+	counted("TPCOUNT", "Topics in the tree."),
+})

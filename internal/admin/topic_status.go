@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/mqsc"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+func (c *call) displayTopicStatus() error {
+	pattern := c.target.name
+	if !hasWildcardLevel(pattern) {
+		if err := c.broker.AuthorizeTopic(c.who, rightDisplay, pattern); err != nil {
+			return err
+		}
+	}
+	statuses, err := c.broker.TopicStatuses(pattern)
+	if err != nil {
+		return err
+	}
+	err = c.show(func(yield func(object) bool) {
+		for s := range statuses {
+			if c.broker.AuthorizeTopic(c.who, rightDisplay, s.Topic) != nil {
+				continue
+			}
+			for _, v := range c.topicRows(s) {
+				if !yield(object{c.view, s.Topic, v}) {
+					return
+				}
+			}
+		}
+	})
+	if err != nil {
+		c.warnOfObjectName(pattern)
+		if strings.HasSuffix(pattern, "*") {
+			c.warn("* is a plain character here; the wildcards are + and #, as in TPSTATUS('#')")
+		}
+	}
+	return err
+}
+
+func (c *call) topicRows(s core.TopicStatus) (rows []values) {
+	switch c.view {
+	case topicSubscribers:
+		for _, subscription := range c.broker.Subscribers(s.Topic) {
+			if v, visible := c.subscriptionValues(subscription); visible {
+				rows = append(rows, v)
+			}
+		}
+	case topicPublishers:
+		for _, publisher := range c.broker.Publishers(s.Topic) {
+			v := values{"ACTCONN": publisher.Connection, "NUMPUBS": decimal(publisher.Published)}
+			v.setTime("LPUBDATE", "LPUBTIME", publisher.LastPublished)
+			rows = append(rows, v)
+		}
+	default:
+		v := values{"ADMIN": s.Object, "RETAINED": yesOrNo(s.Retained), "PUBCOUNT": decimal(s.Publishers), "SUBCOUNT": decimal(s.Subscribers)}
+		for _, a := range inherited {
+			v[a.name] = a.fromField(reflect.ValueOf(&s.Attributes).Elem().FieldByName(a.field).FieldByName("Value"))
+		}
+		rows = append(rows, v)
+	}
+	return rows
+}
+
+func (c *call) clearRetained() error {
+	topic := c.target.name
+	c.warnOfFolding(c.typed[""])
+	err := c.broker.AuthorizeTopic(c.who, rightClear, topic)
+	switch {
+	case err != nil:
+	case c.rehearsal != nil:
+		if status, _ := c.askOriginal(topicStatuses, "DISPLAY TPSTATUS("+mqsc.Quote(topic)+")"); status.name != topic || status.get("RETAINED") == "NO" {
+			err = sdk.Errorf(sdk.ReasonNoRetained, "topic %q has no retained publication", topic)
+		}
+	default:
+		err = c.broker.ClearRetained(c.ctx, topic)
+	}
+	if err != nil {
+		return err
+	}
+	return c.done(8652, "topic string cleared", "clear the retained publication of "+mqsc.Quote(topic))
+}

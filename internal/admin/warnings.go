@@ -1,0 +1,124 @@
+package admin
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/graftmq/graftmq/internal/mqsc"
+)
+
+func (c *call) warn(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+// warnAbout says where an object that has just been stored will not do what its definition suggests.
+func (c *call) warnAbout(o object) {
+	c.warnOfIdleAttributes(o)
+	for a := range o.attributes {
+		if value := c.given[a.name]; value != "" && a.refers != "" && a.field != "" {
+			c.warnOfMissingObject(o, a)
+		}
+	}
+	if o.kind == topics || o.kind == subscriptions && o.name != defaultSubscription {
+		c.warnOfTopicTraps(o)
+	}
+}
+
+func (c *call) warnOfIdleAttributes(o object) {
+	pristine, system := o.pristine()
+	var guards, network, idle []string
+	var changed bool
+	for _, a := range o.differences(pristine) {
+		if _, given := c.given[a.name]; !given || a.has(descriptive) || o.get(a.name) == a.initialFor(o.typ()) {
+			continue
+		}
+		changed = true
+		switch {
+		case a.has(guard):
+			guards = append(guards, a.name)
+		case o.kind.inert != "":
+		case a.has(networked):
+			network = append(network, a.name)
+		case a.field == "":
+			idle = append(idle, a.name)
+		}
+	}
+	if o.kind.inert != "" && (changed || !system) {
+		c.warn("%s is stored but not acted on: %s", o, o.kind.inert)
+	}
+	if guards != nil {
+		c.warn("%s: stored but not acted on, and protects nothing; use `graftmq user`, SET AUTHREC and the listeners' TLS settings", strings.Join(guards, ", "))
+	}
+	if network != nil {
+		c.warn("%s: stored but not acted on, since this broker exchanges no messages with others", strings.Join(network, ", "))
+	}
+	if idle != nil {
+		c.warn("%s: stored but not acted on", strings.Join(idle, ", "))
+	}
+}
+
+func (c *call) warnOfMissingObject(o object, a *attribute) {
+	missing := object{kind: queues, name: o.get(a.name)}
+	switch {
+	case a.refers == "TOPIC" || a.name == "TARGET" && o.get("TARGTYPE") == "TOPIC":
+		missing.kind = topics
+	case a.name == "DEST" && o.get("DESTQMGR") != "" && o.get("DESTQMGR") != c.broker.Name():
+		return
+	}
+	if _, exists := c.catalog(missing.kind).get(missing); !exists && missing.name != "" && c.maySee(missing) {
+		c.warn("%s names a %s that does not exist yet", a.write(missing.name), missing.kind.noun)
+	}
+}
+
+func (c *call) warnOfTopicTraps(o object) {
+	if _, given := c.given["TOPICSTR"]; !given {
+		return
+	}
+	topic := o.get("TOPICSTR")
+	c.warnOfFolding(c.typed["TOPICSTR"])
+	if o.kind == topics {
+		if hasWildcardLevel(topic) {
+			c.warn("+ and # are plain characters in a topic object's TOPICSTR, which already covers the whole branch below it")
+		}
+		return
+	}
+
+	switch {
+	case o.get("WSCHEMA") == "CHAR" && hasWildcardLevel(topic):
+		c.warn("+ and # are plain characters under WSCHEMA(CHAR), whose wildcards are ? and *")
+	case o.get("WSCHEMA") != "CHAR" && strings.HasSuffix("/"+topic, "/*"):
+		c.warn("* is a plain character under WSCHEMA(TOPIC), whose wildcards are + and #")
+	}
+	if base, ok := c.broker.Topic(o.get("TOPICOBJ")); ok && base.Topic != "" {
+		if strings.HasPrefix(topic+"/", strings.TrimSuffix(base.Topic, "/")+"/") {
+			c.warn("TOPICSTR repeats the string of TOPICOBJ, and the two are joined, so this subscribes to %s", mqsc.Quote(base.Topic+"/"+topic))
+		}
+		return
+	}
+	c.warnOfObjectName(topic)
+}
+
+func hasWildcardLevel(topic string) bool {
+	return strings.Contains("/"+topic+"/", "/#/") || strings.Contains("/"+topic+"/", "/+/")
+}
+
+func (c *call) warnOfFolding(p mqsc.Param) {
+	if len(p.Values) == 1 && p.Values[0].Folded() {
+		c.warn("the topic string was folded to %s; to keep its case, write %s('%s')", p.Values[0].Text, p.Key, p.Values[0].Typed)
+	}
+}
+
+func (c *call) warnOfObjectName(topic string) {
+	first, _, _ := strings.Cut(topic, "/")
+	named, exists := c.catalog(topics).get(object{kind: topics, name: first})
+	if exists && !strings.HasPrefix(named.get("TOPICSTR")+"/", first+"/") && c.maySee(named) {
+		c.warn("%s is the name of a topic object, not its topic string, which is %s", first, mqsc.Quote(named.get("TOPICSTR")))
+	}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

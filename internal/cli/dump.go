@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/graftmq/graftmq/internal/admin"
+	"github.com/graftmq/graftmq/sdk/client"
+)
+
+func (a *app) dumpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "dump",
+		Short: "Print the definitions as MQSC that recreates them",
+		Long: `Prints the definitions that you may see, as MQSC that recreates them. What a new broker already has is left out,
+and so are messages, users, passwords, and the subscriptions and queues that applications have made.`,
+		Example: "  graftmq dump > broker.mqsc\n  graftmq mqsc --server other:1414 broker.mqsc",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.withClient(command.Context(), func(c *client.Client) error {
+				warnings, err := admin.Dump(command.Context(), c.StreamCommand, a.Stdout)
+				a.printWarnings(warnings)
+				return err
+			})
+		},
+	}
+}
