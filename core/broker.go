@@ -63,7 +63,7 @@ type Broker struct {
 	lastNumber uint64
 	journal    journal
 	admission  admission
-	memory     memory
+	memory     budget
 	stirred    []*queue
 
 	queues        btree.Map[string, *queue]
@@ -98,7 +98,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 		started:    time.Now(),
 		tree:       tree{root: &node{}},
 		journal:    newJournal(lease),
-		memory:     newMemory(options.MemoryBytes),
+		memory:     newBudget(options.MemoryBytes),
 		clients:    map[clientKey]*client{},
 		filters:    map[sdk.FilterID]*subscription{},
 		bodies:     map[uint64]*body{},

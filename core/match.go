@@ -36,6 +36,9 @@ func (s *Session) match(ctx context.Context, pending []publication) {
 	}
 	for _, q := range inquiries {
 		verdicts, err := q.engine.Match(ctx, q.queries)
+		for _, verdict := range verdicts {
+			slices.Sort(verdict.Matched) // so that who gets a queue's last place does not depend on the engine
+		}
 		for i, p := range q.askers {
 			switch {
 			case err != nil:

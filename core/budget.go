@@ -6,8 +6,8 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// memory divides the broker's budget, and slows senders until there is room.
-type memory struct {
+// A budget divides the broker's memory, and slows senders until there is room.
+type budget struct {
 	// volatile is what queues hold that is not on disk, a message counting once however many copies it has.
 	volatile allowance
 	// cached is what queues hold that could be read back from the store.
@@ -23,12 +23,12 @@ type allowance struct{ used, limit int }
 
 func (a allowance) free() int { return max(a.limit-a.used, 0) }
 
-func newMemory(budget int) memory {
-	return memory{
-		volatile:       allowance{limit: budget / 2},
-		retained:       allowance{limit: budget / 4},
-		cached:         allowance{limit: budget / 8},
-		idleTopicLimit: budget / 8,
+func newBudget(bytes int) budget {
+	return budget{
+		volatile:       allowance{limit: bytes / 2},
+		retained:       allowance{limit: bytes / 4},
+		cached:         allowance{limit: bytes / 8},
+		idleTopicLimit: bytes / 8,
 	}
 }
 
@@ -48,22 +48,22 @@ const (
 // fitsVolatile reports whether a queue that holds some bytes may take more, while pending bytes are about to be
 // used elsewhere. A queue's share is a third of what is still free. Stalled queues therefore never use up
 // the budget between them, and there is always room for a queue that is being drained.
-func (m *memory) fitsVolatile(holds, more, pending int) bool {
+func (m *budget) fitsVolatile(holds, more, pending int) bool {
 	free := m.volatile.free() - pending
 	return holds+more <= free/3 || holds == 0 && more <= free
 }
 
 // cacheShare is how many bytes of stored messages one queue may keep in memory.
-func (m *memory) cacheShare() int { return min(maxCachedBytes, m.cached.free()/8) }
+func (m *budget) cacheShare() int { return min(maxCachedBytes, m.cached.free()/8) }
 
-func (m *memory) awaitRoom() <-chan struct{} {
+func (m *budget) awaitRoom() <-chan struct{} {
 	if m.room == nil {
 		m.room = make(chan struct{})
 	}
 	return m.room
 }
 
-func (m *memory) announceRoom() {
+func (m *budget) announceRoom() {
 	if m.room != nil {
 		close(m.room)
 		m.room = nil

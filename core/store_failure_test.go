@@ -1,0 +1,153 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/storage/memory"
+)
+
+var errLost = errors.New("the store's process died")
+
+// failOnce has the next commit fail as told, and later ones succeed.
+func (s *faultyStore) failOnce(fail func(commit func() error) error) {
+	s.interfere(func(_ sdk.Batch, commit func() error) error {
+		s.interfere(nil)
+		return fail(commit)
+	})
+}
+
+func TestCommitWithUnknownOutcomeIsSettledBySequenceNumber(t *testing.T) {
+	for name, fail := range map[string]func(commit func() error) error{
+		"not applied": func(func() error) error { return errLost },
+		"applied":     func(commit func() error) error { return errors.Join(commit(), errLost) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			runRig(t, func(r *rig) {
+				r.defineQueue("Q")
+				c := r.connect()
+				r.store.failOnce(fail)
+				c.send(put("Q", "1"))
+				c.send(put("Q", "2"))
+				r.crash()
+				c = r.connect()
+				c.consume(sdk.Source{Queue: "Q"}, 10)
+				c.want("1", "2")
+			})
+		})
+	}
+}
+
+func TestBrokerStopsWhenItCannotTrustItsMemory(t *testing.T) {
+	for name, test := range map[string]struct {
+		fail func(r *rig) error
+		want error
+	}{
+		"fenced": {func(*rig) error { return sdk.ErrFenced }, sdk.ErrFenced},
+		"another owner between": {func(r *rig) error {
+			must(r.store.Acquire(context.Background()))
+			return errLost
+		}, ErrStale},
+		"less than was acknowledged": {func(r *rig) error {
+			r.store.Store = must(memory.New(sdk.Environment{}))
+			return errLost
+		}, sdk.ErrDamaged},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runRig(t, func(r *rig) {
+				r.defineQueue("Q")
+				c := r.connect()
+				r.store.failOnce(func(func() error) error { return test.fail(r) })
+				r.wantReason(c.try(put("Q", "x")).Err, sdk.ReasonConnectionBroken)
+				if <-r.Done(); !errors.Is(r.Broker.Err(), test.want) {
+					r.Fatalf("the broker stopped with %v, want %v", r.Broker.Err(), test.want)
+				}
+				_, err := c.Receive(r.Context())
+				r.wantReason(err, sdk.ReasonConnectionBroken)
+			})
+		})
+	}
+}
+
+func TestFullStoreRefusesPublishersAndLetsConsumersDrain(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		c := r.connect()
+		c.send(put("Q", "before"))
+		r.store.interfere(func(b sdk.Batch, commit func() error) error {
+			if !b.UseReserve {
+				return sdk.ErrFull
+			}
+			return commit()
+		})
+		c.send(put("Q", "admitted already"))
+		r.pass(time.Minute)
+		r.wantReason(c.try(put("Q", "refused")).Err, sdk.ReasonStoreFull)
+		light := put("Q", "not persistent")
+		light.Message.Persistent = false
+		c.send(light)
+
+		c.consume(sdk.Source{Queue: "Q"}, 10)
+		c.settle(sdk.Ack, c.want("before", "admitted already", "not persistent")...)
+		r.wantNothingLeft()
+
+		r.store.interfere(nil)
+		r.pass(renewEvery)
+		c.send(put("Q", "after"))
+	})
+}
+
+func TestGroupThatFitsNowhereIsRefusedWhole(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		r.store.interfere(func(sdk.Batch, func() error) error { return sdk.ErrFull })
+		r.wantReason(r.connect().try(put("Q", "huge")).Err, sdk.ReasonStoreFull)
+		if <-r.Done(); !errors.Is(r.Broker.Err(), ErrStale) {
+			r.Fatalf("the broker stopped with %v", r.Broker.Err())
+		}
+		r.crash()
+		r.wantDepth("Q", 0)
+	})
+}
+
+func (r *rig) tamper(change sdk.Change) {
+	r.check(r.Close(r.Context()))
+	lease := must(r.store.Acquire(r.Context()))
+	r.check(r.store.Commit(r.Context(), sdk.Batch{Epoch: lease.Epoch, Sequence: lease.Sequence + 1, Changes: []sdk.Change{change}}))
+}
+
+func TestUnreadableMessageEndsOnlyItsQueuesConsumers(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("BAD")
+		r.defineQueue("GOOD")
+		r.connect().send(put("BAD", "lost"), put("GOOD", "kept"))
+		r.tamper(sdk.Change{Key: must(r.scanStored(sdk.Range{Start: []byte{keyMessage}, Limit: 1}))[0].Key, Value: []byte("\xffnonsense")})
+		r.open()
+
+		c := r.connect()
+		c.consume(sdk.Source{Queue: "BAD"}, 1)
+		r.wantReason(c.want()[0].Err, sdk.ReasonObjectDamaged)
+		c.consume(sdk.Source{Queue: "GOOD"}, 1)
+		c.want("kept")
+	})
+}
+
+func TestStoreOfAnotherBrokerOrANewerFormatIsRefused(t *testing.T) {
+	for identity, want := range map[string]string{
+		`{"Format":1,"Name":"QM2"}`: "belongs to broker QM2",
+		`{"Format":2,"Name":"QM1"}`: "in format 2",
+		`{"Format":`:                "damaged",
+		``:                          "no record of which broker",
+	} {
+		runRig(t, func(r *rig) {
+			r.tamper(sdk.Change{Key: []byte{keyIdentity}, Value: []byte(identity)})
+			if _, err := Open(r.Context(), r.options); err == nil || !strings.Contains(err.Error(), want) {
+				r.Fatalf("opening gave %v, want %q", err, want)
+			}
+		})
+	}
+}
