@@ -70,7 +70,8 @@ func (e *engine) checkpoint(frozen overlay, sequence uint64) error {
 	total, size := int64(len(changes)), e.transactionSize
 	for done := false; !done; {
 		var written int
-		err := e.reserve.spend(0, func() (err error) {
+		// A little stays for acknowledgements, which can cancel the puts that do not fit.
+		err := e.reserve.spend(e.reserve.target/8, func() (err error) {
 			written, err = e.table.write(changes, size, sequence)
 			return err
 		})

@@ -87,55 +87,17 @@ func (e *engine) commit(ctx context.Context, b sdk.Batch) error {
 	if err := e.await(ctx, func() bool { return e.unwritten+e.view.top.weight <= e.throttleAt }); err != nil {
 		return err
 	}
-	need := e.reserveNeeded(weigh(r, len(b.Changes)))
-	if b.UseReserve {
-		// Half stays for the checkpoint that gives the log's space back.
-		err = e.reserve.spend(need/2, func() error { return e.append(r) })
-	} else {
-		err = e.appendLeaving(need, r)
-	}
+	err = e.appendIfRoom(r, b, false)
 	if errors.Is(err, sdk.ErrFull) {
-		err = e.commitAfterCheckpoint(ctx, r, b)
+		// A checkpoint may make room by emptying the log.
+		if err = e.checkpointAll(ctx); err == nil {
+			err = e.appendIfRoom(r, b, true)
+		}
 	}
 	if err == nil {
 		e.checkpointIfDue()
 	}
 	return err
-}
-
-// commitAfterCheckpoint is the second try on a full disk: a checkpoint may make room by emptying the log.
-func (e *engine) commitAfterCheckpoint(ctx context.Context, r record, b sdk.Batch) error {
-	if err := e.checkpointAll(ctx); err != nil {
-		return err
-	}
-	if b.UseReserve {
-		return e.reserve.spend(0, func() error { return e.append(r) })
-	}
-	return e.appendLeaving(e.reserveNeeded(weigh(r, len(b.Changes))), r)
-}
-
-// appendLeaving commits r only if that leaves a reserve of the given size.
-func (e *engine) appendLeaving(size int64, r record) error {
-	e.mu.Lock()
-	stalled := e.stalled
-	e.mu.Unlock()
-	if stalled != nil {
-		return stalled
-	}
-	if err := e.reserve.grow(size); err != nil {
-		return err
-	}
-	return e.reserve.spend(size, func() error { return e.append(r) })
-}
-
-// reserveNeeded is the space to hold back so that a commit of this weight, and all before it, can be
-// checkpointed with the configured reserve to spare. The table reuses its free pages but never gives them
-// back, so they must count, or a drained store would stay full. The log cannot use them, hence the floor.
-func (e *engine) reserveNeeded(weight int64) int64 {
-	e.mu.Lock()
-	weight += e.unwritten + e.view.top.weight
-	e.mu.Unlock()
-	return max(e.reserve.target/4, e.reserve.target+2*weight-e.table.freeBytes())
 }
 
 // append makes r durable, then visible.

@@ -77,39 +77,43 @@ func (f *fixture) commitLikeTheBroker(changes ...sdk.Change) {
 
 func TestEachDiskOperationMayFail(t *testing.T) {
 	for _, cause := range []error{syscall.EIO, noSpaceErrors[0]} {
-		t.Run(cause.Error(), func(t *testing.T) {
-			var failed sync.Map
-			for nth, reached := int64(1), true; reached; nth++ {
-				var armed atomic.Bool
-				var count atomic.Int64
-				dir, random := t.TempDir(), rand.New(rand.NewPCG(7, 7))
-				f := open(t, dir, tiny, unsynced, failing(func(op string) error {
-					if armed.Load() && count.Add(1) == nth {
-						failed.Store(op, nil)
-						return cause
-					}
-					return nil
-				}))
-				armed.Store(true)
-				for range 16 {
-					f.commitLikeTheBroker(randomChanges(random)...)
+		for _, op := range []string{"append", "sync", "table write", "table sync", "allocate"} {
+			t.Run(fmt.Sprint(op, ": ", cause), func(t *testing.T) {
+				nth := int64(1)
+				for survivesFault(t, op, nth, cause) {
+					nth++
 				}
-				f.engine.checkpointer.Wait()
-				armed.Store(false)
-				reached = count.Load() >= nth
-				f.holds(f.want)
-				must(t, f.Close())
-				again := open(t, dir, unsynced)
-				again.holds(f.want)
-				must(t, errors.Join(again.Close(), os.RemoveAll(dir)))
-			}
-			for _, op := range []string{"append", "sync", "table write", "table sync", "allocate"} {
-				if _, ok := failed.Load(op); !ok {
-					t.Errorf("no %s was made to fail", op)
+				if nth == 1 {
+					t.Error("the operation was never made to fail")
 				}
-			}
-		})
+			})
+		}
 	}
+}
+
+// survivesFault fails the nth call of op during a run of commits, and reports whether there was one.
+func survivesFault(t *testing.T, op string, nth int64, cause error) bool {
+	var armed atomic.Bool
+	var calls atomic.Int64
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(7, 7))
+	f := open(t, dir, tiny, unsynced, failing(func(called string) error {
+		if armed.Load() && called == op && calls.Add(1) == nth {
+			return cause
+		}
+		return nil
+	}))
+	armed.Store(true)
+	for range 16 {
+		f.commitLikeTheBroker(randomChanges(random)...)
+	}
+	f.engine.checkpointer.Wait()
+	armed.Store(false)
+	f.holds(f.want)
+	must(t, f.Close())
+	again := open(t, dir, unsynced)
+	again.holds(f.want)
+	must(t, errors.Join(again.Close(), os.RemoveAll(dir)))
+	return calls.Load() >= nth
 }
 
 func TestNothingIsCommittedAfterAFailedSync(t *testing.T) {

@@ -86,3 +86,17 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 		open(t, store).holds(f.want)
 	})
 }
+
+func TestReserveIsNotSpentOnWhatCannotBeCheckpointed(t *testing.T) {
+	onSmallDisk(t, func(dir string) {
+		f := open(t, dir, defaultReserveSize)
+		f.commitNumbered(100)
+		// It fits in the log, but not in the table as well.
+		if err := f.try(true, put("huge", strings.Repeat("h", 20<<20))); !errors.Is(err, sdk.ErrFull) {
+			t.Fatalf("got %v, want ErrFull", err)
+		}
+		f.drain()
+		f.commit(put("new", "message"))
+		f.holds(f.want)
+	})
+}
