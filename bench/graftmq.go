@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/client"
+)
+
+const topic = "bench"
+
+var pluginModes = []string{"process", "linked"}
+
+// graftMQ is the broker of this checkout with its default settings, through the Go client.
+type graftMQ struct{ mode string }
+
+func (g graftMQ) String() string { return "GraftMQ (" + g.mode + ")" }
+
+var (
+	graftMQReady     = regexp.MustCompile(`(?m)^ready .*\bgrpc=(\S+)\s`)
+	graftMQListeners = regexp.MustCompile(`(?m)^(\S+\.listen) +127\.0\.0\.1:`)
+)
+
+func (g graftMQ) start(ctx context.Context, programs *programs, dir string) (*process, error) {
+	executable, err := programs.build(ctx, "..", "./cmd/graftmq")
+	if err != nil {
+		return nil, err
+	}
+	settings, err := command(dir, executable, "config").Output()
+	if err != nil {
+		return nil, fmt.Errorf("listing the settings: %w", err)
+	}
+	arguments := []string{"serve", "--data", "data", "--set", "plugins.mode=" + g.mode}
+	// Every listener takes a free port, so that a broker already running here is not in the way.
+	for _, listener := range graftMQListeners.FindAllSubmatch(settings, -1) {
+		arguments = append(arguments, "--set", string(listener[1])+"=127.0.0.1:0")
+	}
+	return startProcess(ctx, graftMQReady, command(dir, executable, arguments...))
+}
+
+func closer(c *client.Client) func() {
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		_ = c.Close(ctx) // The run has been checked by now.
+	}
+}
+
+func (graftMQ) subscribe(ctx context.Context, address string, w workload, n int, check *checker) (task, error) {
+	c, err := client.Connect(ctx, client.Options{Addresses: []string{address}, RetryFor: -1})
+	if err != nil {
+		return task{}, err
+	}
+	subscription := sdk.Subscription{Topic: topic}
+	if w.persistent {
+		subscription.Name, subscription.Lifetime = fmt.Sprint("bench-", n), sdk.Durable
+	}
+	consumer, err := c.Subscribe(ctx, subscription, client.ConsumerOptions{AutoAck: !w.persistent, Prefetch: 4096})
+	if err != nil {
+		closer(c)()
+		return task{}, err
+	}
+	return task{close: closer(c), run: func(ctx context.Context) error {
+		for last := false; !last; {
+			delivery, err := consumer.Next(ctx)
+			if err != nil {
+				return err
+			}
+			if last, err = check.take(delivery.Body); err != nil {
+				return err
+			}
+			delivery.Ack()
+		}
+		return consumer.Close(ctx)
+	}}, nil
+}
+
+func (graftMQ) publisher(ctx context.Context, address string, w workload, feed *feed) (task, error) {
+	inFlight := cmp.Or(w.inFlight, 4096)
+	c, err := client.Connect(ctx, client.Options{Addresses: []string{address}, RetryFor: -1, MaxInFlight: inFlight})
+	if err != nil {
+		return task{}, err
+	}
+	bodies := feed.bodies(inFlight)
+	return task{close: closer(c), run: func(ctx context.Context) error {
+		for body := range bodies {
+			message := sdk.Message{Topic: topic, Body: body, Persistent: w.persistent}
+			if err := c.SendAsync(ctx, sdk.Send{Message: message}, nil); err != nil {
+				return err
+			}
+		}
+		return c.Flush(ctx)
+	}}, nil
+}

@@ -1,0 +1,68 @@
+package client_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/client"
+)
+
+// BenchmarkPath has clients and broker in one process, so that one profile shows a message's whole path. The
+// comparison with other brokers is in the bench module.
+func BenchmarkPath(b *testing.B) {
+	for _, load := range []struct {
+		name                  string
+		subscribers, inFlight int
+		persistent            bool
+	}{
+		{"fanout-1", 1, 4096, false}, {"fanout-100", 100, 4096, false},
+		{"durable-1", 1, 64, true}, {"durable-10", 10, 64, true}, {"durable-sync", 1, 1, true},
+	} {
+		b.Run(load.name, func(b *testing.B) {
+			server := &broker{name: "QM1", dir: b.TempDir()}
+			must(b, server.start())
+			defer server.stop()
+			ctx := b.Context()
+			connect := func() *client.Client {
+				c, err := client.Connect(ctx, client.Options{Addresses: []string{server.address}, MaxInFlight: load.inFlight})
+				must(b, err)
+				return c
+			}
+			var subscribers sync.WaitGroup
+			for i := range load.subscribers {
+				c, subscription := connect(), sdk.Subscription{Topic: "t"}
+				if load.persistent {
+					subscription.Name, subscription.Lifetime = fmt.Sprint(i), sdk.Durable
+				}
+				consumer, err := c.Subscribe(ctx, subscription, client.ConsumerOptions{AutoAck: !load.persistent, Prefetch: 4096, Limit: b.N})
+				must(b, err)
+				subscribers.Go(func() {
+					for d, err := range consumer.All(ctx) {
+						if err != nil {
+							b.Error(err)
+							break
+						}
+						d.Ack()
+					}
+					if err := c.Close(ctx); err != nil {
+						b.Error(err)
+					}
+				})
+			}
+			publisher := connect()
+			send := sdk.Send{Message: sdk.Message{Topic: "t", Body: make([]byte, 1024), Persistent: load.persistent}}
+			b.ReportAllocs()
+			b.ResetTimer()
+			for range b.N {
+				if err := publisher.SendAsync(ctx, send, nil); err != nil {
+					b.Fatal(err)
+				}
+			}
+			must(b, publisher.Close(ctx))
+			subscribers.Wait()
+			b.StopTimer()
+		})
+	}
+}
