@@ -1,0 +1,66 @@
+// Package textprop carries typed properties over protocols whose headers are text. The name gives the type, as on the
+// command line: kg:int, price:float, urgent:bool, key:bytes (in hexadecimal) or note:string.
+package textprop
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Parse returns the property that a header stands for. A header whose name ends in no type, such as "dc:title", is a
+// string under its whole name.
+func Parse(header, text string) (name string, value any, err error) {
+	name, kind := splitType(header)
+	var want string
+	switch kind {
+	case "int":
+		want = "a 64-bit integer"
+		value, err = strconv.ParseInt(text, 10, 64)
+	case "float":
+		want = "a number such as 0.4"
+		value, err = strconv.ParseFloat(text, 64)
+	case "bool":
+		want = "true or false"
+		value, err = strconv.ParseBool(text)
+	case "bytes":
+		want = "pairs of hexadecimal digits, such as AF23"
+		value, err = hex.DecodeString(strings.TrimPrefix(text, "0x"))
+	default:
+		value = text
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("property %.60q: %.60q is not %s", header, text, want)
+	}
+	return name, value, nil
+}
+
+// Format returns the header from which [Parse] gets a property back.
+func Format(name string, value any) (header, text string) {
+	switch value := value.(type) {
+	case int64:
+		return name + ":int", strconv.FormatInt(value, 10)
+	case float64:
+		return name + ":float", strconv.FormatFloat(value, 'g', -1, 64)
+	case bool:
+		return name + ":bool", strconv.FormatBool(value)
+	case []byte:
+		return name + ":bytes", strings.ToUpper(hex.EncodeToString(value))
+	}
+	text, _ = value.(string)
+	if _, kind := splitType(name); kind != "" {
+		return name + ":string", text
+	}
+	return name, text
+}
+
+func splitType(header string) (name, kind string) {
+	if i := strings.LastIndexByte(header, ':'); i > 0 {
+		switch kind := header[i+1:]; kind {
+		case "string", "int", "float", "bool", "bytes":
+			return header[:i], kind
+		}
+	}
+	return header, ""
+}

@@ -1,0 +1,61 @@
+package websocket
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"unicode/utf8"
+
+	"github.com/coder/websocket"
+)
+
+var errText = errors.New("the client sent a WebSocket text message; this protocol takes only binary ones")
+
+// A stream is a WebSocket's messages end to end. The library's own takes one type of message only, and closes the
+// connection at a deadline, when the protocol still has its goodbye to say.
+type stream struct {
+	net.Conn
+	socket  *websocket.Conn
+	text    bool
+	message io.Reader
+}
+
+func (s *stream) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		if s.message == nil {
+			if s.message, err = s.nextMessage(); err != nil {
+				return 0, err
+			}
+		}
+		if n, err = s.message.Read(p); err == io.EOF {
+			s.message, err = nil, nil
+		}
+	}
+	return n, err
+}
+
+func (s *stream) nextMessage() (io.Reader, error) {
+	kind, message, err := s.socket.Reader(context.Background())
+	switch {
+	case websocket.CloseStatus(err) >= 0:
+		return nil, io.EOF
+	case err == nil && kind == websocket.MessageText && !s.text:
+		return nil, errText
+	}
+	return message, err
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	kind := websocket.MessageBinary
+	if s.text && utf8.Valid(p) {
+		kind = websocket.MessageText
+	}
+	if err := s.socket.Write(context.Background(), kind, p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Close waits for the client's own close until the connection's deadline, or else for five seconds.
+func (s *stream) Close() error { return s.socket.Close(websocket.StatusNormalClosure, "") }
