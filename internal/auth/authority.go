@@ -22,8 +22,9 @@ const (
 // An Authority is the users and authority records of one core, which stores them. It implements [core.Authority].
 // Its methods that change something check no rights: see [Authority.RequireAdmin].
 type Authority struct {
-	broker *core.Broker
-	audit  *Audit
+	broker    *core.Broker
+	audit     *Audit
+	passwords *passwordChecker
 
 	// changing makes a change and the reading that it rests on one step.
 	changing sync.Mutex
@@ -37,16 +38,24 @@ type Authority struct {
 
 // Open opens a core that takes its rights from its own records. audit may be nil.
 func Open(ctx context.Context, options core.Options, audit *Audit) (*core.Broker, *Authority, error) {
-	a := &Authority{audit: audit, accounts: map[string]*account{}, certificates: map[string]string{}, grants: map[holder]*profiles{}}
+	a := &Authority{
+		audit: audit, passwords: newPasswordChecker(passwordMatches),
+		accounts: map[string]*account{}, certificates: map[string]string{}, grants: map[holder]*profiles{},
+	}
 	options.Authority = a
 	broker, err := core.Open(ctx, options)
 	if err != nil {
 		return nil, nil, err
 	}
 	a.broker = broker
-	a.remember(slices.Concat(slices.Collect(broker.Records(userKind, "")), slices.Collect(broker.Records(grantKind, ""))), nil)
+	a.Load(slices.Concat(slices.Collect(broker.Records(userKind, "")), slices.Collect(broker.Records(grantKind, ""))))
 	broker.Reauthorize()
 	return broker, a, nil
+}
+
+// Load takes in the users and authority records among those that the core has recovered.
+func (a *Authority) Load(records []core.Record) {
+	a.remember(slices.DeleteFunc(slices.Clone(records), func(r core.Record) bool { return r.Kind != userKind && r.Kind != grantKind }), nil)
 }
 
 // change stores records, and puts them in force before it returns.

@@ -148,4 +148,5 @@ func (a *Authority) forgetAccount(name string) {
 		}
 	}
 	delete(a.accounts, name)
+	a.passwords.accepted.Delete(name)
 }

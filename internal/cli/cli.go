@@ -51,6 +51,7 @@ func (a *app) commands() []commandGroup {
 			a.pluginCommand(),
 			a.mqscCommand(),
 			a.dumpCommand(),
+			a.userCommand(),
 			a.versionCommand(),
 		}},
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/graftmq/graftmq/internal/control"
@@ -31,6 +32,7 @@ const (
 type connectionFlags struct {
 	server, user, passwordFile string
 	retryFor                   time.Duration
+	tls                        tlsFlags
 }
 
 func (f *connectionFlags) declare(flags *pflag.FlagSet) {
@@ -38,9 +40,21 @@ func (f *connectionFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.user, "user", "", "log in as `NAME` (default $GRAFTMQ_USER), with the password in $GRAFTMQ_PASSWORD or --password-file")
 	flags.StringVar(&f.passwordFile, "password-file", "", "a `FILE` whose one line is the password")
 	flags.DurationVar(&f.retryFor, "retry-for", 30*time.Second, "how long to try to regain a lost connection; 0 gives up at once")
+	f.tls.declare(flags)
 }
 
-func (a *app) clientOptions() (client.Options, error) {
+func (a *app) clientOptions() (options client.Options, err error) {
+	if options, err = a.loginOptions(); err != nil {
+		return options, err
+	}
+	if options.TLS, err = a.tlsConfig(); err != nil {
+		return options, err
+	}
+	a.warnOfBarePassword(options)
+	return options, nil
+}
+
+func (a *app) loginOptions() (client.Options, error) {
 	f := a.connection
 	options := client.Options{
 		User:        cmp.Or(f.user, a.getenv("GRAFTMQ_USER")),
@@ -125,10 +139,14 @@ func (a *app) control(ctx context.Context) (control.Client, error) {
 	if err != nil {
 		return control.Client{}, err
 	}
+	security := insecure.NewCredentials()
+	if options.TLS != nil {
+		security = credentials.NewTLS(options.TLS)
+	}
 	var failures []error
 	for _, address := range options.Addresses {
 		conn, err := grpc.NewClient("passthrough:///"+address,
-			append(rpc.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+			append(rpc.DialOptions(), grpc.WithTransportCredentials(security))...)
 		if err != nil {
 			return control.Client{}, err
 		}

@@ -27,8 +27,10 @@ type Config struct {
 	StoragePlugin      string
 	ExtendedPrecedence int
 
-	Native  Listener
-	Console Listener
+	Native    Listener
+	NativeTLS TLS
+	Console   Listener
+	Auth      Auth
 
 	table   []Setting
 	entries map[string]Entry
@@ -38,6 +40,16 @@ type Config struct {
 type Listener struct {
 	Enabled bool
 	Listen  string
+}
+
+// TLS names a listener's PEM files. Without any, it has no TLS.
+type TLS struct {
+	Cert, Key, ClientCA string
+}
+
+// Auth overrides the rule that clients must log in just when a listener is not on a loopback address.
+type Auth struct {
+	Required, AllowAnonymous bool
 }
 
 // An Entry is a setting's value as it was written, and where: "default", "FILE:LINE", a variable's name or a flag.

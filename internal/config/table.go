@@ -60,6 +60,11 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 		{Key: "selectors.extended_precedence", Default: "0", Type: integer(&c.ExtendedPrecedence, 0, 2),
 			Help: "The engine for a selector without a prefix: 0 by its text, 1 always standard, 2 always extended."},
 
+		{Key: "auth.required", Default: "false", Type: boolean(&c.Auth.Required),
+			Help: "Whether clients must log in even though every listener is on a loopback address."},
+		{Key: "auth.insecure_allow_anonymous", Default: "false", Type: boolean(&c.Auth.AllowAnonymous),
+			Help: "Whether a client with no login may do everything even though other machines can reach a listener."},
+
 		{Key: "console.enabled", Default: "true", Type: boolean(&c.Console.Enabled),
 			Help: "Whether to serve /healthz and /readyz."},
 		{Key: "console.listen", Port: 9090, Type: address(&c.Console.Listen),
@@ -69,6 +74,12 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 			Help: "Whether to serve the native protocol, which the command line and the Go client speak."},
 		{Key: "transports.grpc.listen", Port: 1414, Type: address(&c.Native.Listen),
 			Help: "Where to accept native clients."},
+		{Key: "transports.grpc.tls.cert", Type: text("file", &c.NativeTLS.Cert),
+			Help: "A PEM file with the broker's certificate chain, which turns TLS on."},
+		{Key: "transports.grpc.tls.key", Type: text("file", &c.NativeTLS.Key),
+			Help: "A PEM file with that certificate's private key."},
+		{Key: "transports.grpc.tls.client_ca", Type: text("file", &c.NativeTLS.ClientCA),
+			Help: "A PEM file of authorities. If set, every client must show a certificate from one of them."},
 	}
 	for _, builtin := range builtins {
 		if builtin.Port == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/admin"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -15,14 +16,16 @@ import (
 type broker struct {
 	core  *core.Broker
 	admin *admin.Admin
+	auth  *auth.Authority
 }
 
 // openBroker recovers a core from the store and lets clients at it. The startup scripts run first, if this is the
 // server's first core or a volatile store has lost what they defined.
 func (s *Server) openBroker(ctx context.Context, first bool) error {
 	isLocked := func(err error) bool { return errors.Is(err, sdk.ErrFenced) || errors.Is(err, core.ErrStale) }
-	opened, err := patiently(ctx, isLocked, func() (*core.Broker, error) {
-		return core.Open(ctx, core.Options{
+	b := &broker{}
+	_, err := patiently(ctx, isLocked, func() (_ struct{}, err error) {
+		b.core, b.auth, err = auth.Open(ctx, core.Options{
 			Name:               s.config.Name,
 			Store:              s.store,
 			Engines:            s.plugins,
@@ -31,7 +34,8 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 			DuplicateWindow:    s.config.DuplicateWindow,
 			MaxSessions:        s.config.MaxConnections,
 			Log:                s.log,
-		})
+		}, s.audit)
+		return struct{}{}, err
 	})
 	if errors.Is(err, sdk.ErrFenced) {
 		err = fmt.Errorf("%w; stop that broker, or give this one a folder of its own with --data", err)
@@ -39,8 +43,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	if err != nil {
 		return fmt.Errorf("cannot open the %s store of %s: %w", s.config.StoragePlugin, s.config.DataDir, err)
 	}
-	b := &broker{core: opened}
-	if b.admin, err = admin.New(ctx, opened); err != nil {
+	if b.admin, err = admin.New(ctx, b.core); err != nil {
 		return errors.Join(err, s.close(b))
 	}
 	if first || s.store.foundEmpty.Load() {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/plugins"
 )
@@ -14,24 +15,17 @@ func (s *Server) controlHandlers() []control.Handler[caller] {
 		control.Handle(control.Ping, func(context.Context, caller, struct{}, func(struct{}) error) error { return nil }),
 		control.Handle(control.PluginList, s.listPlugins),
 		control.Handle(control.PluginRestart, s.restartPlugin),
+		control.Handle(control.UserAdd, addUser),
+		control.Handle(control.UserRemove, removeUser),
+		control.Handle(control.UserList, listUsers),
 	}
-}
-
-// mayOnBroker checks a right on the broker itself.
-func (c caller) mayOnBroker(right core.Right) error {
-	return c.core.Authorize(c.principal, right, core.Object{Type: core.ObjectBroker, Name: c.core.Name()})
 }
 
 func (s *Server) listPlugins(_ context.Context, who caller, _ struct{}, reply func(plugins.Status) error) error {
-	if err := who.mayOnBroker("DSP"); err != nil {
+	if err := who.mayOnBroker(auth.RightDisplay); err != nil {
 		return err
 	}
-	for _, status := range s.plugins.Status() {
-		if err := reply(status); err != nil {
-			return err
-		}
-	}
-	return nil
+	return replyEach(reply, s.plugins.Status(), nil)
 }
 
 func (s *Server) restartPlugin(ctx context.Context, who caller, name string, reply func(plugins.Status) error) error {
@@ -42,5 +36,6 @@ func (s *Server) restartPlugin(ctx context.Context, who caller, name string, rep
 	if err != nil {
 		return err
 	}
+	who.auth.Changed(who.principal, "plugin restart "+name)
 	return reply(status)
 }

@@ -24,10 +24,14 @@ const (
 // listen binds every socket. Only the console answers before admitClients.
 func (s *Server) listen(ctx context.Context) (err error) {
 	if s.config.Native.Enabled {
+		security, err := nativeCredentials(s.config.NativeTLS)
+		if err != nil {
+			return err
+		}
 		if s.nativeListener, err = s.bind(ctx, nativeProtocol, s.config.Native.Listen); err != nil {
 			return err
 		}
-		s.native = s.newNative()
+		s.native = s.newNative(security)
 	}
 	if s.config.Console.Enabled {
 		listener, err := s.bind(ctx, consoleName, s.config.Console.Listen)

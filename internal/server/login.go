@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -9,23 +10,89 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // login says who a client is. Sessions and control calls both pass through it.
-func (s *Server) login(context.Context, sdk.ConnectOptions) (caller, error) {
+func (s *Server) login(ctx context.Context, options sdk.ConnectOptions) (caller, error) {
 	b, err := s.serving()
-	return caller{b, core.Principal{Unrestricted: true}}, err
+	if err != nil {
+		return caller{}, err
+	}
+	who, err := b.auth.Login(ctx, options, s.loginRequired)
+	return caller{b, who}, err
 }
 
-// checkExposure refuses a listener that other machines can reach, since every client may do everything.
+// controlLogin admits those whom a session would.
+func (s *Server) controlLogin(ctx context.Context, user, password string) (caller, error) {
+	who, err := s.login(ctx, withPeer(ctx, sdk.ConnectOptions{User: user, Password: password}))
+	if err != nil {
+		return caller{}, err
+	}
+	return who, who.mayOnBroker(core.RightConnect)
+}
+
+// mayOnBroker checks a right on the broker itself.
+func (c caller) mayOnBroker(right core.Right) error {
+	return c.audited(c.core.Authorize(c.principal, right, core.Object{Type: core.ObjectBroker, Name: c.core.Name()}))
+}
+
+// mustBeAdmin refuses all but those who may do everything.
+func (c caller) mustBeAdmin(action string) error {
+	return c.audited(c.auth.RequireAdmin(c.principal, action))
+}
+
+func (c caller) audited(refusal error) error {
+	if refusal != nil {
+		c.auth.Refused(c.principal.User, refusal)
+	}
+	return refusal
+}
+
+// checkExposure decides, from where the listeners are, whether clients must log in.
 func (s *Server) checkExposure() error {
-	for _, name := range slices.Sorted(maps.Keys(s.addresses)) {
-		if address, err := netip.ParseAddrPort(s.addresses[name]); err != nil || !address.Addr().IsLoopback() {
-			name, _, _ := strings.Cut(name, ".")
-			return fmt.Errorf("%s: %s is not a loopback address, and clients are not asked to log in; use 127.0.0.1",
-				ListenKey(name), s.addresses[name])
+	required, warnings, err := loginPolicy(s.config, s.addresses)
+	for _, warning := range warnings {
+		s.log.Warn(warning)
+	}
+	s.loginRequired = required
+	return err
+}
+
+// loginPolicy takes the addresses that were bound rather than those asked for, which may be host names.
+func loginPolicy(c *config.Config, addresses map[string]string) (required bool, warnings []string, err error) {
+	if c.Auth.Required && c.Auth.AllowAnonymous {
+		return true, nil, errors.New("auth.required and auth.insecure_allow_anonymous are both true; set only one")
+	}
+	required = c.Auth.Required
+	for _, name := range slices.Sorted(maps.Keys(addresses)) {
+		address := addresses[name]
+		if parsed, err := netip.ParseAddrPort(address); err == nil && parsed.Addr().IsLoopback() {
+			continue
+		}
+		required = !c.Auth.AllowAnonymous
+		name, _, _ := strings.Cut(name, ".")
+		if name == consoleName {
+			continue
+		}
+		if c.Auth.AllowAnonymous {
+			warnings = append(warnings, fmt.Sprintf(
+				"whoever reaches the %s listener on %s may do everything, because auth.insecure_allow_anonymous is true", name, address))
+		}
+		if section := config.Transports + "." + name; c.Entry(section+".tls.cert").Value == "" {
+			warnings = append(warnings, fmt.Sprintf(
+				"the %s listener on %s has no TLS, so passwords and messages cross the network as they are; set %s.tls.cert and %[3]s.tls.key",
+				name, address, section))
 		}
 	}
-	return nil
+	return required, warnings, nil
+}
+
+// warnIfLockedOut points out a broker that nobody can use.
+func (s *Server) warnIfLockedOut(b *broker) {
+	if s.loginRequired && len(b.auth.Users()) == 0 {
+		s.log.Warn("clients must log in, and there is no user; stop the broker and add the first",
+			"command", "graftmq user add admin --group mqm --data "+s.config.DataDir)
+	}
 }

@@ -16,13 +16,10 @@ import (
 // farewell is how long native clients have, at shutdown, to read their last answers and hang up.
 const farewell = 500 * time.Millisecond
 
-func (s *Server) newNative() *grpc.Server {
-	native := grpc.NewServer(append(rpc.ServerOptions(), grpc.ConnectionTimeout(10*time.Second))...)
+func (s *Server) newNative(security credentials.TransportCredentials) *grpc.Server {
+	native := grpc.NewServer(append(rpc.ServerOptions(), grpc.Creds(security), grpc.ConnectionTimeout(10*time.Second))...)
 	rpc.Register(native, nativeBroker{s})
-	login := func(ctx context.Context, user, password string) (caller, error) {
-		return s.login(ctx, withPeer(ctx, sdk.ConnectOptions{User: user, Password: password}))
-	}
-	control.Register(native, login, s.controlHandlers()...)
+	control.Register(native, s.controlLogin, s.controlHandlers()...)
 	return native
 }
 

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
@@ -23,6 +24,9 @@ type Server struct {
 	config  *config.Config
 	log     *slog.Logger
 	scripts []script
+	audit   *auth.Audit
+	// loginRequired is settled before any client is admitted.
+	loginRequired bool
 
 	plugins *plugins.Host
 	store   *watchedStore
@@ -41,7 +45,7 @@ type Server struct {
 // Run runs a broker until ctx ends or the broker fails, and calls ready once clients can connect. When it returns,
 // no socket, lock or process is left.
 func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Ready)) error {
-	s := &Server{config: c, log: log, addresses: map[string]string{}, failed: make(chan error, 2)}
+	s := &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log), addresses: map[string]string{}, failed: make(chan error, 2)}
 	err := s.start(ctx)
 	if err == nil {
 		log.Info("broker started", "name", c.Name, "data", c.DataDir, "store", c.StoragePlugin)
@@ -59,6 +63,24 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if s.scripts, err = readScripts(s.config.MQSC); err != nil {
 		return err
 	}
+	if err := s.startPlugins(ctx); err != nil {
+		return err
+	}
+	if err := s.listen(ctx); err != nil {
+		return err
+	}
+	if err := s.checkExposure(); err != nil {
+		return err
+	}
+	if err := s.openStore(ctx); err != nil {
+		return err
+	}
+	s.warnIfLockedOut(s.broker.Load())
+	s.admitClients()
+	return nil
+}
+
+func (s *Server) startPlugins(ctx context.Context) (err error) {
 	s.plugins, err = plugins.New(ctx, plugins.Config{
 		BrokerName: s.config.Name,
 		DataDir:    s.config.DataDir,
@@ -70,25 +92,16 @@ func (s *Server) start(ctx context.Context) (err error) {
 		Transports: s.config.Plugins(config.Transports),
 		Log:        s.log,
 	})
-	if err != nil {
-		return err
-	}
-	if err := s.listen(ctx); err != nil {
-		return err
-	}
-	if err := s.checkExposure(); err != nil {
-		return err
-	}
+	return err
+}
+
+func (s *Server) openStore(ctx context.Context) error {
 	store, err := s.plugins.Store(ctx, s.config.StoragePlugin)
 	if err != nil {
 		return err
 	}
 	s.store = &watchedStore{Store: store}
-	if err := s.openBroker(ctx, true); err != nil {
-		return err
-	}
-	s.admitClients()
-	return nil
+	return s.openBroker(ctx, true)
 }
 
 // supervise returns when ctx ends, or with the failure that the server cannot recover from.
@@ -126,6 +139,7 @@ func (s *Server) stop() error {
 	if s.plugins != nil {
 		failures = append(failures, s.plugins.Close())
 	}
+	s.audit.Close()
 	if wasServing {
 		s.log.Info("broker stopped", "name", s.config.Name)
 	}

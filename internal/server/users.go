@@ -1,0 +1,90 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// Users is what `graftmq user` does, with one caller's rights.
+type Users struct{ caller caller }
+
+// Add adds or replaces a user.
+func (u Users) Add(ctx context.Context, r control.NewUser) error {
+	if err := u.caller.mustBeAdmin("add users"); err != nil {
+		return err
+	}
+	if err := u.caller.auth.AddUser(ctx, r.User, r.Password, r.Replace); err != nil {
+		return err
+	}
+	u.caller.auth.Changed(u.caller.principal,
+		fmt.Sprintf("user add %q: groups %q, certificates %q, replace %t", r.User.Name, r.User.Groups, r.User.Certificates, r.Replace))
+	return nil
+}
+
+// Remove removes a user.
+func (u Users) Remove(ctx context.Context, name string) error {
+	if err := u.caller.mustBeAdmin("remove users"); err != nil {
+		return err
+	}
+	if err := u.caller.auth.RemoveUser(ctx, name); err != nil {
+		return err
+	}
+	u.caller.auth.Changed(u.caller.principal, fmt.Sprintf("user remove %q", name))
+	return nil
+}
+
+// List returns every user.
+func (u Users) List(context.Context) ([]auth.User, error) {
+	if err := u.caller.mustBeAdmin("list users"); err != nil {
+		return nil, err
+	}
+	return u.caller.auth.Users(), nil
+}
+
+func addUser(ctx context.Context, who caller, r control.NewUser, _ func(struct{}) error) error {
+	return Users{who}.Add(ctx, r)
+}
+
+func removeUser(ctx context.Context, who caller, name string, _ func(struct{}) error) error {
+	return Users{who}.Remove(ctx, name)
+}
+
+func listUsers(ctx context.Context, who caller, _ struct{}, reply func(auth.User) error) error {
+	users, err := Users{who}.List(ctx)
+	return replyEach(reply, users, err)
+}
+
+func replyEach[T any](reply func(T) error, all []T, failure error) error {
+	for _, one := range all {
+		if err := reply(one); err != nil {
+			return err
+		}
+	}
+	return failure
+}
+
+// WithStoredUsers runs work on the users of a broker that is stopped. Whoever can write its data may do everything.
+func WithStoredUsers(ctx context.Context, c *config.Config, log *slog.Logger, work func(Users) error) (err error) {
+	if c.StoragePlugin == "memory" {
+		return errors.New("the memory store keeps nothing while the broker is stopped; add users to the running broker")
+	}
+	s := &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log)}
+	defer func() { err = errors.Join(err, s.stop()) }()
+	if err := s.startPlugins(ctx); err != nil {
+		return err
+	}
+	if err := s.openStore(ctx); errors.Is(err, sdk.ErrFenced) {
+		return fmt.Errorf("a broker is running on %s; leave out --data, and name that broker with --server", c.DataDir)
+	} else if err != nil {
+		return err
+	}
+	return work(Users{caller{s.broker.Load(), core.Principal{Unrestricted: true}}})
+}
