@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/graftmq/graftmq/internal/cli"
@@ -26,7 +25,7 @@ var mainCalled bool
 
 // Main runs the tests, unless the test binary has been started again to be graftmq or a plugin. That spares linking
 // the real one, and puts it under the race detector too.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	server.Builtins().ServeIfChild()
 	if os.Getenv(asGraftmq) != "" {
 		os.Exit(cli.Main())

@@ -18,7 +18,7 @@ func (c *Config) checkKey(entry Entry, builtins []Builtin) error {
 	nearest := Nearest(entry.Key, known)
 	if section, name, _, ok := splitPluginKey(entry.Key); ok {
 		builtIn := slices.ContainsFunc(builtins, func(b Builtin) bool { return b.Section == section && b.Name == name })
-		isSlip := strings.HasPrefix(nearest, section+"."+name+".") && levenshtein.ComputeDistance(entry.Key, nearest) <= 2
+		isSlip := strings.HasPrefix(nearest, section+"."+name+".") && IsSlip(entry.Key, nearest)
 		if !builtIn || !isSlip {
 			return nil
 		}
@@ -41,6 +41,12 @@ func (c *Config) knownKeys(builtins []Builtin) []string {
 		keys = append(keys, builtin.Section+"."+builtin.Name+".mode")
 	}
 	return keys
+}
+
+// IsSlip reports whether word is meant with one letter added, dropped or changed, or with its letters out of order.
+func IsSlip(word, meant string) bool {
+	letters := func(s string) []byte { return slices.Sorted(slices.Values([]byte(s))) }
+	return levenshtein.ComputeDistance(word, meant) <= 1 || slices.Equal(letters(word), letters(meant))
 }
 
 // Nearest returns the candidate that word was most likely meant to be. One that only lacks its section, as

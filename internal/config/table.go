@@ -34,7 +34,7 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 		{Key: "port_offset", Default: "0", Type: integer(&c.PortOffset, 0, maxPort),
 			Help: "Added to every default port, so that several brokers can share a machine."},
 		{Key: "shutdown_timeout", Default: "10s", Type: duration(&c.ShutdownTimeout, time.Second),
-			Help: "How long each step of an orderly shutdown may take."},
+			Help: "How long a stopping broker waits for its store to take the last commit."},
 
 		{Key: "limits.memory", Default: "256MiB", Type: size(&c.MemoryBytes, 1<<20),
 			Help: "The budget for messages held in memory. Stored messages beyond it are paged out."},

@@ -93,7 +93,17 @@ func (s *Server) serve(name string, serve func(net.Listener) error, listener net
 	}
 }
 
-// closeListeners closes the broker's own sockets. The plugin host closes the transports'.
+func (s *Server) closeTransports() error {
+	var closing errgroup.Group
+	for _, transport := range s.transports {
+		if transport != nil {
+			closing.Go(transport.Close)
+		}
+	}
+	return closing.Wait()
+}
+
+// closeListeners closes the broker's own sockets.
 func (s *Server) closeListeners() {
 	if s.native != nil {
 		s.stopNative()

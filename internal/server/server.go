@@ -130,11 +130,12 @@ func (s *Server) supervise(ctx context.Context) error {
 	}
 }
 
-// stop undoes as much as start did. The core goes first, so that sessions end as stopped rather than lost: no will
-// is sent, and no backout count is raised.
+// stop undoes as much as start did. Transports close their own sessions, for which they need the core. The core ends
+// the native ones before their listener goes, so that they are stopped rather than lost: no will is sent, and no
+// backout count is raised.
 func (s *Server) stop() error {
 	wasServing := s.broker.Load() != nil
-	failures := []error{s.closeBroker()}
+	failures := []error{s.closeTransports(), s.closeBroker()}
 	s.closeListeners()
 	if s.plugins != nil {
 		failures = append(failures, s.plugins.Close())

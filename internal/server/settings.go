@@ -56,6 +56,10 @@ func checkInstalled(c *config.Config, installed []plugins.Status) error {
 			names = append(names, plugin.Name)
 		}
 		meant := config.Nearest(name, names)
+		// A selector that has been uninstalled holds up only the topics that need it, and the host logs it.
+		if section == config.Selectors && !config.IsSlip(name, meant) {
+			return nil
+		}
 		if entry.Key != "storage.plugin" {
 			meant = strings.Replace(entry.Key, "."+name+".", "."+meant+".", 1)
 		}

@@ -1,0 +1,100 @@
+# The broker's settings at their defaults. Use a copy with: graftmq serve --config FILE
+# GRAFTMQ_* variables and flags override it; "graftmq config --config FILE" shows the outcome.
+# Addresses are commented out, since --port-offset moves only those that are not set.
+# A plugin's own settings go under storage.NAME, selectors.NAME or transports.NAME: see docs/settings.md.
+
+# The broker's name. A data folder keeps the name that it was first used with.
+# Takes: 1 to 48 of A-Z a-z 0-9 . _ / %
+name: QM1
+
+# Where messages and definitions are kept.
+# Takes: folder
+data: graftmq-data
+
+# MQSC scripts to run at every start, before those named by --mqsc.
+# Takes: list of files
+mqsc: ""
+
+# Added to every default port, so that several brokers can share a machine.
+# Takes: 0 to 65535
+port_offset: 0
+
+# How long a stopping broker waits for its store to take the last commit.
+# Takes: a time such as 90s or 2h, at least 1s
+shutdown_timeout: 10s
+
+limits:
+  # The budget for messages held in memory. Stored messages beyond it are paged out.
+  # Takes: a size such as 512MiB or 2GB, at least 1.0 MiB
+  memory: 256MiB
+  # The most sessions at once, over all protocols.
+  # Takes: 1 to 100000000
+  connections: 10000
+  # How long a publisher's sequence numbers are remembered, which makes a retry safe.
+  # Takes: a time such as 90s or 2h, at least 1s
+  duplicate_window: 1h
+
+log:
+  # The least severe records to log.
+  # Takes: debug, info, warn or error
+  level: info
+  # The form of the log, which goes to standard error.
+  # Takes: text or json
+  format: text
+
+plugins:
+  # Whether built-in plugins run as child processes or inside the broker.
+  # Takes: process or linked
+  mode: process
+  # Where graftmq-selector-NAME, graftmq-storage-NAME and graftmq-transport-NAME executables are found.
+  # Takes: folder
+  dir: ""
+
+storage:
+  # The store: wal, memory (which loses everything when it stops), or one in plugins.dir.
+  # Takes: name
+  plugin: wal
+  postgres:
+    # The connection URL for a storage plugin named postgres.
+    # Takes: URL
+    url: ""
+
+selectors:
+  # The engine for a selector without a prefix: 0 by its text, 1 always standard, 2 always extended.
+  # Takes: 0 to 2
+  extended_precedence: 0
+
+auth:
+  # Whether clients must log in even though every listener is on a loopback address.
+  # Takes: true or false
+  required: false
+  # Whether a client with no login may do everything even though other machines can reach a listener.
+  # Takes: true or false
+  insecure_allow_anonymous: false
+
+console:
+  # Whether to serve /healthz and /readyz.
+  # Takes: true or false
+  enabled: true
+  # Where to serve them.
+  # Takes: HOST:PORT, the port up to 65535
+  #listen: 127.0.0.1:9090
+
+transports:
+  grpc:
+    # Whether to serve the native protocol, which the command line and the Go client speak.
+    # Takes: true or false
+    enabled: true
+    # Where to accept native clients.
+    # Takes: HOST:PORT, the port up to 65535
+    #listen: 127.0.0.1:1414
+    tls:
+      # A PEM file with the broker's certificate chain, which turns TLS on.
+      # Takes: file
+      cert: ""
+      # A PEM file with that certificate's private key.
+      # Takes: file
+      key: ""
+      # A PEM file of authorities. If set, every client must show a certificate from one of them.
+      # Takes: file
+      client_ca: ""
