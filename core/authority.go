@@ -48,6 +48,8 @@ func (o Object) String() string { return o.Type + "(" + o.Name + ")" }
 // An Authority knows users' rights. Its methods may run under the broker's lock, so they neither wait nor
 // call the broker. Call [Broker.Reauthorize] whenever an answer may have changed.
 type Authority interface {
+	// Load is given every stored record as the broker opens, before anything is asked.
+	Load(records []Record)
 	Allows(user string, right Right, object Object) bool
 	// Refused is told of each refusal that reaches a client, for the audit log.
 	Refused(user string, refusal error)

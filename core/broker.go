@@ -14,8 +14,10 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// Options configure a broker. Name, Store and Engines are required.
+// Options configure a broker. Store and Engines are required.
 type Options struct {
+	// Name must be the one that the store was first opened with. A tool that works on a stopped broker leaves it
+	// empty, which accepts any store and does not name a new one.
 	Name    string
 	Store   sdk.Store
 	Engines Engines
@@ -81,7 +83,7 @@ type Broker struct {
 
 // Open acquires the store and recovers the broker in it, or creates one there.
 func Open(ctx context.Context, options Options) (*Broker, error) {
-	if err := checkName("broker", options.Name); err != nil {
+	if err := checkName("broker", options.Name); err != nil && options.Name != "" {
 		return nil, err
 	}
 	options.MemoryBytes = cmp.Or(options.MemoryBytes, 512<<20)

@@ -29,9 +29,14 @@ func (b *Broker) recover(ctx context.Context) error {
 	case found == nil:
 		b.journal.putJSON([]byte{keyIdentity}, identity{formatVersion, b.Name()})
 		b.createSystemObjects()
+		b.loadAuthority()
 		return nil
 	case found.Format > formatVersion:
 		return fmt.Errorf("the store is in format %d, and this release reads up to format %d; use a newer one", found.Format, formatVersion)
+	case b.Name() == "":
+		b.options.Name = found.Name
+	case found.Name == "":
+		b.journal.putJSON([]byte{keyIdentity}, identity{found.Format, b.Name()})
 	case found.Name != b.Name():
 		return sdk.Errorf(sdk.ReasonWrongBroker, "the store belongs to broker %s, not %s; start with --name %[1]s, or use another data folder", found.Name, b.Name())
 	}
@@ -71,8 +76,15 @@ func (b *Broker) recover(ctx context.Context) error {
 		return damaged([]byte{keyBroker})
 	}
 	b.journal.put([]byte{keyLastNumber}, appendNumber(nil, b.lastNumber))
+	b.loadAuthority()
 	b.resumeWork(backlogs)
 	return nil
+}
+
+func (b *Broker) loadAuthority() {
+	if b.options.Authority != nil {
+		b.options.Authority.Load(b.records.Values())
+	}
 }
 
 // resumeWork picks up what was under way when the broker last stopped.
