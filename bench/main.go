@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -83,7 +84,12 @@ func parseFlags() (s settings, err error) {
 	return s, nil
 }
 
+// ballastBytes stands in for an application's own heap, for every client alike. Without one, the collector runs
+// hundreds of times a second.
+const ballastBytes = 32 << 20
+
 func run(ctx context.Context, s settings) error {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	dir, err := os.MkdirTemp(s.dir, "graftmq-bench-")
 	if err != nil {
 		return err

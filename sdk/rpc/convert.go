@@ -26,8 +26,7 @@ func fillSendProto(p *pb.Send, s *sdk.Send, message *pb.Message) {
 	}
 }
 
-func fillSend(s *sdk.Send, p *pb.Send) {
-	wire.FillMessage(&s.Message, p.Message)
+func fillSendOptions(s *sdk.Send, p *pb.Send) {
 	s.Queue, s.TopicObject = p.Queue, p.TopicObject
 	s.ExplicitPersistence, s.ExplicitPriority = p.ExplicitPersistence, p.ExplicitPriority
 	s.Expiry, s.Delay, s.Level = time.Duration(p.Expiry), time.Duration(p.Delay), optional[int](p.Level)

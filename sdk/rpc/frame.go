@@ -139,6 +139,12 @@ func (r *fieldReader) next() bool {
 	if len(r.unread) == 0 || r.err != nil {
 		return false
 	}
+	// Most fields have a tag and a length of one byte each.
+	if b := r.unread; len(b) >= 2 && b[0]&0x87 == byte(protowire.BytesType) && b[0] >= 8 && b[1] < 0x80 && int(b[1])+2 <= len(b) {
+		end := int(b[1]) + 2
+		r.number, r.value, r.whole, r.unread = protowire.Number(b[0]>>3), b[2:end], b[:end], b[end:]
+		return true
+	}
 	number, kind, tagSize := protowire.ConsumeTag(r.unread)
 	size := tagSize
 	switch {

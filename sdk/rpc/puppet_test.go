@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -69,7 +70,7 @@ func (p *puppet) pass(ctx context.Context, sends []sdk.Send) []sdk.Result {
 }
 
 func (p *puppet) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Result)) {
-	p.record("Send", batch)
+	p.record("Send", slices.Clone(batch))
 	done(p.pass(ctx, batch))
 }
 

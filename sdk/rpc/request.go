@@ -65,7 +65,7 @@ type arrival struct {
 type requestReader struct {
 	head       []byte
 	send       pb.Send
-	message    pb.Message
+	messages   messageReader
 	settlement pb.Settlement
 }
 
@@ -96,7 +96,6 @@ func (r *requestReader) measure(encoded []byte) (arrival, error) {
 
 // decode adds a's repeated fields to tx. Nothing in tx shares memory with the frame.
 func (r *requestReader) decode(a arrival, tx *sdk.Transaction) error {
-	defer func() { r.message = pb.Message{} }()
 	fields := fieldReader{unread: a.encoded}
 	for fields.next() {
 		switch fields.number {
@@ -104,11 +103,8 @@ func (r *requestReader) decode(a arrival, tx *sdk.Transaction) error {
 			if len(fields.value) > maxEncodedHeaders && len(fields.value)-bodySize(fields.value) > maxEncodedHeaders {
 				return errHeadersTooBig
 			}
-			r.message = pb.Message{}
-			r.send = pb.Send{Message: &r.message}
-			fields.err = r.send.UnmarshalVT(fields.value)
 			tx.Sends = append(tx.Sends, sdk.Send{})
-			fillSend(&tx.Sends[len(tx.Sends)-1], &r.send)
+			fields.err = r.decodeSend(fields.value, &tx.Sends[len(tx.Sends)-1])
 		case settlementsField:
 			r.settlement = pb.Settlement{}
 			fields.err = r.settlement.UnmarshalVT(fields.value)
@@ -126,9 +122,22 @@ func (r *requestReader) decode(a arrival, tx *sdk.Transaction) error {
 	return fields.err
 }
 
+func (r *requestReader) decodeSend(encoded []byte, s *sdk.Send) error {
+	r.send = pb.Send{}
+	fields := fieldReader{unread: encoded}
+	for fields.next() {
+		if fields.number == messageField {
+			fields.err = r.messages.decode(fields.value, &s.Message)
+		} else {
+			fields.err = r.send.UnmarshalVT(fields.whole)
+		}
+	}
+	fillSendOptions(s, &r.send)
+	return fields.err
+}
+
 // bodySize finds the length of the body in an encoded pb.Send.
 func bodySize(send []byte) (size int) {
-	const messageField, bodyField = 1, 2
 	for outer := (fieldReader{unread: send}); outer.next(); {
 		for inner := (fieldReader{unread: outer.value}); outer.number == messageField && inner.next(); {
 			if inner.number == bodyField {

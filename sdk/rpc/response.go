@@ -87,7 +87,7 @@ type responseReader struct {
 	head     []byte
 	messages []*sdk.Message
 	current  response
-	message  pb.Message
+	decoder  messageReader
 	result   pb.Result
 	event    pb.Event
 }
@@ -96,14 +96,14 @@ type responseReader struct {
 func (r *responseReader) read(frame []byte, handle func(response)) error {
 	defer func() {
 		clear(r.messages)
-		r.messages, r.message = r.messages[:0], pb.Message{}
+		r.messages = r.messages[:0]
 	}()
 	fields := fieldReader{unread: frame}
 	for fields.next() {
 		if fields.number == messagesField {
-			r.message = pb.Message{}
-			fields.err = r.message.UnmarshalVT(fields.value)
-			r.messages = append(r.messages, wire.MessageFromProto(&r.message))
+			message := new(sdk.Message)
+			fields.err = r.decoder.decode(fields.value, message)
+			r.messages = append(r.messages, message)
 		}
 	}
 	if fields.err != nil {

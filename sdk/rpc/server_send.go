@@ -3,6 +3,8 @@ package rpc
 import (
 	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
@@ -12,16 +14,34 @@ import (
 var errWindow = sdk.Errorf(sdk.ReasonOptionsError,
 	"the client sent past its window of %d unanswered messages or %d bytes", sendWindowCount, sendWindowBytes)
 
+// batches spares allocating half a kilobyte for each message.
+var batches = sync.Pool{New: func() any { return new(sdk.Transaction) }}
+
 func (s *servedSession) send(a arrival) error {
 	if a.sends.count > sendWindowCount || s.windowIsFull() {
 		return errWindow
 	}
-	tx := sdk.Transaction{Sends: make([]sdk.Send, 0, a.sends.count)}
-	if err := s.stream.reader.decode(a, &tx); err != nil {
+	tx := batches.Get().(*sdk.Transaction)
+	tx.Sends = slices.Grow(tx.Sends, a.sends.count)
+	if err := s.stream.reader.decode(a, tx); err != nil {
 		return err
 	}
 	s.queueSends(a.Call, a.sends, func(done func([]sdk.Result, error)) {
-		s.session.Send(s.ctx, tx.Sends, func(results []sdk.Result) { done(results, nil) })
+		// The broker may answer before it returns, and is done with the batch only after both.
+		var users atomic.Int32
+		users.Store(2)
+		release := func() {
+			if users.Add(-1) == 0 {
+				clear(tx.Sends)
+				*tx = sdk.Transaction{Sends: tx.Sends[:0]}
+				batches.Put(tx)
+			}
+		}
+		s.session.Send(s.ctx, tx.Sends, func(results []sdk.Result) {
+			done(results, nil)
+			release()
+		})
+		release()
 	})
 	return nil
 }
