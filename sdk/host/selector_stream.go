@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk/internal/pb"
 )
@@ -102,12 +103,22 @@ func (s *matchStream) send(stream pb.Selector_MatchClient) {
 			request.Remove = append(request.Remove, call.remove...)
 			request.Queries = append(request.Queries, call.queries...)
 		}
+		s.process.debts.limit.Add(extraTime(calls))
 		s.process.debts.asked.Add(1)
 		s.sent <- calls
 		if stream.Send(request) != nil {
 			return // Recv has the cause.
 		}
 	}
+}
+
+// extraTime keeps a plugin that is parsing a very large body from being taken for stuck.
+func extraTime(calls []*matchCall) (nanoseconds int64) {
+	const bytesPerSecond = 4 << 20
+	for _, call := range calls {
+		nanoseconds += int64(call.bytes/bytesPerSecond) * int64(time.Second)
+	}
+	return nanoseconds
 }
 
 func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
@@ -122,6 +133,7 @@ func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
 		}
 		calls := <-s.sent
 		s.process.debts.answered.Add(1)
+		s.process.debts.limit.Add(-extraTime(calls))
 		<-s.slots
 
 		var adds, queries int
