@@ -134,6 +134,13 @@ func (c *child) dismiss(cause error) {
 	c.stdin.Close()
 }
 
+// fail is abort for what may be only the echo of an end that is under way.
+func (c *child) fail(cause error) {
+	if c.life.Err() == nil {
+		c.abort(cause)
+	}
+}
+
 // abort kills the process and whatever it has started.
 func (c *child) abort(cause error) {
 	c.end(cause)

@@ -85,15 +85,23 @@ func (p probe) Match(m *sdk.Message) (bool, error) {
 	return false, errors.New(strconv.Itoa(len(m.Body)))
 }
 
+// heedless is the sequence number of a commit that ignores its context.
+const heedless = 13
+
 // A napStore takes as many milliseconds to commit as the epoch says, and leaves a file when it is closed.
 type napStore struct {
 	sdk.Store
 	dir string
 }
 
+func (napStore) Acquire(context.Context) (sdk.Lease, error) { return sdk.Lease{Epoch: 1}, nil }
+
 func (napStore) Commit(ctx context.Context, b sdk.Batch) error {
 	if b.UseReserve {
 		return fmt.Errorf("%w: really", sdk.ErrFull)
+	}
+	if b.Sequence == heedless {
+		ctx = context.Background()
 	}
 	select {
 	case <-time.After(time.Duration(b.Epoch) * time.Millisecond):

@@ -75,7 +75,7 @@ func TestPluginClosesItsStoreAndExitsWithTheBroker(t *testing.T) {
 func TestOnlyItsBrokerMayCallAPlugin(t *testing.T) {
 	t.Parallel()
 	p := run(t, "go storage", sdk.Environment{}, defaultLimits)
-	sockets, _ := filepath.Glob(filepath.Join(p.child.socketDir, "*"))
+	sockets, _ := filepath.Glob(filepath.Join(p.child.socketDir, "plugin*"))
 	if len(sockets) == 0 {
 		t.Skip("the plugin listens on no Unix socket")
 	}

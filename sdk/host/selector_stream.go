@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"time"
 
 	"github.com/graftmq/graftmq/sdk/internal/pb"
 )
@@ -45,7 +44,7 @@ func newMatchStream(p *Process, client pb.SelectorClient) *matchStream {
 			go s.send(stream)
 			err = s.receive(stream)
 		}
-		p.child.abort(p.callError(p.child.life, err))
+		p.child.fail(p.callError(p.child.life, err))
 	}()
 	return s
 }
@@ -103,8 +102,7 @@ func (s *matchStream) send(stream pb.Selector_MatchClient) {
 			request.Remove = append(request.Remove, call.remove...)
 			request.Queries = append(request.Queries, call.queries...)
 		}
-		s.process.debts.limit.Add(extraTime(calls))
-		s.process.debts.asked.Add(1)
+		s.process.debts.ask(sizeOf(calls))
 		s.sent <- calls
 		if stream.Send(request) != nil {
 			return // Recv has the cause.
@@ -112,13 +110,11 @@ func (s *matchStream) send(stream pb.Selector_MatchClient) {
 	}
 }
 
-// extraTime keeps a plugin that is parsing a very large body from being taken for stuck.
-func extraTime(calls []*matchCall) (nanoseconds int64) {
-	const bytesPerSecond = 4 << 20
+func sizeOf(calls []*matchCall) (bytes int) {
 	for _, call := range calls {
-		nanoseconds += int64(call.bytes/bytesPerSecond) * int64(time.Second)
+		bytes += call.bytes
 	}
-	return nanoseconds
+	return bytes
 }
 
 func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
@@ -132,8 +128,7 @@ func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
 			return s.process.nonsense("it sent a response to no request")
 		}
 		calls := <-s.sent
-		s.process.debts.answered.Add(1)
-		s.process.debts.limit.Add(-extraTime(calls))
+		s.process.debts.settle(sizeOf(calls))
 		<-s.slots
 
 		var adds, queries int

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
@@ -15,84 +16,54 @@ type remoteStore struct {
 	process *Process
 	client  pb.StoreClient
 
-	committing sync.Mutex
-	// commits is nil until the first commit, and after one that had no answer.
-	commits pb.Store_CommitClient
-	hangUp  context.CancelFunc
+	// gaveUp is set from a write that had no answer until the next Acquire that has one.
+	gaveUp atomic.Bool
+
+	committing   sync.Mutex
+	commitSocket string
+	line         *commitLine
 }
 
-// Acquire has no time limit, since recovery takes as long as there is data to recover.
+// Acquire has no time limit, since recovery takes as long as there is data to recover, unless it may be waiting
+// behind a write that is stuck.
 func (s *remoteStore) Acquire(ctx context.Context) (sdk.Lease, error) {
+	if s.gaveUp.Load() {
+		s.process.debts.ask(0)
+		defer s.process.debts.settle(0)
+	}
 	response, err := s.client.Acquire(ctx, &pb.AcquireRequest{})
-	switch {
-	case err != nil:
+	if err != nil {
 		return sdk.Lease{}, s.process.callError(ctx, err)
+	}
+	s.gaveUp.Store(false)
+	switch {
 	case response.Error != nil:
 		return sdk.Lease{}, storeError{response.Error}
 	case response.Epoch == 0:
 		return sdk.Lease{}, s.process.nonsense("it granted a lease with epoch 0")
 	}
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	s.commitSocket = response.CommitSocket
 	return sdk.Lease{Epoch: response.Epoch, Sequence: response.Sequence, Volatile: response.Volatile}, nil
 }
 
 func (s *remoteStore) Renew(ctx context.Context, epoch uint64) error {
-	s.process.debts.asked.Add(1)
-	defer s.process.debts.answered.Add(1)
+	s.process.debts.ask(0)
+	defer s.process.debts.settle(0)
 	response, err := s.client.Renew(ctx, &pb.RenewRequest{Epoch: epoch})
 	switch {
 	case err != nil:
-		return s.process.callError(ctx, err)
+		return s.unanswered(ctx, err)
 	case response.Error != nil:
 		return storeError{response.Error}
 	}
 	return nil
 }
 
-func (s *remoteStore) Commit(ctx context.Context, b sdk.Batch) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	entries := make([]pb.Entry, len(b.Changes))
-	request := &pb.Batch{Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Changes: make([]*pb.Entry, len(entries))}
-	for i, change := range b.Changes {
-		entries[i].Key, entries[i].Value = change.Key, change.Value
-		request.Changes[i] = &entries[i]
-	}
-	response, err := s.exchange(ctx, request)
-	switch {
-	case err != nil:
-		return s.process.callError(ctx, err)
-	case response.Error != nil:
-		return storeError{response.Error}
-	case response.Sequence != b.Sequence:
-		return s.process.nonsense("it acknowledged commit %d when it was sent %d", response.Sequence, b.Sequence)
-	}
-	return nil
-}
-
-// exchange sends and receives on the caller's goroutine, which spares a commit two hand-overs.
-func (s *remoteStore) exchange(ctx context.Context, request *pb.Batch) (response *pb.CommitResponse, err error) {
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	s.process.debts.asked.Add(1)
-	defer s.process.debts.answered.Add(1)
-	if s.commits == nil {
-		var streamCtx context.Context
-		streamCtx, s.hangUp = context.WithCancel(s.process.child.life)
-		if s.commits, err = s.client.Commit(streamCtx); err != nil {
-			s.hangUp()
-			return nil, err
-		}
-	}
-	stillWanted := context.AfterFunc(ctx, s.hangUp)
-	if err = s.commits.Send(request); err == nil || errors.Is(err, io.EOF) {
-		response, err = s.commits.Recv()
-	}
-	if !stillWanted() || err != nil {
-		s.hangUp()
-		s.commits = nil
-	}
-	return response, err
+func (s *remoteStore) unanswered(ctx context.Context, err error) error {
+	s.gaveUp.Store(true)
+	return s.process.callError(ctx, err)
 }
 
 func (s *remoteStore) Get(ctx context.Context, keys [][]byte) ([][]byte, error) {

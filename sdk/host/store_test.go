@@ -26,19 +26,44 @@ func TestStuckStoreIsKilled(t *testing.T) {
 	wantError(t, err, "stuck in a request")
 }
 
-func TestAbandonedCommitDoesNotAnswerTheNext(t *testing.T) {
-	t.Parallel()
-	store := run(t, "go storage", sdk.Environment{}, defaultLimits).Store()
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+func abandonCommit(t *testing.T, store sdk.Store, sequence uint64) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if err := store.Commit(ctx, sdk.Batch{Epoch: anHour, Sequence: 1}); !errors.Is(err, context.DeadlineExceeded) {
+	if err := store.Commit(ctx, sdk.Batch{Epoch: anHour, Sequence: sequence}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("the abandoned commit gave %v", err)
 	}
-	err := store.Commit(t.Context(), sdk.Batch{Sequence: 1, UseReserve: true})
-	if wantError(t, err, "the store is full: really"); !errors.Is(err, sdk.ErrFull) {
-		t.Errorf("%v is not ErrFull", err)
+}
+
+func TestAbandonedCommitDoesNotAnswerTheNext(t *testing.T) {
+	t.Parallel()
+	for _, shortcut := range []bool{false, true} {
+		store := run(t, "go storage", sdk.Environment{}, defaultLimits).Store()
+		if shortcut {
+			if _, err := store.Acquire(t.Context()); err != nil || store.(*remoteStore).commitSocket == "" {
+				t.Fatalf("no socket for commits was offered: %v", err)
+			}
+		}
+		abandonCommit(t, store, 1)
+		err := store.Commit(t.Context(), sdk.Batch{Sequence: 1, UseReserve: true})
+		if wantError(t, err, "the store is full: really"); !errors.Is(err, sdk.ErrFull) {
+			t.Errorf("%v is not ErrFull", err)
+		}
+		must(t, store.Commit(t.Context(), sdk.Batch{Sequence: 1}))
 	}
-	must(t, store.Commit(t.Context(), sdk.Batch{Sequence: 1}))
+}
+
+func TestStoreStuckInAnAbandonedCommitIsKilled(t *testing.T) {
+	t.Parallel()
+	limits := defaultLimits
+	limits.store = 2 * time.Second
+	store := run(t, "go storage", sdk.Environment{}, limits).Store()
+	var err error
+	for err == nil { // On a busy machine a commit may be given up before it has begun.
+		abandonCommit(t, store, heedless)
+		_, err = store.Acquire(t.Context())
+	}
+	wantError(t, err, "stuck in a request")
 }
 
 func TestNonsenseFromAStoreEndsIt(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,24 @@ type debts struct {
 	asked, answered atomic.Uint64
 	// limit is how long, in nanoseconds, the plugin may owe an answer without making progress.
 	limit atomic.Int64
+	// bytes is the size of the requests that are owed an answer.
+	bytes atomic.Int64
+}
+
+func (d *debts) ask(bytes int) {
+	d.bytes.Add(int64(bytes))
+	d.asked.Add(1)
+}
+
+func (d *debts) settle(bytes int) {
+	d.answered.Add(1)
+	d.bytes.Add(-int64(bytes))
+}
+
+// allowance is extra time for very large messages, which can stall a whole process while it copies them.
+func (d *debts) allowance() time.Duration {
+	const bytesPerSecond = 4 << 20
+	return time.Duration(d.bytes.Load()/bytesPerSecond) * time.Second
 }
 
 // watch kills the plugin if it hangs. It counts ticks rather than reading the clock, so that time for which
@@ -46,7 +65,7 @@ func (p *Process) watch() {
 
 	pongs := make(chan uint64, 1)
 	var pinging bool
-	var silent, stuck time.Duration
+	var silent, stuck, excused time.Duration
 	var progress, answered uint64
 	for ticks := 1; ; {
 		select {
@@ -73,10 +92,15 @@ func (p *Process) watch() {
 			answered, stuck = latest, 0
 		}
 
-		if silent >= p.limits.ping {
-			p.child.abort(fmt.Errorf("the plugin was killed: it did not answer a ping for %v", p.limits.ping))
-		} else if limit := time.Duration(p.debts.limit.Load()); stuck > limit {
-			p.child.abort(fmt.Errorf("the plugin was killed: it was stuck in a request for %v", limit))
+		if allowance := p.debts.allowance(); allowance > 0 {
+			excused = max(excused, allowance)
+		} else if !pinging {
+			excused = 0
+		}
+		if limit := p.limits.ping + excused; silent >= limit {
+			p.child.fail(fmt.Errorf("the plugin was killed: it did not answer a ping for %v", limit))
+		} else if limit := time.Duration(p.debts.limit.Load()) + excused; stuck > limit {
+			p.child.fail(fmt.Errorf("the plugin was killed: it was stuck in a request for %v", limit))
 		}
 	}
 }
@@ -84,7 +108,7 @@ func (p *Process) watch() {
 func (p *Process) ping(pongs chan<- uint64) {
 	response, err := p.plugin.Ping(p.child.life, &pb.PingRequest{})
 	if err != nil {
-		p.child.abort(fmt.Errorf("the plugin was killed: its ping failed: %w", p.callError(p.child.life, err)))
+		p.child.fail(fmt.Errorf("the plugin was killed: its ping failed: %w", p.callError(p.child.life, err)))
 		return
 	}
 	pongs <- response.Progress
@@ -93,7 +117,7 @@ func (p *Process) ping(pongs chan<- uint64) {
 // callError explains a failed call. A broken connection is most often the first sign of a death, whose cause
 // is worth a moment's wait.
 func (p *Process) callError(ctx context.Context, err error) error {
-	if code := status.Code(err); code == codes.Unavailable || code == codes.Canceled || code == codes.DeadlineExceeded || errors.Is(err, io.EOF) {
+	if code := status.Code(err); code == codes.Unavailable || code == codes.Canceled || code == codes.DeadlineExceeded || fromSocket(err) {
 		select {
 		case <-p.child.life.Done():
 		case <-ctx.Done():
@@ -116,6 +140,11 @@ func (p *Process) nonsense(format string, args ...any) error {
 	err := fmt.Errorf("%w: %s", ErrNonsense, fmt.Sprintf(format, args...))
 	p.child.abort(err)
 	return err
+}
+
+func fromSocket(err error) bool {
+	_, failed := errors.AsType[*net.OpError](err)
+	return failed || errors.Is(err, io.EOF)
 }
 
 func unimplemented(err error) bool { return status.Code(err) == codes.Unimplemented }

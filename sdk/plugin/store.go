@@ -20,6 +20,8 @@ type storeService struct {
 	pb.UnimplementedStoreServer
 	create func(sdk.Environment) (sdk.Store, error)
 	store  sdk.Store
+	// commitSocket is empty where there are no Unix sockets, and commits then come over gRPC.
+	commitSocket string
 
 	// writing keeps to one write at a time, even when the broker has given up on the last.
 	writing sync.Mutex
@@ -29,6 +31,7 @@ type storeService struct {
 func (s *storeService) register(server *grpc.Server) { pb.RegisterStoreServer(server, s) }
 
 func (s *storeService) start(env sdk.Environment) (err error) {
+	s.commitSocket = s.offerShortcut()
 	s.store, err = s.create(env)
 	return err
 }
@@ -59,7 +62,9 @@ func (s *storeService) Acquire(ctx context.Context, _ *pb.AcquireRequest) (*pb.A
 		lease, err = s.store.Acquire(ctx)
 		return err
 	})
-	return &pb.AcquireResponse{Error: failure, Epoch: lease.Epoch, Sequence: lease.Sequence, Volatile: lease.Volatile}, nil
+	return &pb.AcquireResponse{
+		Error: failure, Epoch: lease.Epoch, Sequence: lease.Sequence, Volatile: lease.Volatile, CommitSocket: s.commitSocket,
+	}, nil
 }
 
 func (s *storeService) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.RenewResponse, error) {

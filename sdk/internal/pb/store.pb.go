@@ -177,7 +177,10 @@ type AcquireResponse struct {
 	// The number of the last commit, or 0 if there has been none.
 	Sequence uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// Declares that the data ends with the plugin's process.
-	Volatile      bool `protobuf:"varint,4,opt,name=volatile,proto3" json:"volatile,omitempty"`
+	Volatile bool `protobuf:"varint,4,opt,name=volatile,proto3" json:"volatile,omitempty"`
+	// Optional, for speed: the path of a Unix socket, inside $PLUGIN_UNIX_SOCKET_DIR, to use in place of the Commit
+	// call. A connection carries the same messages as that stream, each after its length in four big-endian bytes.
+	CommitSocket  string `protobuf:"bytes,5,opt,name=commit_socket,json=commitSocket,proto3" json:"commit_socket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +241,13 @@ func (x *AcquireResponse) GetVolatile() bool {
 		return x.Volatile
 	}
 	return false
+}
+
+func (x *AcquireResponse) GetCommitSocket() string {
+	if x != nil {
+		return x.CommitSocket
+	}
+	return ""
 }
 
 type RenewRequest struct {
@@ -742,12 +752,13 @@ const file_graftmq_v1_store_proto_rawDesc = "" +
 	"\vKIND_FENCED\x10\x01\x12\r\n" +
 	"\tKIND_FULL\x10\x02\x12\x10\n" +
 	"\fKIND_DAMAGED\x10\x03\"\x10\n" +
-	"\x0eAcquireRequest\"\x8d\x01\n" +
+	"\x0eAcquireRequest\"\xb2\x01\n" +
 	"\x0fAcquireResponse\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.graftmq.v1.StoreErrorR\x05error\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x1a\n" +
-	"\bvolatile\x18\x04 \x01(\bR\bvolatile\"$\n" +
+	"\bvolatile\x18\x04 \x01(\bR\bvolatile\x12#\n" +
+	"\rcommit_socket\x18\x05 \x01(\tR\fcommitSocket\"$\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"=\n" +
 	"\rRenewResponse\x12,\n" +

@@ -126,6 +126,13 @@ func (m *AcquireResponse) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.CommitSocket) > 0 {
+		i -= len(m.CommitSocket)
+		copy(dAtA[i:], m.CommitSocket)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.CommitSocket)))
+		i--
+		dAtA[i] = 0x2a
+	}
 	if m.Volatile {
 		i--
 		if m.Volatile {
@@ -652,6 +659,10 @@ func (m *AcquireResponse) SizeVT() (n int) {
 	if m.Volatile {
 		n += 2
 	}
+	l = len(m.CommitSocket)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1099,6 +1110,38 @@ func (m *AcquireResponse) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Volatile = bool(v != 0)
+		case 5:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CommitSocket", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.CommitSocket = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

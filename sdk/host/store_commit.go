@@ -1,0 +1,98 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/shortcut"
+)
+
+// A commitLine carries one commit at a time, on the caller's goroutine.
+type commitLine struct {
+	exchange func(*pb.Batch) (*pb.CommitResponse, error)
+	hangUp   context.CancelFunc
+}
+
+func (s *remoteStore) Commit(ctx context.Context, b sdk.Batch) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	entries, size := make([]pb.Entry, len(b.Changes)), 0
+	request := &pb.Batch{Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Changes: make([]*pb.Entry, len(entries))}
+	for i, change := range b.Changes {
+		entries[i].Key, entries[i].Value = change.Key, change.Value
+		request.Changes[i] = &entries[i]
+		size += len(change.Value)
+	}
+	s.process.debts.ask(size)
+	response, err := s.exchange(ctx, request)
+	s.process.debts.settle(size)
+	switch {
+	case err != nil:
+		return s.unanswered(ctx, err)
+	case response.Error != nil:
+		return storeError{response.Error}
+	case response.Sequence != b.Sequence:
+		return s.process.nonsense("it acknowledged commit %d when it was sent %d", response.Sequence, b.Sequence)
+	}
+	return nil
+}
+
+// exchange drops the line after a commit that had no answer, which might otherwise be taken for the next one's.
+func (s *remoteStore) exchange(ctx context.Context, request *pb.Batch) (_ *pb.CommitResponse, err error) {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	if s.line == nil {
+		life, hangUp := context.WithCancel(s.process.child.life)
+		line := &commitLine{hangUp: hangUp}
+		if s.commitSocket != "" {
+			line.exchange, err = openShortcut(life, s.commitSocket)
+		} else {
+			line.exchange, err = openStream(life, s.client)
+		}
+		if err != nil {
+			hangUp()
+			return nil, err
+		}
+		s.line = line
+	}
+	stillWanted := context.AfterFunc(ctx, s.line.hangUp)
+	response, err := s.line.exchange(request)
+	if !stillWanted() || err != nil {
+		s.line.hangUp()
+		s.line = nil
+	}
+	return response, err
+}
+
+func openStream(life context.Context, client pb.StoreClient) (func(*pb.Batch) (*pb.CommitResponse, error), error) {
+	stream, err := client.Commit(life)
+	return func(request *pb.Batch) (*pb.CommitResponse, error) {
+		// When the stream has ended, Recv has the cause.
+		if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		return stream.Recv()
+	}, err
+}
+
+func openShortcut(life context.Context, path string) (func(*pb.Batch) (*pb.CommitResponse, error), error) {
+	socket, err := new(net.Dialer).DialContext(life, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	_ = socket.(*net.UnixConn).SetWriteBuffer(4 << 20) // A smaller buffer only costs more writes.
+	conn := shortcut.New(socket)
+	context.AfterFunc(life, conn.Close)
+	return func(request *pb.Batch) (*pb.CommitResponse, error) {
+		if err := conn.Send(request); err != nil {
+			return nil, err
+		}
+		response := &pb.CommitResponse{}
+		return response, conn.Receive(response)
+	}, nil
+}
