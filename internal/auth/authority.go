@@ -131,10 +131,16 @@ func (a *Authority) RightsOf(e Entity, object core.Object) []core.Right {
 	})
 }
 
+// IsAdmin reports whether who may do everything.
+func (a *Authority) IsAdmin(who core.Principal) bool {
+	user, _ := a.User(who.User)
+	return who.Unrestricted || slices.Contains(user.Groups, AdminGroup)
+}
+
 // RequireAdmin refuses all but those who may do everything, since whoever changes users or rights can give
 // themselves any. action is as in "may not add users".
 func (a *Authority) RequireAdmin(who core.Principal, action string) error {
-	if user, _ := a.User(who.User); who.Unrestricted || slices.Contains(user.Groups, AdminGroup) {
+	if a.IsAdmin(who) {
 		return nil
 	}
 	return sdk.Errorf(sdk.ReasonNotAuthorized, "user %q may not %s; only members of the group %s may", who.User, action, AdminGroup)

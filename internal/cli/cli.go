@@ -46,12 +46,14 @@ func (a *app) commands() []commandGroup {
 			a.unsubCommand(),
 			a.putCommand(),
 			a.getCommand(),
+			a.explainCommand(),
 		}},
 		{"Administer", []*cobra.Command{
 			a.pluginCommand(),
 			a.mqscCommand(),
 			a.dumpCommand(),
 			a.userCommand(),
+			a.dlqCommand(),
 			a.versionCommand(),
 		}},
 	}

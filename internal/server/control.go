@@ -18,6 +18,9 @@ func (s *Server) controlHandlers() []control.Handler[caller] {
 		control.Handle(control.UserAdd, addUser),
 		control.Handle(control.UserRemove, removeUser),
 		control.Handle(control.UserList, listUsers),
+		control.Handle(control.Explain, explainSend),
+		control.Handle(control.DeadLetterList, listDeadLetters),
+		control.Handle(control.DeadLetterReplay, replayDeadLetters),
 	}
 }
 

@@ -1,0 +1,225 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// shownPerVerdict keeps the text to a screen or two when thousands share one fate.
+const shownPerVerdict = 20
+
+// verdictOrder puts first what a reader most needs to know.
+var verdictOrder = []core.Verdict{
+	core.FailsPublish, core.Delivered, core.DeadLettered, core.Skipped, core.Filtered, core.Outranked, core.AboveLevel,
+	core.OnRequestOnly, core.Local, core.Considered,
+}
+
+// String is the report for people to read.
+func (r Report) String() string {
+	var p page
+	r.writeOutcome(&p)
+	if len(r.Subscriptions) > 0 {
+		heading := "Matching subscriptions"
+		if r.WinningLevel != nil {
+			heading += fmt.Sprintf(" (level %d takes it)", *r.WinningLevel)
+		}
+		p.heading(heading)
+		for _, verdict := range verdictOrder {
+			alike := slices.DeleteFunc(slices.Clone(r.Subscriptions), func(s Subscription) bool { return s.Verdict != verdict })
+			for _, s := range alike[:min(len(alike), shownPerVerdict)] {
+				r.writeSubscription(&p, s)
+			}
+			if more := len(alike) - shownPerVerdict; more > 0 {
+				p.row(r.label(verdict), "and %d more; --json lists them all", more)
+			}
+		}
+	}
+	if len(r.NearMisses) > 0 {
+		p.heading("Near misses")
+		for _, s := range r.NearMisses {
+			r.writeSubscription(&p, s)
+		}
+		if r.MoreNearMisses > 0 {
+			p.row("", "and %d more that are no closer", r.MoreNearMisses)
+		}
+	}
+	r.writeAttributes(&p)
+	if r.Partial {
+		p.heading(fmt.Sprintf("This shows only what user %q may DISPLAY.", r.User))
+	}
+	return p.String()
+}
+
+func (r Report) writeOutcome(p *page) {
+	what := fmt.Sprintf("A publication on %q", r.Topic)
+	if r.Queue != "" {
+		what = "A put on " + r.Queue
+	}
+	if r.User != "" {
+		what += fmt.Sprintf(" by user %q", r.User)
+	}
+	switch {
+	case !r.Accepted:
+		p.line(what + " would be refused.")
+	case r.Queue != "":
+		p.line(what + " would be accepted.")
+	default:
+		p.line(what + " would be accepted, " + r.reach() + ".")
+	}
+	if r.Reason != sdk.ReasonNone {
+		p.line(fmt.Sprintf("  %v: %s", r.Reason, r.Detail))
+	}
+	if m := r.Message; m != nil {
+		facts := []string{plural(m.Bytes, "byte"), "persistent", "priority " + strconv.Itoa(m.Priority)}
+		if !m.Persistent {
+			facts[1] = "not persistent"
+		}
+		for _, optional := range []struct {
+			applies bool
+			fact    string
+		}{
+			{m.Level < sdk.MaxLevel, "level " + strconv.Itoa(m.Level)},
+			{m.Delay != "", "held back for " + m.Delay},
+			{m.Expiry != "", "expires after " + m.Expiry},
+			{r.Retains, "kept as the topic's retained publication"},
+		} {
+			if optional.applies {
+				facts = append(facts, optional.fact)
+			}
+		}
+		p.line("  The message: " + strings.Join(facts, ", ") + ".")
+	}
+	if r.Slowed {
+		p.line("  The sender would first wait for a consumer to catch up.")
+	}
+}
+
+func (r Report) reach() string {
+	delivered := 0
+	for _, s := range r.Subscriptions {
+		if s.Verdict == core.Delivered {
+			delivered++
+		}
+	}
+	visible := ""
+	if r.Partial {
+		visible = " that you may see"
+	}
+	switch {
+	case len(r.Subscriptions) == 0:
+		return "but no subscription" + visible + " matches it"
+	case delivered == 0:
+		return "but no subscription" + visible + " would get it"
+	case delivered == len(r.Subscriptions):
+		return "and reach " + plural(delivered, "subscription") + visible
+	}
+	return fmt.Sprintf("and reach %d of %d matching subscriptions%s", delivered, len(r.Subscriptions), visible)
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+func (r Report) label(verdict core.Verdict) string {
+	switch {
+	case verdict == core.FailsPublish:
+		return "fails it"
+	case !r.Accepted && (verdict == core.Delivered || verdict == core.DeadLettered):
+		return "called off"
+	case verdict == core.DeadLettered:
+		return string(verdict)
+	}
+	return strings.ReplaceAll(string(verdict), "-", " ")
+}
+
+func (r Report) writeSubscription(p *page, s Subscription) {
+	p.row(r.label(s.Verdict), "%s on %q", cmp.Or(s.Name, "SUBID("+s.ID+")"), s.Topic)
+	if s.Verdict == core.Filtered {
+		p.row("", "  selector: %s", s.Selector)
+	}
+	if s.Reason != sdk.ReasonNone {
+		p.row("", "  %v: %s", s.Reason, s.Detail)
+	} else if s.Detail != "" {
+		p.row("", "  %s", s.Detail)
+	}
+	queue := "queue " + s.Queue
+	if s.Verdict == core.DeadLettered {
+		queue = strings.TrimSpace("the dead-letter queue " + s.Queue)
+	} else if s.Managed {
+		queue = "its managed queue"
+	}
+	switch {
+	case s.Verdict == core.Skipped:
+		p.row("", "  the copy is dropped and counted, which the delivery policy allows")
+	case s.Verdict != core.Delivered && s.Verdict != core.DeadLettered:
+	case !r.Accepted:
+		p.row("", "  %s has room, but a refused publication leaves no copy", queue)
+	case s.Waits != "":
+		p.row("", "  the copy goes to %s and waits there: %s", queue, s.Waits)
+	default:
+		p.row("", "  the copy goes to %s", queue)
+	}
+}
+
+// writeAttributes groups them by where they come from, the base topic's last.
+func (r Report) writeAttributes(p *page) {
+	var sources []string
+	bySource := map[string][]string{}
+	for _, a := range r.Attributes {
+		source := "TOPIC(" + a.From + ")"
+		if a.Hidden {
+			source = "an object that you may not display"
+		} else if a.From == "" {
+			source = "the built-in defaults"
+		}
+		if bySource[source] == nil && (a.From == "" || a.From == core.BaseTopic) {
+			sources = append(sources, source)
+		} else if bySource[source] == nil {
+			sources = slices.Insert(sources, 0, source)
+		}
+		bySource[source] = append(bySource[source], a.Name+"("+a.Value+")")
+	}
+	if sources != nil {
+		p.heading("Attributes in force")
+	}
+	for _, source := range sources {
+		p.line("  from " + source)
+		for some := range slices.Chunk(bySource[source], 6) {
+			p.line("    " + strings.Join(some, " "))
+		}
+	}
+}
+
+// A page is text for a terminal.
+type page struct{ strings.Builder }
+
+func (p *page) heading(text string) {
+	p.line("")
+	p.line(text)
+}
+
+func (p *page) row(label, format string, args ...any) {
+	p.line(fmt.Sprintf("  %-16s ", label) + fmt.Sprintf(format, args...))
+}
+
+func (p *page) line(text string) { p.WriteString(printable(text) + "\n") }
+
+// printable keeps what clients have named from moving the cursor, or from forging a line.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,63 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/internal/explain"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+func explainSend(ctx context.Context, who caller, request explain.Request, reply func(explain.Report) error) error {
+	send, err := request.Unpack()
+	if err != nil {
+		return err
+	}
+	sender := who.principal
+	if request.As != "" {
+		if err := who.mustBeAdmin("explain as another user"); err != nil {
+			return err
+		}
+		if _, exists := who.auth.User(request.As); !exists {
+			return sdk.Errorf(sdk.ReasonUnknownObject, "there is no user %q; `graftmq user list` lists them", request.As)
+		}
+		sender = core.Principal{User: request.As}
+	}
+	viewer := explain.Viewer{Broker: who.core, Who: who.principal, SeesAll: who.auth.IsAdmin(who.principal)}
+	report, err := viewer.Explain(ctx, sender, send)
+	if err != nil {
+		return err
+	}
+	return reply(report)
+}
+
+func listDeadLetters(ctx context.Context, who caller, queue string, reply func(explain.Cause) error) error {
+	queue, err := explain.DeadLetterQueue(who.core, queue)
+	if err != nil {
+		return err
+	}
+	causes, err := explain.Causes(ctx, who.core, who.principal, queue)
+	return replyEach(reply, causes, err)
+}
+
+func replayDeadLetters(ctx context.Context, who caller, pick control.DeadLetters, reply func(core.Replay) error) error {
+	queue, err := explain.DeadLetterQueue(who.core, pick.Queue)
+	if err != nil {
+		return err
+	}
+	replays, err := who.core.ReplayDeadLetters(ctx, who.principal, queue, func(d sdk.DeadLetter) bool {
+		return d.Reason == cmp.Or(pick.Reason, d.Reason) && d.Queue == cmp.Or(pick.Destination, d.Queue) &&
+			d.Subscription == cmp.Or(pick.Subscription, d.Subscription)
+	})
+	for _, r := range replays {
+		if r.Refusal == sdk.ReasonNone {
+			who.auth.Changed(who.principal, fmt.Sprintf("dlq replay: %d from %s to %s", r.Count, queue, r.Queue))
+		} else if r.Refusal == sdk.ReasonNotAuthorized {
+			who.auth.Refused(who.principal.User, sdk.Errorf(r.Refusal, "user %q may not replay dead letters to %s", who.principal.User, r.Queue))
+		}
+	}
+	return replyEach(reply, replays, err)
+}
