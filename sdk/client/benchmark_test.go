@@ -2,11 +2,17 @@ package client_test
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/client"
+	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
 // BenchmarkPath has clients and broker in one process, so that one profile shows a message's whole path. The
@@ -65,4 +71,39 @@ func BenchmarkPath(b *testing.B) {
 			b.StopTimer()
 		})
 	}
+}
+
+// BenchmarkIdleSessions reports the memory of a subscribed session that shares its stream with 10,000 others, as a
+// transport plugin's do. It counts both ends and the core.
+func BenchmarkIdleSessions(b *testing.B) {
+	const sessions = 10_000
+	server := &broker{name: "QM1", dir: b.TempDir()}
+	must(b, server.start())
+	defer server.stop()
+	conn, err := grpc.NewClient(server.address, append(rpc.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	must(b, err)
+	defer conn.Close()
+	inUse := func() float64 {
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		return float64(memory.HeapInuse + memory.StackInuse)
+	}
+	before, most := inUse(), 0.0
+	for b.Loop() {
+		remote := rpc.NewBroker(conn)
+		for i := range sessions {
+			session, err := remote.Connect(b.Context(), sdk.ConnectOptions{})
+			must(b, err)
+			subscribed, err := session.Subscribe(b.Context(), sdk.Subscription{Topic: fmt.Sprint("t/", i)}, sdk.ConsumerOptions{})
+			must(b, err)
+			session.Credit(subscribed.Consumer, 100)
+		}
+		most = max(most, inUse())
+		remote.Close()
+		for server.core.Status().Connections > 0 {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	b.ReportMetric((most-before)/sessions, "B/session")
 }
