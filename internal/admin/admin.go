@@ -9,13 +9,15 @@ import (
 	"sync"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // An Admin runs commands on one broker. It is safe for concurrent use.
 type Admin struct {
-	broker *core.Broker
+	broker    *core.Broker
+	authority *auth.Authority
 	// changing is held from reading an object to storing it, so that no change undoes another.
 	changing sync.Mutex
 	// rehearsal is set if the broker is a copy for a dry run.
@@ -23,8 +25,8 @@ type Admin struct {
 }
 
 // New returns the administration of a broker, having given a new one MQ's system objects.
-func New(ctx context.Context, broker *core.Broker) (*Admin, error) {
-	a := &Admin{broker: broker}
+func New(ctx context.Context, broker *core.Broker, authority *auth.Authority) (*Admin, error) {
+	a := &Admin{broker: broker, authority: authority}
 	if err := a.createSystemObjects(ctx); err != nil {
 		return nil, fmt.Errorf("creating the SYSTEM objects: %w", err)
 	}
@@ -32,21 +34,22 @@ func New(ctx context.Context, broker *core.Broker) (*Admin, error) {
 }
 
 // Run runs one command with who's rights, as [sdk.Session.Command] does: a command that fails is a reply, and an
-// error means that reply failed or ctx ended.
+// error means that reply failed, ctx ended or the broker stopped.
 func (a *Admin) Run(ctx context.Context, who core.Principal, text string, reply func(sdk.Reply) error) error {
 	r, err := understand(text)
 	if err != nil {
 		return reply(mqsc.SyntaxReply(err))
 	}
 	c := &call{Admin: a, request: r, ctx: ctx, who: who, reply: reply}
-	err = c.run()
-	if c.replyErr != nil {
-		return c.replyErr
-	}
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+	err = c.run(text)
+	switch reason := sdk.ReasonOf(err); {
+	case err == nil:
+	case c.interrupted, reason == sdk.ReasonBrokerStopping, reason == sdk.ReasonConnectionBroken:
 		return err
-	}
-	if err != nil {
+	case reason == sdk.ReasonNotAuthorized:
+		a.authority.Refused(who.User, fmt.Errorf("%w, in: %s", err, Redact(text)))
+		fallthrough
+	default:
 		c.outcome = failure(err)
 	}
 	c.outcome.Warnings = c.warnings
@@ -70,18 +73,25 @@ type call struct {
 
 	// reply takes all but the last part of a long DISPLAY. The last reply is the outcome, which is sent once no
 	// lock is held, so that a slow client holds up nobody else.
-	reply    func(sdk.Reply) error
-	replyErr error
-	outcome  sdk.Reply
-	warnings []string
+	reply       func(sdk.Reply) error
+	interrupted bool
+	outcome     sdk.Reply
+	warnings    []string
 }
 
-func (c *call) run() error {
-	if c.command.verb != "DISPLAY" {
-		c.changing.Lock()
-		defer c.changing.Unlock()
+func (c *call) run(text string) error {
+	if verb := c.command.verb; verb == "DISPLAY" || verb == "PING" || c.command.idle {
+		return c.command.run(c)
 	}
-	return c.command.run(c)
+	// A change that has begun is seen through, so that a client cannot keep it out of the audit log by leaving.
+	c.ctx = context.WithoutCancel(c.ctx)
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	err := c.command.run(c)
+	if err == nil {
+		c.authority.Changed(c.who, Redact(text))
+	}
+	return err
 }
 
 // done reports a change. A dry run says what it would do instead.

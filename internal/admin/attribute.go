@@ -69,8 +69,8 @@ const (
 	guard
 	// networked matters only between brokers.
 	networked
-	// mainframe belongs to MQ for z/OS, and is shown only when set.
-	mainframe
+	// foreign has no counterpart here, and is shown only when it is set or asked for.
+	foreign
 	// ours is not in MQ.
 	ours
 )
@@ -103,8 +103,8 @@ func choice(name, words, about string) attribute {
 	return a.starting(a.words[0])
 }
 
-// flag starts as NO followed by its name.
-func flag(name, about string) attribute {
+// toggle is a flag that starts as NO followed by its name.
+func toggle(name, about string) attribute {
 	return attribute{name: name, form: formFlag, words: []string{"NO" + name, name}, initial: "NO" + name, about: about}
 }
 
@@ -190,7 +190,7 @@ func (a *attribute) read(p mqsc.Param) (string, error) {
 	case p.Values == nil:
 		return "", p.Errorf("%s needs a value in parentheses: %s", p.Key, a.accepts())
 	case len(p.Values) > 1 && !a.has(list):
-		return "", p.Errorf("%s takes one value; put it in single quotes if it has blanks or commas", p.Key)
+		return "", p.Errorf("%s takes one value%s", p.Key, either(a.form == formText, "; put it in single quotes if it has blanks or commas", ": "+a.accepts()))
 	}
 	var items []string
 	for _, value := range p.Values {

@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 func (c *call) setChannelRule() error {
 	rule, rules := c.target.with(c.given), c.catalog(channelRules)
-	if err := c.require(rightChange, rule); err != nil {
+	if err := c.require(auth.RightChange, rule); err != nil {
 		return err
 	}
 	found, exists := rules.get(rule)

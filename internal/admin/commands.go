@@ -20,7 +20,9 @@ type command struct {
 	views map[string]*kind
 	// idle is true of a command that never does anything, and anyParameters of one that does not even read them.
 	idle, anyParameters bool
-	run                 func(*call) error
+	// check, if set, finds what the tables cannot.
+	check func(*request) error
+	run   func(*call) error
 }
 
 type naming int
@@ -138,12 +140,14 @@ func definitionCommands() []*command {
 			options: []attribute{choice("ACTION", "ADD REPLACE REMOVE REMOVEALL", "What to do with the record, or with the entries of its list.")}},
 		displayOf("CHLAUTH", channelRules, (*call).display,
 			choice("TYPE", "ALL BLOCKUSER BLOCKADDR "+mappingRules, "Only records of that type."),
-			choice("MATCH", "GENERIC EXACT", "EXACT takes a star in the name as part of the profile.")),
+			choice("MATCH", "GENERIC EXACT RUNCHECK", "EXACT takes a star in the name as part of the profile. RUNCHECK finds that no record applies."),
+			text("ADDRESS", 256, "For RUNCHECK."), text("CLNTUSER", 1024, "For RUNCHECK."), text("QMNAME", maxName, "For RUNCHECK."),
+			text("SSLPEER", 1024, "For RUNCHECK."), text("SSLCERTI", 1024, "For RUNCHECK.")),
 	}
 	for typ := range strings.FieldsSeq(queueTypes) {
 		deleteOptions := []attribute{forgetOption}
 		if typ == "QLOCAL" {
-			deleteOptions = append(deleteOptions, flag("PURGE", "Whether to delete a queue that holds messages."))
+			deleteOptions = append(deleteOptions, toggle("PURGE", "Whether to delete a queue that holds messages."))
 		}
 		view := displayOf(typ, queues, (*call).display, queueFilters...)
 		view.typ = typ
@@ -172,7 +176,7 @@ func lifeCycle(k *kind, typ string, deleteOptions ...attribute) []*command {
 		noun = typ
 	}
 	define := &command{verb: "DEFINE", noun: noun, about: "Creates one.", kind: k, typ: typ, sets: true, run: (*call).define, options: []attribute{
-		flag("REPLACE", "Whether to replace one that exists; messages stay."),
+		toggle("REPLACE", "Whether to replace one that exists; messages stay."),
 		text("LIKE", maxLongText, "The object to copy instead of the default one."),
 	}}
 	alter := &command{verb: "ALTER", noun: noun, about: "Changes the attributes that are given.", kind: k, typ: typ, sets: true, run: (*call).alter}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -20,19 +21,23 @@ func (c *call) define() error {
 	// The right comes first, so that an answer does not tell a stranger what exists.
 	switch {
 	case !exists || !c.set("REPLACE"):
-		err = c.require(rightCreate, o)
+		err = c.require(auth.RightCreate, o)
 	default:
-		err = c.require(rightChange, old)
+		err = c.require(auth.RightChange, old)
 	}
 	switch {
 	case err != nil:
 		return err
+	case !exists && o.typ() == "QLOCAL" && isManaged(o.name) && c.set("REPLACE"):
+		c.warn("%s is skipped: it was managed by the broker that was dumped, and its subscription gets a queue of its own here", o)
+		return c.done(o.kind.created, "queue skipped", "do nothing")
 	case !exists:
 		return c.save(nil, o, o.kind.created, "created")
 	case old.typ() != o.typ():
 		return wrongType(old, o)
 	case !c.set("REPLACE"):
-		return sdk.Errorf(sdk.ReasonObjectExists, "%s already exists; add REPLACE, or use ALTER", o)
+		reason := either(o.kind == subscriptions, sdk.ReasonSubscriptionExists, sdk.ReasonObjectExists)
+		return sdk.Errorf(reason, "%s already exists; add REPLACE, or use ALTER", o)
 	}
 	// MQ says "created" of a replacement too.
 	return c.save(&old, o, o.kind.created, "created")
@@ -45,7 +50,7 @@ func (c *call) template() (values, error) {
 	found, exists := c.catalog(k).get(source)
 	if like != "" {
 		var err error
-		if found, err = c.find(source, rightDisplay); err != nil {
+		if found, err = c.find(source, auth.RightDisplay); err != nil {
 			return nil, err
 		}
 	} else if !exists || found.typ() != source.typ() {
@@ -82,10 +87,7 @@ func (c *call) find(wanted object, needed core.Right) (object, error) {
 }
 
 func (c *call) notFound(wanted object) error {
-	reason, hint := sdk.ReasonUnknownObject, ""
-	if wanted.kind == subscriptions {
-		reason = sdk.ReasonNoSubscription
-	}
+	reason, hint := either(wanted.kind == subscriptions, sdk.ReasonNoSubscription, sdk.ReasonUnknownObject), ""
 	if typed := c.typed[""].Values; len(typed) == 1 && typed[0].Folded() && typed[0].Text == wanted.name {
 		hint = fmt.Sprintf("; a name keeps its lower case only in quotes, as in '%s'", typed[0].Typed)
 	}
@@ -97,7 +99,7 @@ func wrongType(found, wanted object) error {
 }
 
 func (c *call) alter() error {
-	old, err := c.findTarget(rightChange)
+	old, err := c.findTarget(auth.RightChange)
 	if err != nil {
 		return err
 	}
@@ -154,7 +156,7 @@ func (c *call) delete() error {
 	}
 	// Purging is clearing, which is a right of its own.
 	if c.set("PURGE") && o.typ() == "QLOCAL" && o.get("CURDEPTH") != "0" {
-		if err := c.require(rightClear, o); err != nil {
+		if err := c.require(auth.RightClear, o); err != nil {
 			return err
 		}
 	}
@@ -165,14 +167,16 @@ func (c *call) delete() error {
 	if err := c.catalog(o.kind).remove(c.ctx, o, c.set("PURGE")); err != nil {
 		return err
 	}
-	if c.options["AUTHREC"] != "NO" {
-		c.forgetAuthority(o)
+	if o.kind != subscriptions && c.options["AUTHREC"] != "NO" {
+		if err := c.authority.ForgetObject(c.ctx, c.guardOf(o)); err != nil {
+			return err
+		}
 	}
 	return c.done(o.kind.deleted, o.kind.noun+" deleted", "delete "+o.String()+loss)
 }
 
 func (c *call) clearQueue() error {
-	o, err := c.find(c.target, rightClear)
+	o, err := c.find(c.target, auth.RightClear)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -20,6 +21,9 @@ func (c *call) display() error {
 	}
 	if strings.HasSuffix(c.options["TYPE"], "CLUSTER") {
 		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: %s", c.target, noClusters)
+	}
+	if c.options["MATCH"] == "RUNCHECK" {
+		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: no record applies, since CHLAUTH protects nothing here", c.target)
 	}
 	return c.show(only(c.matching(c.view), func(o object) bool {
 		for _, key := range []string{"CLUSTER", "CLUSNL", "TARGTYPE"} {
@@ -66,14 +70,16 @@ func (c *call) show(objects iter.Seq[object]) error {
 	var size int
 	for o := range objects {
 		if err := c.ctx.Err(); err != nil {
+			c.interrupted = true
 			return err
 		}
 		if c.where != nil && !c.where.matches(o) {
 			continue
 		}
 		if size > replyBytes {
-			if c.replyErr = c.reply(reply); c.replyErr != nil {
-				return c.replyErr
+			if err := c.reply(reply); err != nil {
+				c.interrupted = true
+				return err
 			}
 			reply.Objects, size = nil, 0
 		}
@@ -98,7 +104,7 @@ func (c *call) row(o object, everything bool) []sdk.Attribute {
 			continue
 		}
 		value := o.get(a.name)
-		if value == "" && a.has(mainframe) && !asked {
+		if value == "" && a.has(foreign) && !asked {
 			continue
 		}
 		if value != "" && a.has(secret) {
@@ -112,35 +118,17 @@ func (c *call) row(o object, everything bool) []sdk.Attribute {
 // nothingToShow tells a caller who names one object that it lacks the right, whether or not the object exists.
 func (c *call) nothingToShow() error {
 	if _, generic := c.stem(); !generic && slices.Contains(definitions, c.target.kind) {
-		if _, err := c.find(c.target, rightDisplay); sdk.ReasonOf(err) == sdk.ReasonNotAuthorized {
+		if _, err := c.find(c.target, auth.RightDisplay); sdk.ReasonOf(err) == sdk.ReasonNotAuthorized {
 			return err
 		}
 	}
 	switch {
+	case c.view == authorityRecords:
+		return sdk.Errorf(sdk.ReasonUnknownObject, "authority record not found")
 	case c.options["SUBID"] != "":
 		return noSuchID(c.options["SUBID"])
 	case c.where != nil || c.view != c.command.views[""]:
 		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found with that %s", c.target, either(c.where != nil, "WHERE condition", "TYPE"))
 	}
 	return c.notFound(c.target)
-}
-
-func only[T any](all iter.Seq[T], keep func(T) bool) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		for item := range all {
-			if keep(item) && !yield(item) {
-				return
-			}
-		}
-	}
-}
-
-func mapped[T, U any](all iter.Seq[T], convert func(T) U) iter.Seq[U] {
-	return func(yield func(U) bool) {
-		for item := range all {
-			if !yield(convert(item)) {
-				return
-			}
-		}
-	}
 }

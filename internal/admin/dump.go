@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -27,6 +28,9 @@ type dumper struct {
 	// everything adds what applications have made and that lasts: durable subscriptions and permanent dynamic queues.
 	everything bool
 
+	topics dumpedTopics
+	// refused is set once the user is known not to see everything. Asking on would only fill the audit log.
+	refused bool
 	// closing are the commands that would get in the way of others.
 	closing  []string
 	warnings []string
@@ -74,8 +78,13 @@ func meansNothingToShow(reason sdk.Reason) bool {
 func (d *dumper) dumpKind(k *kind) error {
 	// A DEFINE starts from the default object, which is pristine or as it is here, depending on where the script is loaded.
 	templates := map[string]object{}
-	for typ, name := range k.copies {
-		if _, err := display(d.ctx, d.execute, k, "DISPLAY "+k.keyword+"("+name+") ALL", func(o object) { templates[typ] = o }); err != nil {
+	if k.copies != nil {
+		_, err := display(d.ctx, d.execute, k, "DISPLAY "+k.keyword+"(SYSTEM.DEF*) ALL", func(o object) {
+			if k.copies[o.typ()] == o.name {
+				templates[o.typ()] = o
+			}
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -91,7 +100,10 @@ func (d *dumper) dumpKind(k *kind) error {
 		if _, system := o.pristine(); system {
 			missing = slices.DeleteFunc(missing, func(other object) bool { return other.key() == o.key() })
 		}
-		if template, ok := templates[o.typ()]; ok && template.typ() == o.typ() {
+		if k == topics {
+			d.topics.add(o)
+		}
+		if template, ok := templates[o.typ()]; ok {
 			d.dumpObject(o, template)
 		} else {
 			d.dumpObject(o, o.blank())
@@ -130,7 +142,7 @@ func (d *dumper) dumpObject(o, template object) {
 		// A subscription's owner is otherwise whoever loads the script.
 		needed := a.has(required) || a.name == "SUBUSER" || value != a.initialFor(o.typ()) || value != template.get(a.name)
 		switch {
-		case !needed || !o.settable(a) || a.has(secret) || a.name == "DESTCLAS":
+		case !needed || !o.settable(a) || a.has(secret) || a.name == "DESTCLAS" && o.name != defaultSubscription:
 		// The subscriptions that a topic already has could not be defined once it forbids new ones.
 		case o.kind == topics && (a.name == "SUB" && value == "DISABLED" || a.name == "DURSUB" && value == "NO"):
 			restrictions = append(restrictions, a.write(value))
@@ -144,6 +156,9 @@ func (d *dumper) dumpObject(o, template object) {
 		d.out.WriteString(format("ALTER QMGR", attributes...))
 	case o.kind == channelRules:
 		d.out.WriteString(format("SET "+o.String(), append(attributes, "ACTION(REPLACE)")...))
+	case o.kind == subscriptions && o.name != defaultSubscription:
+		before, after := d.topics.restoreBlocks(o)
+		d.out.WriteString(before + format("DEFINE "+o.String(), append(attributes, "REPLACE")...) + after)
 	default:
 		d.out.WriteString(format("DEFINE "+o.String(), append(attributes, "REPLACE")...))
 	}
@@ -155,15 +170,26 @@ func (d *dumper) dumpObject(o, template object) {
 // dumpDeletions removes the system objects that have been deleted, as opposed to being hidden from this user.
 func (d *dumper) dumpDeletions(missing []object) error {
 	for _, o := range missing {
-		command := "DISPLAY " + o.String()
-		if o.kind == channelRules {
-			command = "DISPLAY QMGR"
+		if d.refused {
+			return nil
 		}
-		reason, err := display(d.ctx, d.execute, o.kind, command, func(object) {})
-		if err != nil {
+		// A missing subscription has no topic to be refused on, and a missing rule may share its name with others.
+		probe, gone := "DISPLAY "+o.String(), []sdk.Reason{sdk.ReasonUnknownObject}
+		switch o.kind {
+		case channelRules:
+			probe, gone = probe+" MATCH(EXACT)", append(gone, sdk.ReasonNone)
+		case subscriptions:
+			probe, gone = "DISPLAY TOPIC("+core.BaseTopic+")", append(gone, sdk.ReasonNone)
+		}
+		switch reason, err := display(d.ctx, d.execute, o.kind, probe, func(object) {}); {
+		case err != nil:
 			return err
-		}
-		if reason != sdk.ReasonNotAuthorized {
+		case !slices.Contains(gone, reason):
+			d.refused = reason == sdk.ReasonNotAuthorized
+		// Its WILDCARD(BLOCK) must be gone before subscriptions are made.
+		case o.kind == topics:
+			d.out.WriteString(deletion(o))
+		default:
 			d.closing = append(d.closing, deletion(o))
 		}
 	}

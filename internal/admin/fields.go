@@ -17,7 +17,7 @@ func load(k *kind, name string, definition any, metadata core.Metadata) object {
 	o := object{k, name, make(values, 24+len(metadata.Extra))}
 	for i := range k.attributes {
 		if a := &k.attributes[i]; a.field != "" && definition != nil {
-			o.values[a.name] = a.fromField(reflect.ValueOf(definition).FieldByName(a.field))
+			o.values[a.name] = a.fromField(reflect.Indirect(reflect.ValueOf(definition)).FieldByName(a.field))
 		}
 	}
 	maps.Copy(o.values, metadata.Extra)

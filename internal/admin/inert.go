@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -63,7 +64,7 @@ func inert(name string, k *kind, n naming, id int, why, options string) *command
 		if k != nil && c.target.name != "" {
 			_, err = c.find(c.target, core.RightControl)
 		} else {
-			err = c.require(rightChange, object{kind: brokers})
+			err = c.require(auth.RightChange, object{kind: brokers})
 		}
 		if err != nil {
 			return err

@@ -72,7 +72,7 @@ func (k *kind) find(keyword string) *attribute {
 func (k *kind) names() []string {
 	var names []string
 	for _, a := range k.attributes {
-		if !a.has(mainframe) {
+		if !a.has(foreign) {
 			names = append(names, a.name)
 		}
 	}
@@ -190,11 +190,20 @@ var (
 	}
 )
 
+// unkept declares what MQ's DISPLAY has and this broker has nothing for, so that a script that asks gets a blank.
+func unkept(names string) []attribute {
+	attributes := zOS(names)
+	for i := range attributes {
+		attributes[i].traits |= readOnly
+	}
+	return attributes
+}
+
 // zOS declares attributes that only MQ for z/OS has.
 func zOS(names string) []attribute {
 	var attributes []attribute
 	for name := range strings.FieldsSeq(names) {
-		attributes = append(attributes, text(name, 256, "For MQ on z/OS.").is(mainframe))
+		attributes = append(attributes, text(name, 256, "").is(foreign))
 	}
 	return attributes
 }

@@ -20,7 +20,7 @@ var secrets = sync.OnceValue(func() *regexp.Regexp {
 			}
 		}
 	}
-	return regexp.MustCompile(`'[^']*'|(?i:\b(?:` + strings.Join(keywords, "|") + `))[\pZ\s,]*\((?:'[^']*'?|[^')])*\)?`)
+	return regexp.MustCompile(`'[^']*'|(?i:\b(?:` + strings.Join(keywords, "|") + `))[\pZ\pC,]*\((?:'[^']*'?|[^')])*\)?`)
 })
 
 // Redact masks the passwords in a command, for a transcript or a log.

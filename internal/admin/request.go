@@ -170,6 +170,9 @@ func (r *request) checkWhole(at mqsc.Param) error {
 	if c.naming == namedOrID && (r.target.name == "") == (r.options["SUBID"] == "") {
 		return at.Errorf("%s needs either a name in parentheses or SUBID", c)
 	}
+	if c.check != nil {
+		return c.check(r)
+	}
 	if !c.sets {
 		return nil
 	}
@@ -200,7 +203,7 @@ func (r *request) keywords() []string {
 	case r.command.sets:
 		for i := range r.command.kind.attributes {
 			a := &r.command.kind.attributes[i]
-			if r.target.settable(a) && !a.has(mainframe) && (r.target.typ() == "" || a.appliesTo(r.target.typ())) {
+			if r.target.settable(a) && !a.has(foreign) && (r.target.typ() == "" || a.appliesTo(r.target.typ())) {
 				keywords = append(keywords, a.keywords()...)
 			}
 		}

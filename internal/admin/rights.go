@@ -2,35 +2,35 @@ package admin
 
 import (
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
-)
-
-// The rights that only administration checks.
-const (
-	rightDisplay core.Right = "DSP"
-	rightChange  core.Right = "CHG"
-	rightCreate  core.Right = "CRT"
-	rightClear   core.Right = "CLR"
 )
 
 // require returns a refusal unless the caller has a right on an object. A subscription has no authority records of
 // its own: those of its topic apply.
 func (c *call) require(right core.Right, o object) error {
-	if c.who.Unrestricted {
+	if c.who.Unrestricted || right == auth.RightDisplay && c.mayInquire(o) {
 		return nil
 	}
 	if o.kind != subscriptions {
 		return c.broker.Authorize(c.who, right, c.guardOf(o))
 	}
-	err := c.broker.AuthorizeTopic(c.who, right, c.stemOf(o))
+	err := c.broker.AuthorizeTopic(c.who, right, c.guardedTopic(o))
 	// The usual refusal names the topic, which is for those who may see the subscription.
-	if _, exists := o.values[stemKey]; exists && err != nil && (right == rightDisplay || !c.maySee(o)) {
+	if _, exists := o.values[stemKey]; exists && err != nil && (right == auth.RightDisplay || !c.maySee(o)) {
 		return sdk.Errorf(sdk.ReasonNotAuthorized, "user %q lacks %s on the topic objects at and above the topic of %s", c.who.User, right, o)
 	}
 	return err
 }
 
-func (c *call) maySee(o object) bool { return c.require(rightDisplay, o) == nil }
+// mayInquire reports whether INQ lets the caller display o. Like MQINQ it is for one queue by its name, or for the QMGR.
+func (c *call) mayInquire(o object) bool {
+	asked := c.command.verb == "DISPLAY" && c.command.kind == o.kind
+	return asked && (o.kind == brokers || o.kind == queues && o.name == c.target.name) &&
+		c.broker.Authorize(c.who, auth.RightInquire, c.guardOf(o)) == nil
+}
+
+func (c *call) maySee(o object) bool { return c.require(auth.RightDisplay, o) == nil }
 
 // guardOf is what authority records call an object.
 func (c *call) guardOf(o object) core.Object {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -47,7 +48,7 @@ func statusCommands() []*command {
 func decimal[N int | uint64](n N) string { return strconv.FormatUint(uint64(n), 10) }
 
 func (c *call) displayBroker() error {
-	if err := c.require(rightDisplay, c.target); err != nil {
+	if err := c.require(auth.RightDisplay, c.target); err != nil {
 		return err
 	}
 	// Each of its options is a group of attributes.
@@ -58,7 +59,7 @@ func (c *call) displayBroker() error {
 }
 
 func (c *call) displayBrokerStatus() error {
-	if err := c.require(rightDisplay, object{kind: brokers}); err != nil {
+	if err := c.require(auth.RightDisplay, object{kind: brokers}); err != nil {
 		return err
 	}
 	if typ := c.options["TYPE"]; typ == "PARENT" || typ == "CHILD" {
@@ -134,7 +135,7 @@ func handleValues(connection core.ConnectionStatus, s core.ConsumerStatus) value
 }
 
 func (c *call) displayConnections() error {
-	if err := c.require(rightDisplay, object{kind: brokers}); err != nil {
+	if err := c.require(auth.RightDisplay, object{kind: brokers}); err != nil {
 		return err
 	}
 	stem, _ := c.stem()

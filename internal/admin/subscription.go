@@ -28,7 +28,7 @@ func subscriptionObject(s core.SubscriptionStatus) object {
 	o := load(subscriptions, s.Name, s.SubscriptionDefinition, s.Metadata)
 	v := o.values
 	v[fullTopicKey], v[stemKey], v[managedQueueKey] = s.FullTopic, strings.Join(s.Stem, "/"), s.ManagedQueue
-	v["SUBID"], v["SELENG"] = s.ID, s.Selection.Engine
+	v["SUBID"], v["SELENG"], v["BLOCKED"] = s.ID, s.Selection.Engine, quoteAll(s.Blocks)
 	v["DESTCLAS"] = either(s.Queue == "", "MANAGED", "PROVIDED")
 	v["DURABLE"], v["SUBTYPE"] = yesOrNo(s.Durable), either(s.Admin, "ADMIN", "API")
 	if s.Selection.Engine != "" {
@@ -39,15 +39,6 @@ func subscriptionObject(s core.SubscriptionStatus) object {
 	}
 	return o
 }
-
-func either(condition bool, yes, no string) string {
-	if condition {
-		return yes
-	}
-	return no
-}
-
-func yesOrNo(condition bool) string { return either(condition, "YES", "NO") }
 
 func (c subscriptionCatalog) get(wanted object) (object, bool) {
 	if wanted.name == defaultSubscription {
@@ -149,9 +140,9 @@ func (c *call) prepareSubscription(old *object, o object) (object, error) {
 		return o, nil
 	}
 
-	err := c.broker.AuthorizeTopic(c.who, core.RightSubscribe, c.stemOf(o))
+	err := c.broker.AuthorizeTopic(c.who, core.RightSubscribe, c.guardedTopic(o))
 	if o.get("SUBLEVEL") > "1" {
-		err = cmp.Or(err, c.broker.AuthorizeTopic(c.who, core.RightControl, c.stemOf(o)))
+		err = cmp.Or(err, c.broker.AuthorizeTopic(c.who, core.RightControl, c.guardedTopic(o)))
 	}
 	if queue := o.get("DEST"); queue != "" {
 		err = cmp.Or(err, c.require(core.RightPut, object{kind: queues, name: queue}))
@@ -159,31 +150,38 @@ func (c *call) prepareSubscription(old *object, o object) (object, error) {
 	return o, err
 }
 
-// stemOf returns the levels of a subscription's pattern that come before any wildcard or escape.
-func (c *call) stemOf(o object) string {
+// guardedTopic is where rights on a subscription are checked.
+func (c *call) guardedTopic(o object) string {
 	if stem, known := o.values[stemKey]; known || o.name == defaultSubscription {
 		return stem
 	}
-	levels := strings.Split(c.fullTopic(o), "/")
+	stem, _ := stemOf(c.fullTopic(o), o.get("WSCHEMA"))
+	return strings.Join(stem, "/")
+}
+
+// stemOf returns the levels of a pattern that come before any wildcard or escape, and whether there is one.
+func stemOf(pattern, schema string) (stem []string, wild bool) {
+	levels := strings.Split(pattern, "/")
 	first := slices.IndexFunc(levels, func(level string) bool {
-		if o.get("WSCHEMA") == "CHAR" {
+		if schema == "CHAR" {
 			return strings.ContainsAny(level, "*?%")
 		}
 		return level == "+" || level == "#"
 	})
-	if first >= 0 {
-		levels = levels[:first]
+	if first < 0 {
+		return levels, false
 	}
-	return strings.Join(levels, "/")
+	return levels[:first], true
 }
 
 // fullTopic is what TOPICOBJ and TOPICSTR stand for now.
 func (c *call) fullTopic(o object) string {
 	base, _ := c.broker.Topic(o.get("TOPICOBJ"))
-	if topic := o.get("TOPICSTR"); base.Topic != "" && topic != "" {
-		return base.Topic + "/" + topic
-	}
-	return base.Topic + o.get("TOPICSTR")
+	return joinTopics(base.Topic, o.get("TOPICSTR"))
+}
+
+func joinTopics(base, rest string) string {
+	return base + either(base != "" && rest != "", "/", "") + rest
 }
 
 func (c *call) displaySubscriptions() error {

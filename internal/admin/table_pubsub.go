@@ -24,7 +24,7 @@ var topics = define(kind{
 	keyword: "TOPIC", noun: "topic", nameLength: maxName,
 	created: 8690, changed: 8691, deleted: 8692, displayed: 8633, heading: "Display topic details.",
 	copies: map[string]string{"": "SYSTEM.DEFAULT.TOPIC"},
-}, altered, inherited, []attribute{
+}, altered, inherited, unkept("CLSTATE CLUSDATE CLUSQMGR CLUSTIME QMID"), []attribute{
 	choice("TYPE", "LOCAL", "Where the object is defined.").is(summary),
 	description, custom,
 	choice("CLROUTE", "DIRECT TOPICHOST", "How a cluster routes the branch.").is(networked),
@@ -50,6 +50,7 @@ var subscriptions = define(kind{
 	copies: map[string]string{"": defaultSubscription},
 }, altered, created, subscriptionTraits, []attribute{
 	subscriptionID,
+	shown("BLOCKED", "The WILDCARD(BLOCK) branches that are hidden from it.").is(ours),
 	reference("DEST", "QUEUE", "The queue that takes its copies; if blank, the broker manages one.").in("Queue"),
 	choice("DESTCLAS", "PROVIDED MANAGED", "Whether DEST is given or managed. It follows from DEST.").is(fixed | descriptive),
 	byteString("DESTCORL", 24, "The copies' correlation id; zeros keep the publisher's.").in("CorrelationID"),

@@ -11,7 +11,7 @@ func state(name, words, about string) attribute { return choice(name, words, abo
 
 var queueStatuses = define(kind{
 	keyword: "QSTATUS", nameKey: "QUEUE", displayed: 8450, heading: "Display queue status details.",
-}, moment("LPUTDATE", "LPUTTIME", "of the last put"), moment("LGETDATE", "LGETTIME", "of the last get"), []attribute{
+}, moment("LPUTDATE", "LPUTTIME", "of the last put"), moment("LGETDATE", "LGETTIME", "of the last get"), unkept("CURFSIZE CURMAXFS MEDIALOG"), []attribute{
 	state("TYPE", "QUEUE", "The sort of status.").is(summary),
 	counted("CURDEPTH", "Messages on the queue, with those that consumers hold.").is(summary),
 	counted("EXPIRED", "Messages that have expired since the broker started.").is(ours),
@@ -24,18 +24,18 @@ var queueStatuses = define(kind{
 })
 
 var (
-	client = []attribute{
+	client = append(unkept("APPLDESC APPLTYPE CONNOPTS CONNTAG EXTCONN EXTURID PID QMURID TID UOWLOG UOWLOGDA UOWLOGTI UOWSTATE UOWSTDA UOWSTTI URTYPE"),
 		shown("APPLTAG", "The program's name for itself."),
 		shown("CHANNEL", "The protocol."),
 		shown("CONNAME", "The client's address."),
 		shown("USERID", "The user."),
-	}
-	consumer = []attribute{
+	)
+	consumer = append(unkept("DEST DESTQMGR HSTATE INQUIRE OPENOPTS READA SET"),
 		state("ASTATE", "ACTIVE SUSPENDED", "Whether the consumer has been suspended after failures."),
 		state("BROWSE", "NO YES", "Whether it only browses."),
 		counted("CREDIT", "How many more messages it has asked for.").is(ours),
 		state("INPUT", "SHARED EXCL NO", "How it takes messages."),
-	}
+	)
 )
 
 var queueHandles = define(kind{
@@ -47,7 +47,7 @@ var queueHandles = define(kind{
 })
 
 var subscriptionState = slices.Concat(
-	subscriptionTraits, moment("LMSGDATE", "LMSGTIME", "of its last copy"), moment("RESMDATE", "RESMTIME", "it was last attached"), []attribute{
+	subscriptionTraits, moment("LMSGDATE", "LMSGTIME", "of its last copy"), moment("RESMDATE", "RESMTIME", "it was last attached"), unkept("MCASTREL"), []attribute{
 		subscriptionID,
 		shown("ACTCONN", "The connections that are attached; zeros if none is.").is(list),
 		counted("CURDEPTH", "Messages on its managed queue.").is(ours),
@@ -67,7 +67,7 @@ func topicView(keyword string) kind {
 	return kind{keyword: keyword, nameKey: "TOPICSTR", displayed: 8754, heading: "Display topic status details."}
 }
 
-var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), []attribute{
+var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), unkept("CLROUTE COMMINFO MCAST"), []attribute{
 	shown("ADMIN", "The topic object at this very topic."),
 	shown("CLUSTER", "Always blank."),
 	counted("PUBCOUNT", "Connections that have published here."),
@@ -116,7 +116,7 @@ var connectionHandles = define(kind{
 
 var brokerStatuses = define(kind{
 	keyword: "QMSTATUS", nameKey: "QMNAME", displayed: 8705, heading: "Display Queue Manager Status Details.",
-}, moment("STARTDA", "STARTTI", "it started"), []attribute{
+}, moment("STARTDA", "STARTTI", "it started"), unkept("CURRLOG DATPATH HOSTNAME INSTDESC INSTNAME INSTPATH LDAPCONN LOGINUSE LOGPATH LOGUTIL MEDIALOG RECLOG STANDBY"), []attribute{
 	state("STATUS", "RUNNING", "It answered.").is(summary),
 	state("CHINIT", "RUNNING", "Clients can connect."),
 	state("CMDSERV", "RUNNING", "Commands are answered."),

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -12,7 +13,7 @@ import (
 func (c *call) displayTopicStatus() error {
 	pattern := c.target.name
 	if !hasWildcardLevel(pattern) {
-		if err := c.broker.AuthorizeTopic(c.who, rightDisplay, pattern); err != nil {
+		if err := c.broker.AuthorizeTopic(c.who, auth.RightDisplay, pattern); err != nil {
 			return err
 		}
 	}
@@ -22,7 +23,7 @@ func (c *call) displayTopicStatus() error {
 	}
 	err = c.show(func(yield func(object) bool) {
 		for s := range statuses {
-			if c.broker.AuthorizeTopic(c.who, rightDisplay, s.Topic) != nil {
+			if c.broker.AuthorizeTopic(c.who, auth.RightDisplay, s.Topic) != nil {
 				continue
 			}
 			for _, v := range c.topicRows(s) {
@@ -68,7 +69,7 @@ func (c *call) topicRows(s core.TopicStatus) (rows []values) {
 func (c *call) clearRetained() error {
 	topic := c.target.name
 	c.warnOfFolding(c.typed[""])
-	err := c.broker.AuthorizeTopic(c.who, rightClear, topic)
+	err := c.broker.AuthorizeTopic(c.who, auth.RightClear, topic)
 	switch {
 	case err != nil:
 	case c.rehearsal != nil:

@@ -115,10 +115,3 @@ func (c *call) warnOfObjectName(topic string) {
 		c.warn("%s is the name of a topic object, not its topic string, which is %s", first, mqsc.Quote(named.get("TOPICSTR")))
 	}
 }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/admin"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/internal/server"
 	"github.com/graftmq/graftmq/plugins"
@@ -24,12 +25,12 @@ func (a *app) rehearse(ctx context.Context, name string, original mqsc.Executor,
 	if err != nil {
 		return err
 	}
-	broker, err := core.Open(ctx, core.Options{Name: name, Store: store, Engines: host})
+	broker, authority, err := auth.Open(ctx, core.Options{Name: name, Store: store, Engines: host}, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, broker.Close(context.WithoutCancel(ctx))) }()
-	scratch, err := admin.New(ctx, broker)
+	scratch, err := admin.New(ctx, broker, authority)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	if err != nil {
 		return fmt.Errorf("cannot open the %s store of %s: %w", s.config.StoragePlugin, s.config.DataDir, err)
 	}
-	if b.admin, err = admin.New(ctx, b.core); err != nil {
+	if b.admin, err = admin.New(ctx, b.core, b.auth); err != nil {
 		return errors.Join(err, s.close(b))
 	}
 	if first || s.store.foundEmpty.Load() {

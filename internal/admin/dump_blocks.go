@@ -1,0 +1,75 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/internal/mqsc"
+)
+
+// A subscription is bound by the WILDCARD(BLOCK) topics of the moment that it was made. To make it again, a dump
+// brings that moment back for the length of its DEFINE.
+
+// dumpedTopics is what a dump remembers of the topic objects.
+type dumpedTopics struct {
+	// stringOf and nameAt lead from an object's name to its topic string, and back.
+	stringOf, nameAt map[string]string
+	blocking         map[string]bool
+}
+
+func (t *dumpedTopics) add(o object) {
+	if t.stringOf == nil {
+		*t = dumpedTopics{map[string]string{}, map[string]string{}, map[string]bool{}}
+	}
+	if topic := o.get("TOPICSTR"); topic != "" {
+		t.stringOf[o.name], t.nameAt[topic] = topic, o.name
+		if o.get("WILDCARD") == "BLOCK" {
+			t.blocking[topic] = true
+		}
+	}
+}
+
+// restoreBlocks returns the commands to go before and after a subscription's DEFINE.
+func (t *dumpedTopics) restoreBlocks(subscription object) (before, after string) {
+	stem, wild := stemOf(joinTopics(t.stringOf[subscription.get("TOPICOBJ")], subscription.get("TOPICSTR")), subscription.get("WSCHEMA"))
+	if !wild {
+		return "", ""
+	}
+	bound := unquoteAll(subscription.get("BLOCKED"))
+	toggle := func(topic, during, otherwise string) {
+		head := "ALTER " + object{kind: topics, name: t.nameAt[topic]}.String()
+		before, after = before+format(head, "WILDCARD("+during+")"), after+format(head, "WILDCARD("+otherwise+")")
+	}
+	for _, topic := range slices.Sorted(maps.Keys(t.blocking)) {
+		if (len(stem) == 0 || strings.HasPrefix(topic, strings.Join(stem, "/")+"/")) && !slices.Contains(bound, topic) {
+			toggle(topic, "PASSTHRU", "BLOCK")
+		}
+	}
+	for i, topic := range bound {
+		switch {
+		case t.blocking[topic]:
+		case t.nameAt[topic] != "":
+			toggle(topic, "BLOCK", "PASSTHRU")
+		default:
+			standIn := fmt.Sprintf("TOPIC(SYSTEM.DUMP.BLOCK.%d)", i+1)
+			before += format("DEFINE "+standIn, "TOPICSTR("+mqsc.Quote(topic)+")", "WILDCARD(BLOCK)")
+			after += format("DELETE " + standIn)
+		}
+	}
+	return before, after
+}
+
+// quoteAll makes a list of strings that may themselves hold commas.
+func quoteAll(items []string) string {
+	return strings.Join(slices.Collect(mapped(slices.Values(items), mqsc.Quote)), ",")
+}
+
+func unquoteAll(list string) (items []string) {
+	parsed, _ := mqsc.Parse("DISPLAY NAMES(" + list + ")")
+	for _, value := range parsed.Object.Values {
+		items = append(items, value.Text)
+	}
+	return items
+}
