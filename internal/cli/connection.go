@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,7 +88,7 @@ func (a *app) loginOptions() (client.Options, error) {
 	return options, nil
 }
 
-// readPassword takes the one line of source that is not blank. Spaces in it are part of the password.
+// readPassword takes the one line of source that is not blank.
 func readPassword(source io.Reader, name string) (string, error) {
 	const limit = 4096
 	content, err := io.ReadAll(io.LimitReader(source, limit+1))
@@ -95,8 +96,12 @@ func readPassword(source io.Reader, name string) (string, error) {
 		return "", err
 	}
 	lines := strings.FieldsFunc(strings.TrimPrefix(string(content), byteOrderMark), func(r rune) bool { return r == '\r' || r == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(lines) != 1 || len(content) > limit || strings.ContainsRune(lines[0], 0) {
 		return "", fmt.Errorf("%s must hold the password alone, as one line of UTF-8 of at most %d bytes", name, limit)
+	}
+	if lines[0] != strings.TrimSpace(lines[0]) {
+		return "", fmt.Errorf("%s has a space at the start or end of the password, which may or may not be part of it; remove it", name)
 	}
 	return lines[0], nil
 }

@@ -104,6 +104,9 @@ func lineInputs(base sdk.Send, source io.Reader, jsonl bool, maxBody int) iter.S
 }
 
 func tooLong(what string, maxBody int) error {
-	return sdk.Errorf(sdk.ReasonTooBigForBroker,
-		"%s is longer than the broker's MAXMSGL(%d); raise that with ALTER QMGR MAXMSGL(n), up to %d", what, maxBody, sdk.MaxBodyBytes)
+	advice := "split it"
+	if maxBody < sdk.MaxBodyBytes {
+		advice += fmt.Sprintf(", or raise the limit with ALTER QMGR MAXMSGL(n), up to %d", sdk.MaxBodyBytes)
+	}
+	return sdk.Errorf(sdk.ReasonTooBigForBroker, "%s is longer than the broker's MAXMSGL(%d); %s", what, maxBody, advice)
 }

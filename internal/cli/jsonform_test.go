@@ -103,12 +103,12 @@ func TestLines(t *testing.T) {
 }
 
 func TestPasswordFile(t *testing.T) {
-	for _, text := range []string{" s3 cret", " s3 cret\n", "\ufeff s3 cret\r\n", "\n s3 cret\n\n"} {
-		if got, err := readPassword(strings.NewReader(text), "file"); got != " s3 cret" || err != nil {
+	for _, text := range []string{"s3 cret", "s3 cret\n", "\ufeffs3 cret\r\n", "\ns3 cret\n \t\n"} {
+		if got, err := readPassword(strings.NewReader(text), "file"); got != "s3 cret" || err != nil {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "\n", "app\ns3cret\n", "\xff\xfes\x00", strings.Repeat("x", 5000)} {
+	for _, text := range []string{"", "\n", "s3cret \n", "app\ns3cret\n", "\xff\xfes\x00", strings.Repeat("x", 5000)} {
 		if got, err := readPassword(strings.NewReader(text), "file"); err == nil {
 			t.Errorf("%.20q: got %.20q", text, got)
 		}

@@ -119,7 +119,7 @@ func TestErrorsNameCauseAndPlace(t *testing.T) {
 		{yaml: "Name: A", want: `did you mean "name"?`},
 		{yaml: "storage: memory", want: `g.yaml:1: "storage" is a section, not a setting; did you mean "storage.plugin"?`},
 		{yaml: "log:\n  level: warn\nlog.level: info", want: "g.yaml:3: log.level: already set at g.yaml:2"},
-		{yaml: "log:\n\tlevel: warn", want: "line 2"},
+		{yaml: "log:\n\tlevel: warn", want: "line 2: found character that cannot start any token; YAML is indented with spaces"},
 		{yaml: "name=QM1", want: `g.yaml:1: expected settings in the form "key: value"`},
 		{yaml: "mqsc: ['a,b']", want: "g.yaml:1: mqsc: the item on line 1"},
 		{yaml: "a: &a {b: *a}", want: "levels"},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ const (
 	maxFileDepth = 16
 	maxFileKeys  = 10_000
 )
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
 
 // readFile flattens a YAML file into dotted keys. It works on the syntax tree, which has the line numbers and
 // each value as it was written.
@@ -35,6 +38,9 @@ func readFile(path string) (layer, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return file.entries, nil
 		} else if err != nil {
+			if tabIndent.Match(content) {
+				err = fmt.Errorf("%w; YAML is indented with spaces, not tabs", err)
+			}
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		root := document.Content[0]
