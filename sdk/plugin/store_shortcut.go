@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
 	goplugin "github.com/hashicorp/go-plugin"
 
@@ -26,24 +27,38 @@ func (s *storeService) offerShortcut() string {
 			if err != nil {
 				return
 			}
-			ctx, hungUp := context.WithCancel(context.Background())
-			go s.serveShortcut(ctx, hungUp, shortcut.New(socket))
+			go s.serveShortcut(shortcut.New(socket))
 		}
 	}()
 	return path
 }
 
-// serveShortcut commits on the goroutine that read the batch, which spares a hand-over. Meanwhile its successor
-// is reading, and so sees if the broker gives up.
-func (s *storeService) serveShortcut(ctx context.Context, hungUp context.CancelFunc, conn *shortcut.Conn) {
-	request := &pb.Batch{}
-	if conn.Receive(request) != nil {
-		hungUp()
-		conn.Close()
-		return
+// serveShortcut reads, commits and answers on one goroutine, which spares waking another thread. Only during a
+// slow commit does a second one watch for the broker to give up.
+func (s *storeService) serveShortcut(conn *shortcut.Conn) {
+	defer conn.Close()
+	ctx, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	watched := make(chan struct{}, 1)
+	watch := func() {
+		if conn.Await() != nil {
+			giveUp()
+		}
+		watched <- struct{}{}
 	}
-	go s.serveShortcut(ctx, hungUp, conn)
-	if conn.Send(s.commit(ctx, request)) != nil {
-		conn.Close()
+	for {
+		request := &pb.Batch{}
+		if conn.Receive(request) != nil {
+			return
+		}
+		slow := time.AfterFunc(100*time.Millisecond, watch)
+		response := s.commit(ctx, request)
+		watching := !slow.Stop()
+		if conn.Send(response) != nil {
+			return
+		}
+		if watching {
+			<-watched
+		}
 	}
 }

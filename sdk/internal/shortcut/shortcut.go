@@ -60,6 +60,12 @@ func (c *Conn) Receive(m interface{ UnmarshalVT([]byte) error }) error {
 	return m.UnmarshalVT(*frame)
 }
 
+// Await waits until there is something to receive, and counts as a Receive meanwhile.
+func (c *Conn) Await() error {
+	_, err := c.reader.Peek(1)
+	return err
+}
+
 // Close also ends a Send or Receive that is waiting.
 func (c *Conn) Close() { c.socket.Close() }
 
