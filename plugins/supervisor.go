@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/host"
 )
 
 var errStopped = errors.New("the broker is stopping it")
@@ -112,8 +113,14 @@ func (s *supervisor) run() {
 	}
 	in := s.current.Load()
 	s.set(nil, Stopped, nil)
-	if in != nil {
-		s.stopErr = s.role.retire(in)
+	if in == nil {
+		return
+	}
+	// Only a store has anything to lose, so only its failure is the broker's.
+	if err := s.role.retire(in); s.id.kind == host.Storage {
+		s.stopErr = err
+	} else if err != nil {
+		s.log.Warn("the plugin did not stop cleanly", "error", err)
 	}
 }
 
