@@ -49,10 +49,12 @@ type auditEntry struct {
 
 // OpenAudit starts a log in a broker's data folder. It makes no file before there is a line to write.
 func OpenAudit(dataDir string, log *slog.Logger) *Audit {
-	file := func(name string) io.WriteCloser {
-		return &lumberjack.Logger{Filename: filepath.Join(dataDir, auditFolder, name), MaxSize: fileMiB, MaxBackups: olderFiles}
-	}
-	return newAudit(file(changesFile), file(refusalsFile), log)
+	folder := filepath.Join(dataDir, auditFolder)
+	return newAudit(rotating(filepath.Join(folder, changesFile)), rotating(filepath.Join(folder, refusalsFile)), log)
+}
+
+func rotating(path string) io.WriteCloser {
+	return &lumberjack.Logger{Filename: path, MaxSize: fileMiB, MaxBackups: olderFiles}
 }
 
 func newAudit(changes, refusals io.WriteCloser, log *slog.Logger) *Audit {

@@ -48,8 +48,6 @@ func Open(ctx context.Context, options core.Options, audit *Audit) (*core.Broker
 		return nil, nil, err
 	}
 	a.broker = broker
-	a.Load(slices.Concat(slices.Collect(broker.Records(userKind, "")), slices.Collect(broker.Records(grantKind, ""))))
-	broker.Reauthorize()
 	return broker, a, nil
 }
 

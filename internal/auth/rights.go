@@ -92,13 +92,16 @@ func Amend(objectType string, rights []core.Right, add, remove []string) ([]core
 			return nil, sdk.Errorf(sdk.ReasonAttributeError, "%s is in both AUTHADD and AUTHRMV; leave it in one", right)
 		}
 	}
-	// A right that is named beats a shorthand on the other side, and AUTHRMV(ALL) AUTHADD(...) starts afresh.
-	clearsAll := slices.Contains(remove, "ALL")
+	// The narrower word decides: a right's own name, then ALLMQI or ALLADM, then ALL, which as AUTHRMV also takes
+	// the rights that do not apply.
 	rights = slices.DeleteFunc(slices.Concat(rights, added), func(right core.Right) bool {
-		if slices.Contains(remove, string(right)) {
-			return true
+		switch {
+		case slices.Contains(add, string(right)):
+			return false
+		case slices.Contains(remove, "ALL") && !slices.Contains(remove, string(right)):
+			return right != RightCreate && !slices.Contains(added, right)
 		}
-		return !slices.Contains(added, right) && (slices.Contains(removed, right) || clearsAll && right != RightCreate)
+		return slices.Contains(removed, right)
 	})
 	slices.Sort(rights)
 	return slices.Compact(rights), nil

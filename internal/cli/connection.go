@@ -162,5 +162,5 @@ func (a *app) control(ctx context.Context) (control.Client, error) {
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", address, err))
 	}
-	return control.Client{}, fmt.Errorf("%w; start a broker with `graftmq serve`, or name one with --server", errors.Join(failures...))
+	return control.Client{}, fmt.Errorf("%w; check --server and the TLS flags, or start a broker with `graftmq serve`", errors.Join(failures...))
 }

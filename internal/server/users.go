@@ -76,11 +76,13 @@ func WithStoredUsers(ctx context.Context, c *config.Config, log *slog.Logger, wo
 	if c.StoragePlugin == "memory" {
 		return errors.New("the memory store keeps nothing while the broker is stopped; add users to the running broker")
 	}
-	s := &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log)}
+	s := &Server{config: new(*c), log: log, audit: auth.OpenAudit(c.DataDir, log)}
 	defer func() { err = errors.Join(err, s.stop()) }()
 	if err := s.startPlugins(ctx); err != nil {
 		return err
 	}
+	// Without a name the core opens any broker's store, and leaves a new one for serve to name.
+	s.config.Name = ""
 	if err := s.openStore(ctx); errors.Is(err, sdk.ErrFenced) {
 		return fmt.Errorf("a broker is running on %s; leave out --data, and name that broker with --server", c.DataDir)
 	} else if err != nil {
