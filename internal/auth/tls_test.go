@@ -69,6 +69,12 @@ func TestTLSWithPasswords(t *testing.T) {
 		fails(t, with("--tls-ca", authority.keyFile), "no PEM certificate")
 		fails(t, with("--tls-cert", authority.file), "go together")
 	}
+
+	saved, err := os.ReadFile(authority.file)
+	asOnWindows := "\ufeff" + strings.ReplaceAll(string(saved), "\n", "\r\n")
+	if err := errors.Join(err, os.WriteFile(authority.file, []byte(asOnWindows), 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	succeeds(t, as(b, "admin", "", "GRAFTMQ_TLS_CA="+authority.file, "pub", "a", "1"))
 }
 

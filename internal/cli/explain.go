@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/internal/explain"
@@ -60,12 +62,15 @@ func (a *app) explain(ctx context.Context, f *explainFlags, bodies []string) err
 	if err != nil {
 		return err
 	}
-	separator := ""
+	separator, width := "", 0
+	if stdout, isFile := a.Stdout.(*os.File); isFile {
+		width, _, _ = term.GetSize(int(stdout.Fd())) // What is no terminal has no width, and its lines stay whole.
+	}
 	show := func(report explain.Report) error {
 		if f.json {
 			return printJSONLines(a, []explain.Report{report})
 		}
-		_, err := fmt.Fprint(a.Stdout, separator+report.String())
+		_, err := fmt.Fprint(a.Stdout, separator+report.Text(width))
 		separator = "\n"
 		return err
 	}

@@ -48,7 +48,7 @@ func (a *app) tlsConfig() (*tls.Config, error) {
 		}
 	}
 	if f.cert != "" {
-		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		pair, err := server.ReadKeyPair(f.cert, f.key)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-cert %s and --tls-key %s: %w", f.cert, f.key, err)
 		}

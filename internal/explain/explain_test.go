@@ -140,9 +140,14 @@ func TestAUserSeesOnlyWhatDisplayShows(t *testing.T) {
 
 func TestNamesCannotSteerTheTerminal(t *testing.T) {
 	r := explain.Report{Topic: "a\x1b[2J", Subscriptions: []explain.Subscription{{Name: "b\x1b[2J", Selector: "c\nd", Verdict: core.Filtered}}}
-	if text := r.String(); strings.Contains(text, "\x1b") || strings.Contains(text, "\nd") {
+	if text := r.Text(0); strings.Contains(text, "\x1b") || strings.Contains(text, "\nd") {
 		t.Errorf("got %q", text)
 	}
+}
+
+func TestTextWrapsUnderItsOwnIndentation(t *testing.T) {
+	r := explain.Report{Topic: "a", Reason: sdk.ReasonQueueFull, Detail: "one two three four five six seven eight nine ten"}
+	expect(t, r.Text(40), "A publication on \"a\" would be refused.\n  MQRC_Q_FULL (2053): one two three four\n  five six seven eight nine ten\n")
 }
 
 func TestARequestKeepsItsTypes(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/sdk"
@@ -21,9 +20,9 @@ var verdictOrder = []core.Verdict{
 	core.OnRequestOnly, core.Local, core.Considered,
 }
 
-// String is the report for people to read.
-func (r Report) String() string {
-	var p page
+// Text is the report for people to read. Its lines are wrapped at width, unless that is zero.
+func (r Report) Text(width int) string {
+	p := page{width: width}
 	r.writeOutcome(&p)
 	if len(r.Subscriptions) > 0 {
 		heading := "Matching subscriptions"
@@ -198,28 +197,4 @@ func (r Report) writeAttributes(p *page) {
 			p.line("    " + strings.Join(some, " "))
 		}
 	}
-}
-
-// A page is text for a terminal.
-type page struct{ strings.Builder }
-
-func (p *page) heading(text string) {
-	p.line("")
-	p.line(text)
-}
-
-func (p *page) row(label, format string, args ...any) {
-	p.line(fmt.Sprintf("  %-16s ", label) + fmt.Sprintf(format, args...))
-}
-
-func (p *page) line(text string) { p.WriteString(printable(text) + "\n") }
-
-// printable keeps what clients have named from moving the cursor, or from forging a line.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -53,9 +53,10 @@ func replayDeadLetters(ctx context.Context, who caller, pick control.DeadLetters
 			d.Subscription == cmp.Or(pick.Subscription, d.Subscription)
 	})
 	for _, r := range replays {
-		if r.Refusal == sdk.ReasonNone {
+		switch r.Refusal {
+		case sdk.ReasonNone:
 			who.auth.Changed(who.principal, fmt.Sprintf("dlq replay: %d from %s to %s", r.Count, queue, r.Queue))
-		} else if r.Refusal == sdk.ReasonNotAuthorized {
+		case sdk.ReasonNotAuthorized:
 			who.auth.Refused(who.principal.User, sdk.Errorf(r.Refusal, "user %q may not replay dead letters to %s", who.principal.User, r.Queue))
 		}
 	}

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -21,7 +23,7 @@ func nativeCredentials(files config.TLS) (credentials.TransportCredentials, erro
 	if files.Cert == "" || files.Key == "" {
 		return nil, errors.New("TLS needs both of transports.grpc.tls.cert and transports.grpc.tls.key")
 	}
-	pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+	pair, err := ReadKeyPair(files.Cert, files.Key)
 	if err != nil {
 		return nil, fmt.Errorf("transports.grpc.tls.cert %s and transports.grpc.tls.key %s: %w", files.Cert, files.Key, err)
 	}
@@ -35,15 +37,31 @@ func nativeCredentials(files config.TLS) (credentials.TransportCredentials, erro
 	return credentials.NewTLS(settings), nil
 }
 
+// ReadKeyPair reads the PEM files of a certificate chain and its private key.
+func ReadKeyPair(certPath, keyPath string) (tls.Certificate, error) {
+	cert, certErr := readPEM(certPath)
+	key, keyErr := readPEM(keyPath)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
 // ReadAuthorities reads a PEM file of certificate authorities.
 func ReadAuthorities(path string) (*x509.CertPool, error) {
-	content, err := os.ReadFile(path)
+	content, err := readPEM(path)
 	if err != nil {
 		return nil, err
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(content) {
-		return nil, fmt.Errorf("%s holds no PEM certificate: expected ASCII text with a line -----BEGIN CERTIFICATE-----, and no byte order mark", path)
+		return nil, fmt.Errorf("%s holds no PEM certificate: expected UTF-8 text with a line -----BEGIN CERTIFICATE-----", path)
 	}
 	return pool, nil
+}
+
+// readPEM drops byte order marks, each of which would hide the block after it. Files that were joined have several.
+func readPEM(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	return bytes.ReplaceAll(content, []byte("\ufeff"), nil), err
 }
