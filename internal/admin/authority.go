@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -175,7 +176,7 @@ func (c *call) displayRights() error {
 
 func (d *dumper) dumpAuthority() error {
 	_, err := display(d.ctx, d.execute, authorityRecords, "DISPLAY AUTHREC", func(o object) {
-		d.out.WriteString(format("SET AUTHREC "+grantHead(o), "AUTHADD("+o.get("AUTHLIST")+")"))
+		fmt.Fprint(d.out, format("SET AUTHREC "+grantHead(o), "AUTHADD("+o.get("AUTHLIST")+")"))
 	})
 	return err
 }

@@ -37,7 +37,7 @@ type dumper struct {
 }
 
 func (d *dumper) dump() error {
-	d.out.WriteString("* Definitions from graftmq dump. Load them with graftmq mqsc.\n")
+	fmt.Fprint(d.out, "* Definitions from graftmq dump. Load them with graftmq mqsc.\n")
 	for _, k := range definitions {
 		if err := d.dumpKind(k); err != nil {
 			return err
@@ -47,7 +47,7 @@ func (d *dumper) dump() error {
 		return err
 	}
 	for _, command := range d.closing {
-		d.out.WriteString(command)
+		fmt.Fprint(d.out, command)
 	}
 	return d.out.Flush()
 }
@@ -125,7 +125,7 @@ func (d *dumper) dumpObject(o, template object) {
 	pristine, system := o.pristine()
 	switch {
 	case system && (pristine.typ() != o.typ() || o.kind == topics && pristine.get("TOPICSTR") != o.get("TOPICSTR")):
-		d.out.WriteString(deletion(pristine))
+		fmt.Fprint(d.out, deletion(pristine))
 	case system && o.differences(pristine) == nil:
 		return
 	case o.typ() == "QLOCAL" && o.get("DEFTYPE") != "PREDEFINED" && (!d.everything || o.get("DEFTYPE") == "TEMPDYN" || isManaged(o.name)):
@@ -153,14 +153,14 @@ func (d *dumper) dumpObject(o, template object) {
 	}
 	switch {
 	case o.kind == brokers:
-		d.out.WriteString(format("ALTER QMGR", attributes...))
+		fmt.Fprint(d.out, format("ALTER QMGR", attributes...))
 	case o.kind == channelRules:
-		d.out.WriteString(format("SET "+o.String(), append(attributes, "ACTION(REPLACE)")...))
+		fmt.Fprint(d.out, format("SET "+o.String(), append(attributes, "ACTION(REPLACE)")...))
 	case o.kind == subscriptions && o.name != defaultSubscription:
 		before, after := d.topics.restoreBlocks(o)
-		d.out.WriteString(before + format("DEFINE "+o.String(), append(attributes, "REPLACE")...) + after)
+		fmt.Fprint(d.out, before + format("DEFINE "+o.String(), append(attributes, "REPLACE")...) + after)
 	default:
-		d.out.WriteString(format("DEFINE "+o.String(), append(attributes, "REPLACE")...))
+		fmt.Fprint(d.out, format("DEFINE "+o.String(), append(attributes, "REPLACE")...))
 	}
 	if restrictions != nil {
 		d.closing = append(d.closing, format("ALTER "+o.String(), restrictions...))
@@ -188,7 +188,7 @@ func (d *dumper) dumpDeletions(missing []object) error {
 			d.refused = reason == sdk.ReasonNotAuthorized
 		// Its WILDCARD(BLOCK) must be gone before subscriptions are made.
 		case o.kind == topics:
-			d.out.WriteString(deletion(o))
+			fmt.Fprint(d.out, deletion(o))
 		default:
 			d.closing = append(d.closing, deletion(o))
 		}

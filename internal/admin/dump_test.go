@@ -67,7 +67,7 @@ func checkRoundTrip(t failer, original *testBroker) {
 
 func (b *testBroker) definitions() (lines []string) {
 	for _, k := range definitions {
-		for o := range only(b.catalog(k).list(""), func(o object) bool { return !isManaged(o.name) }) {
+		for o := range only(b.catalog(k).list(""), func(o object) bool { return !isManaged(o.name) && o.values["SUBTYPE"] != "API" }) {
 			if full, subscribes := o.values[fullTopicKey]; subscribes {
 				o = o.with(values{"TOPICOBJ": "", "TOPICSTR": full})
 			}

@@ -15,7 +15,7 @@ type kind struct {
 	// keyword is how commands name the kind, and nameKey how DISPLAY labels a name if that differs.
 	keyword, nameKey string
 	noun             string
-	// nameLength bounds a name, and is zero when the core has its own rule.
+	// nameLength bounds a name, and is zero when a name is any text.
 	nameLength int
 	// typeKey is the attribute that splits the kind into types.
 	typeKey string

@@ -101,6 +101,9 @@ func (r *request) readName(p mqsc.Param) error {
 		return p.Errorf("%s takes one name; put it in single quotes if it has blanks or commas", c)
 	}
 	r.target.name = p.Values[0].Text
+	if c.verb == "DEFINE" && len(r.target.name) > maxLongText {
+		return p.Errorf("a name has at most %d bytes", maxLongText)
+	}
 	if c.kind == nil || c.kind.nameLength == 0 {
 		return nil
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 // TestScripts plays each testdata/*.txt on a new broker. A line that starts with ">" is a command, one that starts
-// with "!" is something else that happens, "#" starts a comment, and the rest is what they print.
+// with "!" is something else that happens, "#" starts a comment, and the rest is what they print. Whatever a script
+// leaves defined must then survive a dump.
 func TestScripts(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.txt")
 	if len(paths) == 0 {
@@ -31,6 +32,7 @@ func TestScripts(t *testing.T) {
 				}
 			}
 			checkGolden(t, path, p.out.String())
+			checkRoundTrip(t, p.broker)
 		})
 	}
 }

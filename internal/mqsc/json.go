@@ -38,7 +38,7 @@ func (j *JSONReporter) Begin(s Statement) error {
 // Reply implements [Reporter].
 func (j *JSONReporter) Reply(r sdk.Reply) error {
 	if j.written == 0 && len(j.held.Objects) > 0 {
-		j.out.WriteString(`"objects":[`)
+		fmt.Fprint(j.out, `"objects":[`)
 	}
 	j.objects()
 	r.Warnings = append(j.held.Warnings, r.Warnings...)
@@ -56,9 +56,9 @@ func (j *JSONReporter) End() error {
 	if j.written > 0 {
 		before, after = "", "],"+outcome+"}\n"
 	}
-	j.out.WriteString(before)
+	fmt.Fprint(j.out, before)
 	j.objects()
-	j.out.WriteString(after)
+	fmt.Fprint(j.out, after)
 	return j.out.Flush()
 }
 
@@ -71,16 +71,16 @@ func (j *JSONReporter) Skipped(s Statement) error {
 func (j *JSONReporter) objects() {
 	for _, object := range j.held.Objects {
 		if j.written++; j.written > 1 {
-			j.out.WriteByte(',')
+			fmt.Fprint(j.out, ",")
 		}
-		j.out.WriteByte('{')
+		fmt.Fprint(j.out, "{")
 		for i, attribute := range object {
 			if i > 0 {
-				j.out.WriteByte(',')
+				fmt.Fprint(j.out, ",")
 			}
 			fmt.Fprintf(j.out, "%s:%s", encode(attribute.Key), encode(attribute.Value))
 		}
-		j.out.WriteByte('}')
+		fmt.Fprint(j.out, "}")
 	}
 }
 

@@ -62,10 +62,6 @@ func Parse(text string) (Command, error) {
 			p.advance(i)
 			return Command{}, p.errorf("byte 0x%02X is not UTF-8 text; save the script as UTF-8", text[i])
 		}
-		if r == '\r' && i+1 < len(text) && text[i+1] != '\n' {
-			p.advance(i)
-			return Command{}, p.errorf("a carriage return without a line feed; save the script with LF or CRLF line ends")
-		}
 	}
 	p.rest = strings.TrimSuffix(strings.TrimRightFunc(text, unicode.IsSpace), ";")
 

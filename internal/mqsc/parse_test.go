@@ -52,7 +52,6 @@ func TestParseNamesCauseAndColumn(t *testing.T) {
 		`MAXDEPTH(5)`:           "column 1: MAXDEPTH(...) cannot start a command",
 		`A B(X'FF')`:            "column 3: X'...' in B must be UTF-8",
 		"A B('caf\xe9')":        "column 9: byte 0xE9 is not UTF-8",
-		"A B(x)\rDELETE QL(X)":  "column 7: a carriage return without a line feed",
 		"A B(x); DELETE QL(X)":  "column 7: expected a keyword",
 		"A\x00 \x00B\x00(\x00x": "column 2: byte 0x00",
 	} {

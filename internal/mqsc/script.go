@@ -4,6 +4,7 @@ package mqsc
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -173,13 +174,21 @@ func Split(next func(continuing bool) (string, error)) iter.Seq2[Statement, erro
 func readLine(r *bufio.Reader) (string, error) {
 	var line []byte
 	for {
-		part, err := r.ReadSlice('\n')
-		line = append(line, part...)
-		if !errors.Is(err, bufio.ErrBufferFull) {
+		c, err := r.ReadByte()
+		if err != nil || c == '\n' || c == '\r' && !lineFeedFollows(r) {
 			return string(line), err
 		}
-		if len(line) > 3*MaxCommandBytes {
+		if line = append(line, c); len(line) > 3*MaxCommandBytes {
 			line = append(line[:MaxCommandBytes], line[len(line)-MaxCommandBytes:]...)
 		}
 	}
+}
+
+// lineFeedFollows tells CRLF, and the CRCRLF of a file that was converted twice, from a CR that ends a line alone.
+func lineFeedFollows(r *bufio.Reader) bool {
+	next, _ := r.Peek(1)
+	if string(next) == "\r" {
+		next, _ = r.Peek(2)
+	}
+	return bytes.HasSuffix(next, []byte("\n"))
 }

@@ -44,6 +44,8 @@ func TestStatements(t *testing.T) {
 		"blank line after a plus":        {"A +\n\nB", []string{"1! A", "3 B"}},
 		"end of script after a plus":     {"A +\n", []string{"1! A"}},
 		"BOM, CRLF and tabs":             {"\uFEFF* c\r\n\tA +\r\n\tB\r\nC", []string{"2 A B", "4 C"}},
+		"CR alone":                       {"* c\rA +\r B\r\rC\r", []string{"2 A B", "5 C"}},
+		"CRCRLF":                         {"A +\r\r\n B\r\r\nC", []string{"1 A B", "3 C"}},
 		"UTF-16":                         {utf16, []string{"1 A 'é'", "2 B"}},
 		"Latin-1 in a comment":           {"* \xa9 2020\nA", []string{"2 A"}},
 	} {
