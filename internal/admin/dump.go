@@ -158,7 +158,7 @@ func (d *dumper) dumpObject(o, template object) {
 		fmt.Fprint(d.out, format("SET "+o.String(), append(attributes, "ACTION(REPLACE)")...))
 	case o.kind == subscriptions && o.name != defaultSubscription:
 		before, after := d.topics.restoreBlocks(o)
-		fmt.Fprint(d.out, before + format("DEFINE "+o.String(), append(attributes, "REPLACE")...) + after)
+		fmt.Fprint(d.out, before+format("DEFINE "+o.String(), append(attributes, "REPLACE")...)+after)
 	default:
 		fmt.Fprint(d.out, format("DEFINE "+o.String(), append(attributes, "REPLACE")...))
 	}
