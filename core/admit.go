@@ -53,13 +53,18 @@ func (b *Broker) beginAdmission(transaction bool) *admission {
 
 // admitOne admits or refuses a send that is not part of a transaction, unless something hinders it.
 func (b *Broker) admitOne(s *Session, p *publication) hindrance {
-	if b.detectDuplicate(s, p); p.duplicate || p.err != nil {
+	if b.detectDuplicate(s, p); p.duplicate {
+		b.counts.Duplicates++
 		return unhindered
 	}
-	a := b.beginAdmission(false)
-	hindrance := a.plan(s, p)
+	a, hindrance := b.beginAdmission(false), unhindered
+	if p.err == nil {
+		hindrance = a.plan(s, p)
+	}
 	switch {
-	case hindrance != unhindered, p.err != nil:
+	case hindrance != unhindered:
+	case p.err != nil:
+		b.noteRefusal(s, p)
 	case a.slowedBy != nil:
 		a.slowedBy.awaited, hindrance = true, slowed
 	case p.stores && b.journal.filling.bytes >= maxGroupBytes:
@@ -68,19 +73,19 @@ func (b *Broker) admitOne(s *Session, p *publication) hindrance {
 		b.apply(s, p, p.stores)
 		return unhindered
 	}
-	p.stores = false
+	p.planned, p.stores, p.offers = false, false, nil
 	return hindrance
 }
 
 // plan decides what becomes of each copy of p, or sets p.err.
 func (a *admission) plan(s *Session, p *publication) hindrance {
-	p.stores, p.offers = false, nil
+	p.planned, p.stores, p.offers = true, false, nil
 	if q := p.target.queue; q != nil {
 		a.planPut(p, q)
 	} else {
 		a.findTakers(s, p)
 		if a.broker.overtakes(p) {
-			p.matched = false
+			p.matched, p.planned, p.offers = false, false, nil
 			return overtaken
 		}
 		if p.err = a.planCopies(p); p.err == nil {

@@ -12,6 +12,10 @@ func (b *Broker) apply(s *Session, p *publication, awaitsCommit bool) {
 		group = b.journal.filling.number
 	}
 	s.sent++
+	b.counts.noteSent(p)
+	if p.trace != nil {
+		b.traceAdmission(s, p, awaitsCommit)
+	}
 	b.remember(s, p.numbering(), awaitsCommit)
 	if p.target.queue == nil {
 		b.notePublication(s, p.target)
@@ -27,9 +31,12 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 	m, sub := p.content, o.subscription
 	if o.to == nil {
 		sub.skipped++
+		b.counts.Skipped[o.refusal]++
+		b.notice(noticeSkipped, o.refusal, sub.queueName(), sub.label(), p.spanContext())
 		return
 	}
 	e := &entry{body: p.body, content: m, group: group, expires: instantOf(m.ExpiresAt), priority: m.Priority, stored: p.storedOn(o.to)}
+	e.traced = p.trace.takesCopy()
 	if sub != nil {
 		b.dressCopy(p, o, e)
 	}
@@ -62,6 +69,8 @@ func (b *Broker) dressCopy(p *publication, o *offer, e *entry) {
 		return
 	}
 	sub.deadLettered++
+	b.counts.DeadLettered[o.refusal]++
+	b.notice(noticeDeadLetter, o.refusal, sub.queueName(), sub.label(), p.spanContext())
 	e.details = e.details.with(func(d *copyDetails) {
 		d.deadLetter = &sdk.DeadLetter{Reason: o.refusal, Queue: sub.queueName(), Subscription: sub.label(), Time: b.now}
 	})
@@ -72,10 +81,13 @@ func (b *Broker) countSelections(p *publication) {
 	if p.verdicts == nil {
 		return
 	}
+	asked := 0
 	for _, a := range p.target.audiences {
 		a.offered++
+		asked += len(a.selecting)
 	}
 	for _, verdict := range p.verdicts {
+		asked -= len(verdict.Matched) + len(verdict.Failed)
 		for _, id := range verdict.Matched {
 			if sub := b.filters[id]; sub != nil {
 				sub.picked++
@@ -87,4 +99,5 @@ func (b *Broker) countSelections(p *publication) {
 			}
 		}
 	}
+	b.counts.Filtered += uint64(max(asked, 0))
 }

@@ -61,7 +61,7 @@ func (b *Broker) enqueue(q *queue, e *entry) {
 	if l.depth++; l.depth == 1 {
 		l.progress = b.now
 	}
-	q.lastPut = b.now
+	q.lastPut, e.arrived = b.now, instant(b.now.UnixMilli())
 	if e.stored {
 		e.group = b.journal.filling.number
 		b.addStoredCopy(e.body, e.content)

@@ -33,6 +33,9 @@ type Options struct {
 	// MaxSessions bounds the open sessions. Zero means 100,000.
 	MaxSessions int
 	Log         *slog.Logger
+	// Tracer and Timer, if set, are told what the broker does and how long it takes.
+	Tracer Tracer
+	Timer  Timer
 }
 
 // ErrStale is why a broker stops when its memory no longer matches its store. Nothing acknowledged is
@@ -67,6 +70,8 @@ type Broker struct {
 	admission  admission
 	memory     budget
 	stirred    []*queue
+	counts     Counts
+	notices    notices
 
 	queues        btree.Map[string, *queue]
 	topics        btree.Map[string, *TopicDefinition]
@@ -89,6 +94,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 	options.MemoryBytes = cmp.Or(options.MemoryBytes, 512<<20)
 	options.DuplicateWindow = cmp.Or(options.DuplicateWindow, time.Hour)
 	options.MaxSessions = cmp.Or(options.MaxSessions, 100_000)
+	options.Timer = cmp.Or(options.Timer, Timer(noTimer{}))
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 
 	lease, err := options.Store.Acquire(ctx)
@@ -107,6 +113,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 		publishers: map[publisherKey]*publisher{},
 	}
 	b.ids.seed()
+	b.counts.Refused, b.counts.Skipped, b.counts.DeadLettered = map[sdk.Reason]uint64{}, map[sdk.Reason]uint64{}, map[sdk.Reason]uint64{}
 	b.admission.broker = b
 	b.ctx, b.cancel = context.WithCancelCause(context.Background())
 

@@ -161,6 +161,13 @@ func (b *Broker) deliver(c *consumer, e *entry) {
 	event := sdk.Event{Consumer: c.id, Message: e.message(), Sequence: e.sequence}
 	c.credit--
 	s.received++
+	var trace *deliveryTrace
+	if !c.browsing() {
+		b.noteDelivery(e)
+		if e.traced && b.options.Tracer != nil {
+			event.Message, trace = b.traceDelivery(c, event.Message, e)
+		}
+	}
 	switch {
 	case c.browsing():
 	case c.options.AutoAck:
@@ -170,7 +177,7 @@ func (b *Broker) deliver(c *consumer, e *entry) {
 		c.queue.lastGet = b.now
 		s.lastTag++
 		event.Tag = s.lastTag
-		s.unsettled[event.Tag] = delivery{consumer: c, backlog: l, entry: e}
+		s.unsettled[event.Tag] = delivery{consumer: c, backlog: l, entry: e, trace: trace}
 		l.hold(e)
 	}
 	s.post(event, e.bytes())

@@ -197,8 +197,8 @@ func (d *decoder) property() any {
 }
 
 func encodeEntry(e *entry) []byte {
-	buf := appendNumber(appendNumber(make([]byte, 0, 32), e.body.number), e.body.size)
-	buf = appendNumber(appendNumber(buf, e.priority), e.backouts)
+	buf := appendNumber(appendNumber(make([]byte, 0, 40), e.body.number), e.body.size)
+	buf = appendFlag(appendNumber(appendNumber(appendNumber(buf, e.priority), e.backouts), e.arrived), e.traced)
 	if buf = appendFlag(buf, e.expires != never); e.expires != never {
 		buf = appendNumber(buf, e.expires)
 	}
@@ -224,7 +224,7 @@ func decodeEntry(key, value []byte) (*entry, error) {
 	d := decoder{rest: value}
 	e := &entry{position: at, stored: true, expires: never}
 	e.body = &body{number: d.number(), size: d.atMost(math.MaxInt32)}
-	e.priority, e.backouts = d.atMost(sdk.MaxPriority), d.atMost(math.MaxInt)
+	e.priority, e.backouts, e.arrived, e.traced = d.atMost(sdk.MaxPriority), d.atMost(math.MaxInt), instant(d.number()), d.flag()
 	if d.flag() {
 		e.expires = instant(d.number())
 	}

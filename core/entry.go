@@ -44,10 +44,13 @@ type entry struct {
 	details *copyDetails
 	// group must be on disk before a consumer may have the entry.
 	group    uint64
+	arrived  instant
 	expires  instant
 	priority int
 	backouts int
 	stored   bool
+	// traced gives its deliveries spans of their own.
+	traced bool
 }
 
 // copyDetails are what a copy has that its message does not. They are shared, and never change.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -70,8 +71,8 @@ func (b *Broker) Explain(ctx context.Context, who Principal, application string,
 
 	var x Explanation
 	err := s.admitting(ctx, func() []publication { return all }, func() hindrance {
-		a, planned := b.beginAdmission(false), p.err == nil
-		if planned && a.plan(s, p) == overtaken {
+		a := b.beginAdmission(false)
+		if p.err == nil && a.plan(s, p) == overtaken {
 			return overtaken
 		}
 		x = Explanation{Result: p.result(), Message: p.content, Level: p.level, Slowed: a.slowedBy != nil && p.err == nil}
@@ -80,7 +81,7 @@ func (b *Broker) Explain(ctx context.Context, who Principal, application string,
 			x.Queue = q.Name
 		} else if p.target.attributes.Publish.Value != AsParent {
 			x.Attributes, x.Retains = &p.target.attributes, p.err == nil && p.retains()
-			x.Subscriptions = b.considerations(s, p, planned)
+			x.Subscriptions = b.considerations(s, p)
 		}
 		return unhindered
 	})
@@ -98,58 +99,75 @@ func (b *Broker) Explain(ctx context.Context, who Principal, application string,
 	return x, nil
 }
 
-func (b *Broker) considerations(s *Session, p *publication, planned bool) []Consideration {
-	offers := map[*subscription]*offer{}
-	for i := range p.offers {
-		offers[p.offers[i].subscription] = &p.offers[i]
-	}
-	// picked has the filters that did not say no, with the cause for those that could not tell.
-	picked := map[sdk.FilterID]string{}
+func (b *Broker) considerations(s *Session, p *publication) []Consideration {
+	causes := map[sdk.FilterID]string{}
 	for _, verdict := range p.verdicts {
-		for _, id := range verdict.Matched {
-			picked[id] = ""
-		}
 		for _, failure := range verdict.Failed {
-			picked[failure.Filter] = failure.Cause
+			causes[failure.Filter] = ": " + failure.Cause
 		}
 	}
-
 	var all []Consideration
-	for _, a := range b.currentAudiences(p.target) {
-		for _, sub := range a.members() {
-			c := Consideration{Subscription: sub.status(), Verdict: sub.ignores(s, p)}
-			cause, isPicked := picked[sub.filter]
-			switch o := offers[sub]; {
-			case c.Verdict != Considered || !planned:
-			case o != nil:
-				b.describeOffer(&c, p, o, cause)
-			case sub.set != nil && !isPicked:
-				c.Verdict = Filtered
-			default:
-				c.Verdict = Outranked
-			}
-			all = append(all, c)
+	for i := range p.offers {
+		o := &p.offers[i]
+		c := Consideration{Subscription: o.subscription.status(), Verdict: p.verdictOn(o), Refusal: o.refusal}
+		if o.to != nil {
+			c.Queue = o.to.Name
 		}
+		if o.refusal != sdk.ReasonNone {
+			c.Detail = b.describeRefusal(o.refusal, o.subscription.queueName(), p) + causes[o.subscription.filter]
+		}
+		all = append(all, c)
+	}
+	for sub, verdict := range b.passedOver(s, p) {
+		all = append(all, Consideration{Subscription: sub.status(), Verdict: verdict})
 	}
 	slices.SortFunc(all, func(a, b Consideration) int { return strings.Compare(a.Subscription.ID, b.Subscription.ID) })
 	return all
 }
 
-func (b *Broker) describeOffer(c *Consideration, p *publication, o *offer, filterFailure string) {
-	if c.Refusal = o.refusal; o.refusal != sdk.ReasonNone {
-		c.Detail = b.describeRefusal(o.refusal, o.subscription.queueName(), p)
-	}
-	if filterFailure != "" {
-		c.Detail += ": " + filterFailure
-	}
+func (p *publication) verdictOn(o *offer) Verdict {
 	switch {
 	case o.to != nil && o.refusal == sdk.ReasonNone:
-		c.Verdict, c.Queue = Delivered, o.to.Name
+		return Delivered
 	case o.to != nil:
-		c.Verdict, c.Queue = DeadLettered, o.to.Name
+		return DeadLettered
 	case p.policy().Value.failsPublish(o):
-		c.Verdict = FailsPublish
-	default:
-		c.Verdict = Skipped
+		return FailsPublish
+	}
+	return Skipped
+}
+
+// passedOver yields the subscriptions whose pattern matches p but that were offered no copy, and why not.
+func (b *Broker) passedOver(s *Session, p *publication) iter.Seq2[*subscription, Verdict] {
+	picked := map[sdk.FilterID]bool{}
+	for _, verdict := range p.verdicts {
+		for _, id := range verdict.Matched {
+			picked[id] = true
+		}
+		for _, failure := range verdict.Failed {
+			picked[failure.Filter] = true
+		}
+	}
+	verdictOn := func(sub *subscription) Verdict {
+		switch verdict := sub.ignores(s, p); {
+		case verdict != Considered || !p.planned:
+			return verdict
+		case sub.set != nil && !picked[sub.filter]:
+			return Filtered
+		case sub.Level < p.level:
+			return Outranked
+		}
+		return Delivered
+	}
+	return func(yield func(*subscription, Verdict) bool) {
+		for _, a := range b.currentAudiences(p.target) {
+			for _, members := range [...][]*subscription{a.plain, a.selecting} {
+				for _, sub := range members {
+					if verdict := verdictOn(sub); verdict != Delivered && !yield(sub, verdict) {
+						return
+					}
+				}
+			}
+		}
 	}
 }

@@ -43,6 +43,7 @@ type group struct {
 	publishers []*publisher
 	// waiting are called, without the lock, once the group is on disk or never will be.
 	waiting []func(error)
+	traces  []*sendTrace
 }
 
 // A numberedMessage is encoded only after its group is sealed, to keep that work out of the lock.
@@ -126,7 +127,7 @@ func (b *Broker) commitGroups() {
 		case <-b.journal.work:
 			sealed = b.seal()
 			if changes := buffers.changesOf(sealed); len(changes) > 0 {
-				err = b.write(changes)
+				err = b.writeObserved(sealed, changes)
 			}
 		case <-renewal.C:
 			err = b.renew()

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -35,7 +36,9 @@ func (s *Session) match(ctx context.Context, pending []publication) {
 		}
 	}
 	for _, q := range inquiries {
+		start := time.Now()
 		verdicts, err := q.engine.Match(ctx, q.queries)
+		b.options.Timer.Selected(q.name, time.Since(start))
 		for _, verdict := range verdicts {
 			slices.Sort(verdict.Matched) // so that who gets a queue's last place does not depend on the engine
 		}

@@ -12,12 +12,12 @@ import (
 // for longer than it takes to read or set a flag. An error from write or renew stops the broker.
 
 // write commits changes, however many attempts that takes.
-func (b *Broker) write(changes []sdk.Change) error {
-	err := b.commit(changes, b.journal.full)
+func (b *Broker) write(ctx context.Context, changes []sdk.Change) error {
+	err := b.commit(ctx, changes, b.journal.full)
 	if errors.Is(err, sdk.ErrFull) && !b.journal.full {
 		b.setFull(true)
-		b.options.Log.Error("the store is full: persistent messages are refused until there is room", "cause", err)
-		err = b.commit(changes, true)
+		b.options.Log.Error("the store is full: persistent messages are refused until there is room", "event", "store", "cause", err)
+		err = b.commit(ctx, changes, true)
 	}
 	if errors.Is(err, sdk.ErrFull) {
 		// Forgetting the group is the only way to let acknowledgements past it.
@@ -27,12 +27,12 @@ func (b *Broker) write(changes []sdk.Change) error {
 }
 
 // commit returns nil, ErrFull, or an error that stops the broker.
-func (b *Broker) commit(changes []sdk.Change, useReserve bool) error {
+func (b *Broker) commit(ctx context.Context, changes []sdk.Change, useReserve bool) error {
 	lease := &b.journal.lease
 	var pause backoff
 	for {
 		batch := sdk.Batch{Epoch: lease.Epoch, Sequence: lease.Sequence + 1, Changes: changes, UseReserve: useReserve}
-		err := b.options.Store.Commit(b.ctx, batch)
+		err := b.options.Store.Commit(ctx, batch)
 		if err == nil {
 			lease.Sequence++
 		}
@@ -50,7 +50,7 @@ func (b *Broker) commit(changes []sdk.Change, useReserve bool) error {
 
 func (b *Broker) renew() error {
 	if b.journal.full {
-		err := b.commit(nil, false)
+		err := b.commit(b.ctx, nil, false)
 		if err == nil {
 			b.setFull(false)
 			b.options.Log.Info("the store has room again")
@@ -76,7 +76,7 @@ func (b *Broker) reacquire(failure error, attempted uint64) error {
 	if isFinal(failure) || b.ctx.Err() != nil {
 		return failure
 	}
-	b.options.Log.Warn("the store failed; acquiring it again", "cause", failure)
+	b.options.Log.Warn("the store failed; acquiring it again", "event", "store", "cause", failure)
 	lease, err := b.options.Store.Acquire(b.ctx)
 	for pause := backoff(0); err != nil; lease, err = b.options.Store.Acquire(b.ctx) {
 		if isFinal(err) || !pause.wait(b.ctx) {

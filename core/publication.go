@@ -25,11 +25,14 @@ type publication struct {
 	verdicts   []sdk.Verdict
 
 	// These are its plan. offers is a part of the admission's.
-	offers []offer
-	level  int
-	stores bool
+	planned bool
+	offers  []offer
+	level   int
+	stores  bool
 
 	duplicate bool
+	// trace is nil unless it is being traced.
+	trace *sendTrace
 }
 
 // noLevel is a publication's level when no subscription takes it.

@@ -55,15 +55,12 @@ func (s *Session) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Re
 		rest[i].err = err
 	}
 
-	results := s.results(all)
+	results, watch := s.results(all), s.watch(all)
 	var awaited []int
 	for i := range all {
 		if all[i].stores || all[i].duplicate {
 			awaited = append(awaited, i)
 		}
-	}
-	if done == nil {
-		return
 	}
 	s.answer(len(awaited) > 0, func(err error) {
 		for _, i := range awaited {
@@ -71,7 +68,10 @@ func (s *Session) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Re
 				results[i] = sdk.Result{Err: err}
 			}
 		}
-		done(results)
+		watch.finish(results, nil)
+		if done != nil {
+			done(results)
+		}
 	})
 }
 
@@ -81,6 +81,9 @@ func (s *Session) prepareAll(batch []sdk.Send) []publication {
 	for i := range batch {
 		s.prepare(&all[i], &batch[i], now, ids[i*idBytes:(i+1)*idBytes:(i+1)*idBytes])
 		s.checkFence(&all[i])
+		if s.broker.options.Tracer != nil {
+			s.startTrace(&all[i])
+		}
 	}
 	return all
 }

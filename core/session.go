@@ -25,6 +25,8 @@ type Session struct {
 	connected                                      time.Time
 	// posthumous marks a session that only sends a will. Closing the broker waits for it.
 	posthumous bool
+	// system marks the broker's own session, which publishes under $SYS/MQ.
+	system bool
 
 	// sending admits one Send or Commit at a time, and guards sender.
 	sending sync.Mutex

@@ -9,6 +9,7 @@ type delivery struct {
 	entry    *entry
 	// rejected is set if the consumer rejected it and it had nowhere to go.
 	rejected bool
+	trace    *deliveryTrace
 }
 
 // Settle implements [sdk.Session].
@@ -49,6 +50,8 @@ func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
 	switch settlement.Outcome {
 	case sdk.Ack:
 		c.failures = 0
+		b.counts.Acknowledged++
+		b.traceSettlement(d, "ack")
 		delete(s.unsettled, settlement.Tag)
 		d.backlog.letGo(d.entry)
 		b.remove(d.backlog, d.entry)
@@ -61,7 +64,8 @@ func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
 			b.noteFailure(c)
 		}
 	case sdk.Reject:
-		if d.backlog.queue != nil && !b.copyToBackoutQueue(d.backlog.queue, d.entry) {
+		b.traceSettlement(d, "reject")
+		if d.backlog.queue != nil && !b.copyToBackoutQueue(d) {
 			d.rejected = true
 			s.unsettled[settlement.Tag] = d
 			return
@@ -80,13 +84,17 @@ func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
 	l.letGo(e)
 	if failed = failed || d.rejected; failed {
 		e.backouts++
+		b.counts.Returned++
+		b.traceSettlement(d, "return")
+	} else {
+		b.traceSettlement(d, "release")
 	}
 	switch {
 	case q == nil:
 		b.remove(l, e)
 	case e.expires.reached(b.now):
 		b.expire(l, e)
-	case failed && q.BackoutThreshold > 0 && e.backouts >= q.BackoutThreshold && b.copyToBackoutQueue(q, e):
+	case failed && q.BackoutThreshold > 0 && e.backouts >= q.BackoutThreshold && b.copyToBackoutQueue(d):
 		b.remove(l, e)
 	default:
 		if failed && e.stored {
@@ -97,7 +105,8 @@ func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
 }
 
 // copyToBackoutQueue puts a copy of a poison entry on its queue's BOQNAME, or else the DEADQ, if either takes it.
-func (b *Broker) copyToBackoutQueue(from *queue, e *entry) bool {
+func (b *Broker) copyToBackoutQueue(d delivery) bool {
+	from, e, span := d.backlog.queue, d.entry, d.trace.spanContext()
 	if e.expires.reached(b.now) {
 		return true // an expired message is never dead-lettered
 	}
@@ -110,6 +119,8 @@ func (b *Broker) copyToBackoutQueue(from *queue, e *entry) bool {
 			if from.subscription != nil {
 				from.subscription.deadLettered++
 			}
+			b.counts.DeadLettered[letter.Reason]++
+			b.notice(noticeDeadLetter, letter.Reason, letter.Queue, letter.Subscription, span)
 			return true
 		}
 	}
@@ -140,6 +151,7 @@ func (b *Broker) copyEntry(e *entry, to *queue, letter *sdk.DeadLetter) sdk.Reas
 		expires:  e.expires,
 		priority: e.priority,
 		stored:   stored,
+		traced:   e.traced,
 	})
 	return sdk.ReasonNone
 }

@@ -19,6 +19,7 @@ type BrokerStatus struct {
 	// MemoryBytes is what messages take of the memory budget.
 	MemoryBytes int
 	StoreFull   bool
+	Counts      Counts
 }
 
 // Status returns the state of the broker as a whole.
@@ -27,7 +28,7 @@ func (b *Broker) Status() BrokerStatus {
 	defer b.unlock()
 	return BrokerStatus{
 		Started: b.started, Connections: b.sessions.Len(), Queues: b.queues.Len(), Subscriptions: b.subscriptions.Len(),
-		TopicNodes: b.tree.nodes, Retained: b.tree.root.retainedBelow, StoreFull: b.journal.full,
+		TopicNodes: b.tree.nodes, Retained: b.tree.root.retainedBelow, StoreFull: b.journal.full, Counts: b.counts.clone(),
 		MemoryBytes: b.memory.volatile.used + b.memory.cached.used + b.memory.retained.used,
 	}
 }
@@ -37,6 +38,8 @@ type QueueStatus struct {
 	QueueDefinition
 	// Subscription is the label of the subscription whose managed queue this is, if it is one.
 	Subscription string
+	// Durable is false for a queue that ends with a connection.
+	Durable bool
 	// Depth counts every message, those that consumers hold and those not yet due included.
 	Depth, Unsettled int
 	Expired          uint64
@@ -66,7 +69,7 @@ func (b *Broker) Queues(prefix string) iter.Seq[QueueStatus] {
 }
 
 func (q *queue) status() QueueStatus {
-	status := QueueStatus{QueueDefinition: q.QueueDefinition, Expired: q.expired, LastPut: q.lastPut, LastGet: q.lastGet}
+	status := QueueStatus{QueueDefinition: q.QueueDefinition, Durable: q.durable, Expired: q.expired, LastPut: q.lastPut, LastGet: q.lastGet}
 	if q.subscription != nil {
 		status.Subscription = q.subscription.label()
 	}

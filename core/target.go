@@ -86,7 +86,7 @@ func (s *Session) resolve(key targetKey) *target {
 		b.unlock()
 	}
 	if t.err == nil && t.queue == nil {
-		t.err = b.resolveTopic(s.principal, t)
+		t.err = b.resolveTopic(s, t)
 	}
 	if alias != nil {
 		t.takeDefaults(alias)
@@ -141,7 +141,8 @@ func (t *target) takeDefaults(q *QueueDefinition) {
 }
 
 // resolveTopic needs no lock.
-func (b *Broker) resolveTopic(who Principal, t *target) error {
+func (b *Broker) resolveTopic(s *Session, t *target) error {
+	who := s.principal
 	if err := checkTopicString(t.topic); err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (b *Broker) resolveTopic(who Principal, t *target) error {
 	t.persistent, t.priority, t.async, t.maxExpiry = a.Persistent.Value == Yes, *a.Priority.Value, a.Async.Value == Yes, *a.MaxExpiry.Value
 	t.audiences, t.audiencesAt = b.tree.audiences(t.topic), t.generation
 
-	if atOrBelow(t.topic, reservedTopic) {
+	if atOrBelow(t.topic, reservedTopic) && !s.system {
 		return sdk.Errorf(sdk.ReasonReservedTopic, "only the broker publishes under %s; use another topic than %q", reservedTopic, t.topic)
 	}
 	if a.Publish.Value == No {

@@ -62,7 +62,7 @@ func (d *backoff) wait(ctx context.Context) bool {
 	}
 }
 
-// keepHouse forgets idle topics and publishers. It runs without the lock.
+// keepHouse forgets idle topics and publishers, and logs notices. It runs without the lock.
 func (b *Broker) keepHouse() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
@@ -77,6 +77,8 @@ func (b *Broker) keepHouse() {
 		if seconds%60 == 0 {
 			b.forgetIdlePublishers()
 		}
+		notices := b.notices.take()
 		b.unlock()
+		b.logNotices(notices)
 	}
 }

@@ -28,18 +28,18 @@ func (s *Session) Commit(ctx context.Context, tx sdk.Transaction, done func([]sd
 		})
 		failure = b.audited(s.principal, cmp.Or(err, failure))
 	}
-	if done == nil {
-		return
-	}
 	var results []sdk.Result
 	if failure == nil {
 		results = s.results(all)
 	}
+	watch := s.watch(all)
 	s.answer(stores, func(err error) {
-		if err == nil || !stores {
+		if err != nil && stores {
+			results, failure = nil, err
+		}
+		watch.finish(results, failure)
+		if done != nil {
 			done(results, failure)
-		} else {
-			done(nil, err)
 		}
 	})
 }
@@ -89,6 +89,7 @@ func (b *Broker) admitTransaction(s *Session, tx *sdk.Transaction, all []publica
 			return overtaken, false, nil
 		}
 		if p.err != nil {
+			b.noteRefusal(s, p)
 			return unhindered, false, backedOut(i, len(all), p.err)
 		}
 		stores = stores || p.stores

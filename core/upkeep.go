@@ -118,6 +118,7 @@ func (b *Broker) expire(l *backlog, e *entry) {
 	progress := l.progress
 	b.remove(l, e)
 	l.progress = progress
+	b.counts.Expired++
 	if l.queue != nil {
 		l.queue.expired++
 	}

@@ -1,0 +1,271 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A Tracer chooses the messages to trace, and makes their spans. It must not wait or call the broker.
+type Tracer interface {
+	trace.Tracer
+	// Sample is asked about every send. For one to trace it returns the context for its span, and any attributes to
+	// add; otherwise nil.
+	Sample(m *sdk.Message, queue string) (context.Context, []attribute.KeyValue)
+}
+
+// maxTracedCopies bounds the spans and events of one publication, however wide its fan-out.
+const maxTracedCopies = 32
+
+var system = attribute.String("messaging.system", "graftmq")
+
+type sendTrace struct {
+	ctx      context.Context
+	span     trace.Span
+	admitted time.Time
+	copies   int
+}
+
+// startTrace makes the send's span the message's traceparent, which then goes wherever the message does.
+func (s *Session) startTrace(p *publication) {
+	if s.system {
+		return
+	}
+	m := p.content
+	ctx, extra := s.broker.options.Tracer.Sample(m, p.send.Queue)
+	if ctx == nil {
+		return
+	}
+	operation, destination := "publish", m.Topic
+	if p.send.Queue != "" {
+		operation, destination = "put", p.send.Queue
+	}
+	p.trace = &sendTrace{}
+	p.trace.ctx, p.trace.span = s.broker.options.Tracer.Start(ctx, operation+" "+destination,
+		trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(m.Timestamp),
+		trace.WithAttributes(append(s.spanAttributes(operation, "send", destination, m), extra...)...))
+	m.Properties = withTraceContext(p.trace.ctx, m.Properties)
+	p.body.size = sizeOf(m)
+}
+
+func (s *Session) spanAttributes(operation, operationType, destination string, m *sdk.Message) []attribute.KeyValue {
+	return []attribute.KeyValue{
+		system,
+		attribute.String("messaging.operation.name", operation),
+		attribute.String("messaging.operation.type", operationType),
+		attribute.String("messaging.destination.name", destination),
+		attribute.String("messaging.message.id", printable(m.ID)),
+		attribute.Int("messaging.message.body.size", len(m.Body)),
+		attribute.String("messaging.client.id", cmp.Or(s.clientID, s.info.ID)),
+		attribute.String("network.protocol.name", s.protocol),
+		attribute.Bool("graftmq.message.persistent", m.Persistent),
+	}
+}
+
+func printable(id []byte) string {
+	quoted := strconv.Quote(string(id[:min(len(id), 256)]))
+	return quoted[1 : len(quoted)-1]
+}
+
+// properties lets a propagator read and write a message's properties.
+type properties map[string]any
+
+func (p properties) Get(key string) string {
+	value, _ := p[key].(string)
+	return value
+}
+
+func (p properties) Set(key, value string) { p[key] = value }
+func (p properties) Keys() []string        { return nil } // W3C trace context asks by name
+
+// TraceContext returns ctx with the trace context that a message carries, if any, as its remote parent.
+func TraceContext(ctx context.Context, m *sdk.Message) context.Context {
+	if len(m.Properties) == 0 {
+		return ctx
+	}
+	return propagation.TraceContext{}.Extract(ctx, properties(m.Properties))
+}
+
+func withTraceContext(ctx context.Context, original map[string]any) map[string]any {
+	changed := make(properties, len(original)+1)
+	maps.Copy(changed, original)
+	propagation.TraceContext{}.Inject(ctx, changed)
+	return changed
+}
+
+func (p *publication) spanContext() trace.SpanContext {
+	if p.trace == nil {
+		return trace.SpanContext{}
+	}
+	return p.trace.span.SpanContext()
+}
+
+// takesCopy reports whether one more copy of a publication is to be traced. t may be nil.
+func (t *sendTrace) takesCopy() bool {
+	if t == nil {
+		return false
+	}
+	t.copies++
+	return t.copies <= maxTracedCopies
+}
+
+// traceAdmission records how a send was matched, and what its plan is.
+func (b *Broker) traceAdmission(s *Session, p *publication, awaitsCommit bool) {
+	t := p.trace
+	if t.admitted = b.now; awaitsCommit {
+		b.journal.filling.traces = append(b.journal.filling.traces, t)
+	}
+	if p.target.queue != nil || !p.planned {
+		return
+	}
+	_, span := b.options.Tracer.Start(t.ctx, "match", trace.WithTimestamp(p.content.Timestamp))
+	events, copies := 0, 0
+	event := func(sub *subscription, verdict Verdict, more ...attribute.KeyValue) bool {
+		if events++; events <= maxTracedCopies {
+			more = append(more, attribute.String("messaging.destination.subscription.name", sub.label()))
+			span.AddEvent(string(verdict), trace.WithTimestamp(b.now), trace.WithAttributes(more...))
+		}
+		return events < maxTracedCopies
+	}
+	for i := range p.offers {
+		if o := &p.offers[i]; o.refusal == sdk.ReasonNone {
+			copies++
+		} else {
+			event(o.subscription, p.verdictOn(o), attribute.Int("graftmq.reason", int(o.refusal)), attribute.String("graftmq.queue", o.subscription.queueName()))
+		}
+	}
+	for sub, verdict := range b.passedOver(s, p) {
+		if !event(sub, verdict) {
+			break
+		}
+	}
+	matching := 0
+	for _, a := range p.target.audiences {
+		matching += len(a.plain) + len(a.selecting)
+	}
+	span.SetAttributes(attribute.Int("graftmq.subscriptions", matching), attribute.Int("graftmq.copies", copies), attribute.Int("graftmq.level", p.level))
+	span.End(trace.WithTimestamp(b.now))
+}
+
+// A watch is what is left to time and trace of a batch until it is answered.
+type watch struct {
+	timer  Timer
+	start  time.Time
+	traces map[int]*sendTrace
+}
+
+func (s *Session) watch(all []publication) watch {
+	if len(all) == 0 {
+		return watch{}
+	}
+	w := watch{timer: s.broker.options.Timer, start: all[0].content.Timestamp}
+	for i := range all {
+		if all[i].trace != nil {
+			if w.traces == nil {
+				w.traces = map[int]*sendTrace{}
+			}
+			w.traces[i] = all[i].trace
+		}
+	}
+	return w
+}
+
+// finish takes a result for each send, or one failure for all.
+func (w watch) finish(results []sdk.Result, failure error) {
+	if w.timer != nil {
+		w.timer.Sent(time.Since(w.start))
+	}
+	for i, t := range w.traces {
+		result := sdk.Result{Err: failure}
+		if failure == nil {
+			result = results[i]
+		}
+		if result.Duplicate {
+			t.span.AddEvent("duplicate")
+		}
+		endSpan(t.span, result.Err)
+	}
+}
+
+func endSpan(span trace.Span, err error) {
+	if err != nil {
+		span.SetAttributes(attribute.String("error.type", sdk.ReasonOf(err).Name()))
+		span.SetStatus(codes.Error, err.Error())
+	}
+	span.End()
+}
+
+// writeObserved times and traces the commit of a group. One commit serves many sends, so its span is a child of
+// the first that is traced, and is linked with the others. It runs without the lock.
+func (b *Broker) writeObserved(g *group, changes []sdk.Change) error {
+	start := time.Now()
+	defer func() { b.options.Timer.Committed(time.Since(start)) }()
+	if len(g.traces) == 0 {
+		return b.write(b.ctx, changes)
+	}
+	tracer, others := b.options.Tracer, g.traces[1:]
+	links := make([]trace.Link, min(len(others), 128))
+	for i := range links {
+		links[i].SpanContext = others[i].span.SpanContext()
+	}
+	ctx, span := tracer.Start(trace.ContextWithSpan(b.ctx, g.traces[0].span), "commit", trace.WithLinks(links...),
+		trace.WithAttributes(attribute.Int("messaging.batch.message_count", len(g.messages)), attribute.Int("graftmq.commit.bytes", g.bytes)))
+	err := b.write(ctx, changes)
+	endSpan(span, err)
+	for _, t := range others {
+		_, wait := tracer.Start(t.ctx, "await commit", trace.WithTimestamp(t.admitted), trace.WithLinks(trace.Link{SpanContext: span.SpanContext()}))
+		endSpan(wait, err)
+	}
+	return err
+}
+
+type deliveryTrace struct {
+	ctx         context.Context
+	at          time.Time
+	destination string
+}
+
+func (t *deliveryTrace) spanContext() trace.SpanContext {
+	if t == nil {
+		return trace.SpanContext{}
+	}
+	return trace.SpanContextFromContext(t.ctx)
+}
+
+// traceDelivery returns the message with the delivery's span as its traceparent.
+func (b *Broker) traceDelivery(c *consumer, m *sdk.Message, e *entry) (*sdk.Message, *deliveryTrace) {
+	t := &deliveryTrace{at: b.now, destination: c.queue.Name}
+	var subscription []attribute.KeyValue
+	if sub := c.subscription; sub != nil {
+		t.destination = e.content.Topic
+		subscription = append(subscription, attribute.String("messaging.destination.subscription.name", sub.label()))
+	}
+	var span trace.Span
+	t.ctx, span = b.options.Tracer.Start(TraceContext(context.Background(), m), "deliver "+t.destination,
+		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(b.now),
+		trace.WithAttributes(c.session.spanAttributes("deliver", "receive", t.destination, m)...), trace.WithAttributes(subscription...),
+		trace.WithAttributes(attribute.Int("graftmq.backout_count", e.backouts), attribute.Float64("graftmq.waited_seconds", b.waited(e).Seconds())))
+	defer span.End()
+	traced := *m
+	traced.Properties = withTraceContext(t.ctx, m.Properties)
+	return &traced, t
+}
+
+// traceSettlement spans the time for which a consumer held a message.
+func (b *Broker) traceSettlement(d delivery, operation string) {
+	if t := d.trace; t != nil {
+		_, span := b.options.Tracer.Start(t.ctx, operation+" "+t.destination, trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(t.at),
+			trace.WithAttributes(system, attribute.String("messaging.operation.name", operation), attribute.String("messaging.operation.type", "settle"),
+				attribute.String("messaging.destination.name", t.destination)))
+		span.End(trace.WithTimestamp(b.now))
+	}
+}

@@ -1,0 +1,97 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+// The exporters and processors read their own variables. These are the ones that choose between them.
+
+const (
+	overGRPC = "grpc"
+	overHTTP = "http/protobuf"
+)
+
+func choice(variable string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(variable))) }
+
+// protocolFor returns how a signal, TRACES or METRICS, is exported, or "" if it is not. Unlike an SDK left to itself,
+// a broker does not look for a collector on localhost until it is asked to.
+func protocolFor(signal string) (string, error) {
+	variable := "OTEL_" + signal + "_EXPORTER"
+	endpoint := os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") + os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")
+	switch exporter := choice(variable); {
+	case choice("OTEL_SDK_DISABLED") == "true", exporter == "none", exporter == "" && endpoint == "":
+		return "", nil
+	case exporter == "prometheus" && signal == "METRICS":
+		return "", nil // /metrics is there in any case
+	case exporter != "" && exporter != "otlp":
+		return "", fmt.Errorf("%s is %q; use otlp or none", variable, exporter)
+	}
+	variable = "OTEL_EXPORTER_OTLP_" + signal + "_PROTOCOL"
+	if choice(variable) == "" {
+		variable = "OTEL_EXPORTER_OTLP_PROTOCOL"
+	}
+	protocol := cmp.Or(choice(variable), overHTTP)
+	if protocol != overGRPC && protocol != overHTTP {
+		return "", fmt.Errorf("%s is %q; use %s or %s", variable, protocol, overGRPC, overHTTP)
+	}
+	return protocol, nil
+}
+
+func newSpanExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
+	switch protocol, err := protocolFor("TRACES"); protocol {
+	case overGRPC:
+		return otlptracegrpc.New(ctx)
+	case overHTTP:
+		return otlptracehttp.New(ctx)
+	default:
+		return nil, err
+	}
+}
+
+func newMetricExporter(ctx context.Context) (sdkmetric.Exporter, error) {
+	switch protocol, err := protocolFor("METRICS"); protocol {
+	case overGRPC:
+		return otlpmetricgrpc.New(ctx)
+	case overHTTP:
+		return otlpmetrichttp.New(ctx)
+	default:
+		return nil, err
+	}
+}
+
+// samplerFromEnvironment repeats a little of the SDK, which does not hand out the sampler that it has read.
+func samplerFromEnvironment() (sampler sdktrace.Sampler, err error) {
+	name := cmp.Or(choice("OTEL_TRACES_SAMPLER"), "parentbased_always_on")
+	root, followsParent := strings.CutPrefix(name, "parentbased_")
+	switch root {
+	case "always_on":
+		sampler = sdktrace.AlwaysSample()
+	case "always_off":
+		sampler = sdktrace.NeverSample()
+	case "traceidratio":
+		text := cmp.Or(choice("OTEL_TRACES_SAMPLER_ARG"), "1")
+		ratio, err := strconv.ParseFloat(text, 64)
+		if inRange := ratio >= 0 && ratio <= 1; err != nil || !inRange {
+			return nil, fmt.Errorf("OTEL_TRACES_SAMPLER_ARG is %q; use a share from 0 to 1, such as 0.01", text)
+		}
+		sampler = sdktrace.TraceIDRatioBased(ratio)
+	default:
+		return nil, fmt.Errorf("OTEL_TRACES_SAMPLER is %q; use always_on, always_off or traceidratio, perhaps after parentbased_", name)
+	}
+	if followsParent {
+		sampler = sdktrace.ParentBased(sampler)
+	}
+	return sampler, nil
+}

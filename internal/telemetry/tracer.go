@@ -1,0 +1,134 @@
+package telemetry
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// maxRecordedBytes bounds a body or a property in a span.
+const maxRecordedBytes = 1024
+
+type tracer struct {
+	trace.Tracer
+	// sampler is nil if traces are not exported.
+	sampler            sdktrace.Sampler
+	live               *Live
+	bodies, properties bool
+}
+
+// Sample decides before any span exists, because even a span that is not recorded costs about as much as
+// routing a message does.
+func (t *tracer) Sample(m *sdk.Message, queue string) (context.Context, []attribute.KeyValue) {
+	if t.sampler == nil && !t.live.watched() {
+		return nil, nil
+	}
+	ctx := core.TraceContext(context.Background(), m)
+	id := trace.SpanContextFromContext(ctx).TraceID()
+	if !id.IsValid() {
+		id = randomTraceID()
+	}
+	watched := t.live.claim(id, m.Topic, queue)
+	if !watched && (t.sampler == nil ||
+		t.sampler.ShouldSample(sdktrace.SamplingParameters{ParentContext: ctx, TraceID: id}).Decision != sdktrace.RecordAndSample) {
+		return nil, nil
+	}
+	return context.WithValue(ctx, chosenIDs{}, id), t.contents(m)
+}
+
+func (t *tracer) contents(m *sdk.Message) (attributes []attribute.KeyValue) {
+	clipped := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxRecordedBytes)], "\uFFFD") }
+	if t.bodies {
+		attributes = append(attributes, attribute.String("graftmq.message.body", clipped(string(m.Body[:min(len(m.Body), maxRecordedBytes)]))))
+	}
+	if t.properties {
+		for name, value := range m.Properties {
+			attributes = append(attributes, attribute.String("graftmq.message.property."+clipped(name), clipped(fmt.Sprint(value))))
+		}
+	}
+	return attributes
+}
+
+// chosenIDs gives a new trace the id that it was sampled by.
+type chosenIDs struct{}
+
+func (c chosenIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+	id, chosen := ctx.Value(c).(trace.TraceID)
+	if !chosen {
+		id = randomTraceID()
+	}
+	return id, c.NewSpanID(ctx, id)
+}
+
+func (chosenIDs) NewSpanID(context.Context, trace.TraceID) (id trace.SpanID) {
+	binary.BigEndian.PutUint64(id[:], rand.Uint64()|1)
+	return id
+}
+
+func randomTraceID() (id trace.TraceID) {
+	binary.BigEndian.PutUint64(id[:8], rand.Uint64()|1)
+	binary.BigEndian.PutUint64(id[8:], rand.Uint64())
+	return id
+}
+
+// A processor takes every finished span, the broker's and its plugins'.
+type processor struct {
+	live     *Live
+	identity *resource.Resource
+	// export is nil if traces are not exported.
+	export sdktrace.SpanProcessor
+}
+
+func (p *processor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
+
+func (p *processor) OnEnd(span sdktrace.ReadOnlySpan) {
+	p.live.record(span)
+	if p.export == nil {
+		return
+	}
+	if !span.Resource().Equal(p.identity) {
+		span = pluginSpan{span, p.identity}
+	}
+	p.export.OnEnd(span)
+}
+
+func (p *processor) Shutdown(ctx context.Context) error {
+	if p.export == nil {
+		return nil
+	}
+	return p.export.Shutdown(ctx)
+}
+
+func (p *processor) ForceFlush(ctx context.Context) error {
+	if p.export == nil {
+		return nil
+	}
+	return p.export.ForceFlush(ctx)
+}
+
+// A pluginSpan belongs to the broker's service, and keeps what its own resource says, such as its process id.
+type pluginSpan struct {
+	sdktrace.ReadOnlySpan
+	broker *resource.Resource
+}
+
+func (s pluginSpan) Resource() *resource.Resource {
+	return resource.NewSchemaless(append(s.broker.Attributes(), processOf(s.ReadOnlySpan)...)...)
+}
+
+func processOf(span sdktrace.ReadOnlySpan) []attribute.KeyValue {
+	if pid, known := span.Resource().Set().Value("process.pid"); known {
+		return []attribute.KeyValue{{Key: "process.pid", Value: pid}}
+	}
+	return nil
+}
