@@ -42,6 +42,17 @@ log:
   # Takes: text or json
   format: text
 
+telemetry:
+  # Whether spans show the start of a message's body. Export and sampling are set by the OTEL_* variables.
+  # Takes: true or false
+  trace_bodies: false
+  # Whether spans show the values of a message's properties.
+  # Takes: true or false
+  trace_properties: false
+  # How often statistics are published on $SYS/MQ/STATISTICS, while anyone subscribes.
+  # Takes: a time such as 90s or 2h, at least 100ms
+  statistics_interval: 10s
+
 plugins:
   # Whether built-in plugins run as child processes or inside the broker.
   # Takes: process or linked
@@ -73,7 +84,7 @@ auth:
   insecure_allow_anonymous: false
 
 console:
-  # Whether to serve /healthz and /readyz.
+  # Whether to serve /metrics, /healthz and /readyz.
   # Takes: true or false
   enabled: true
   # Where to serve them.

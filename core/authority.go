@@ -125,6 +125,16 @@ func (b *Broker) audited(who Principal, err error) error {
 	return err
 }
 
+// findQueue looks for the queue before it checks the right, as MQ does, so that a transport can tell a queue's name
+// from a topic string for any user.
+func (b *Broker) findQueue(s *Session, right Right, name string) (*queue, error) {
+	q, exists := b.queues.Get(name)
+	if !exists {
+		return nil, unknownQueue(name)
+	}
+	return q, b.authorizeQueue(s, right, name)
+}
+
 // authorizeQueue checks a right on a queue by the name that a session uses for it.
 func (b *Broker) authorizeQueue(s *Session, right Right, name string) error {
 	if _, madeIt := s.dynamicQueues[name]; madeIt {

@@ -45,7 +45,10 @@ func (s *Session) Consume(ctx context.Context, from sdk.Source, options sdk.Cons
 	if from.Browse {
 		right = RightBrowse
 	}
-	c.authorize = func() error { return b.authorizeQueue(s, right, from.Queue) }
+	c.authorize = func() error {
+		_, err := b.findQueue(s, right, from.Queue)
+		return err
+	}
 	// Before the selector, so that nobody without the right can keep an engine busy.
 	if err := s.change(ctx, c.authorize); err != nil {
 		return 0, err
@@ -75,10 +78,7 @@ func (b *Broker) openQueue(c *consumer, from sdk.Source) (err error) {
 	if err := c.authorize(); err != nil {
 		return err
 	}
-	named, exists := b.queues.Get(from.Queue)
-	if !exists {
-		return unknownQueue(from.Queue)
-	}
+	named, _ := b.queues.Get(from.Queue)
 	if named.Managed && !from.Browse {
 		return managedQueue(named)
 	}

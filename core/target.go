@@ -100,13 +100,10 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		t.topic, err = b.fullTopic(t.TopicObject, t.Topic)
 		return nil, err
 	}
-	if err := b.authorizeQueue(s, RightPut, t.Queue); err != nil {
-		return nil, err
-	}
-	named, exists := b.queues.Get(t.Queue)
+	named, err := b.findQueue(s, RightPut, t.Queue)
 	switch {
-	case !exists:
-		return nil, unknownQueue(t.Queue)
+	case err != nil:
+		return nil, err
 	case named.Managed:
 		return nil, managedQueue(named)
 	case named.PutDisabled:

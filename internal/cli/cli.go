@@ -47,6 +47,7 @@ func (a *app) commands() []commandGroup {
 			a.putCommand(),
 			a.getCommand(),
 			a.explainCommand(),
+			a.traceCommand(),
 		}},
 		{"Administer", []*cobra.Command{
 			a.pluginCommand(),

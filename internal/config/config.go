@@ -22,6 +22,10 @@ type Config struct {
 	LogLevel  slog.Level
 	LogFormat string
 
+	TraceBodies     bool
+	TraceProperties bool
+	StatisticsEvery time.Duration
+
 	PluginMode         string
 	PluginDir          string
 	StoragePlugin      string

@@ -48,6 +48,13 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 		{Key: "log.format", Default: "text", Type: oneOf(&c.LogFormat, "text", "json"),
 			Help: "The form of the log, which goes to standard error."},
 
+		{Key: "telemetry.trace_bodies", Default: "false", Type: boolean(&c.TraceBodies),
+			Help: "Whether spans show the start of a message's body. Export and sampling are set by the OTEL_* variables."},
+		{Key: "telemetry.trace_properties", Default: "false", Type: boolean(&c.TraceProperties),
+			Help: "Whether spans show the values of a message's properties."},
+		{Key: "telemetry.statistics_interval", Default: "10s", Type: duration(&c.StatisticsEvery, 100*time.Millisecond),
+			Help: "How often statistics are published on $SYS/MQ/STATISTICS, while anyone subscribes."},
+
 		{Key: "plugins.mode", Default: ModeProcess, Type: pluginMode(&c.PluginMode),
 			Help: "Whether built-in plugins run as child processes or inside the broker."},
 		{Key: "plugins.dir", Type: text("folder", &c.PluginDir),
@@ -66,7 +73,7 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 			Help: "Whether a client with no login may do everything even though other machines can reach a listener."},
 
 		{Key: "console.enabled", Default: "true", Type: boolean(&c.Console.Enabled),
-			Help: "Whether to serve /healthz and /readyz."},
+			Help: "Whether to serve /metrics, /healthz and /readyz."},
 		{Key: "console.listen", Port: 9090, Type: address(&c.Console.Listen),
 			Help: "Where to serve them."},
 

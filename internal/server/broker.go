@@ -34,6 +34,8 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 			DuplicateWindow:    s.config.DuplicateWindow,
 			MaxSessions:        s.config.MaxConnections,
 			Log:                s.log,
+			Tracer:             s.telemetry.Tracer,
+			Timer:              s.telemetry.Timer,
 		}, s.audit)
 		return struct{}{}, err
 	})

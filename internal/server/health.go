@@ -18,5 +18,6 @@ func (s *Server) newConsole() *http.Server {
 		}
 		fmt.Fprintln(w, "ready")
 	})
+	routes.HandleFunc("GET /metrics", s.serveMetrics)
 	return &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/telemetry"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -28,8 +29,9 @@ type Server struct {
 	// loginRequired is settled before any client is admitted.
 	loginRequired bool
 
-	plugins *plugins.Host
-	store   *watchedStore
+	telemetry *telemetry.Telemetry
+	plugins   *plugins.Host
+	store     *watchedStore
 	// broker is nil while no client can connect.
 	broker atomic.Pointer[broker]
 
@@ -61,6 +63,9 @@ func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Rea
 // start opens the store last, so that a bad setting or a taken port leaves the data folder as it was.
 func (s *Server) start(ctx context.Context) (err error) {
 	if s.scripts, err = readScripts(s.config.MQSC); err != nil {
+		return err
+	}
+	if err := s.startTelemetry(ctx); err != nil {
 		return err
 	}
 	if err := s.startPlugins(ctx); err != nil {
@@ -139,6 +144,9 @@ func (s *Server) stop() error {
 	s.closeListeners()
 	if s.plugins != nil {
 		failures = append(failures, s.plugins.Close())
+	}
+	if s.telemetry != nil {
+		s.telemetry.Close()
 	}
 	s.audit.Close()
 	if wasServing {

@@ -155,9 +155,11 @@ func newTimer(meter metric.Meter) (*timer, error) {
 	}, errors.Join(failures...)
 }
 
-func (t *timer) Sent(took time.Duration)      { t.sent.Record(context.Background(), took.Seconds()) }
-func (t *timer) Committed(took time.Duration) { t.committed.Record(context.Background(), took.Seconds()) }
-func (t *timer) Waited(took time.Duration)    { t.waited.Record(context.Background(), took.Seconds()) }
+func (t *timer) Sent(took time.Duration) { t.sent.Record(context.Background(), took.Seconds()) }
+func (t *timer) Committed(took time.Duration) {
+	t.committed.Record(context.Background(), took.Seconds())
+}
+func (t *timer) Waited(took time.Duration) { t.waited.Record(context.Background(), took.Seconds()) }
 
 func (t *timer) Selected(engine string, took time.Duration) {
 	t.selected.Record(context.Background(), took.Seconds(), metric.WithAttributes(attribute.String("engine", engine)))

@@ -47,7 +47,9 @@ func (t *tracer) Sample(m *sdk.Message, queue string) (context.Context, []attrib
 }
 
 func (t *tracer) contents(m *sdk.Message) (attributes []attribute.KeyValue) {
-	clipped := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxRecordedBytes)], "\uFFFD") }
+	clipped := func(text string) string {
+		return strings.ToValidUTF8(text[:min(len(text), maxRecordedBytes)], "\uFFFD")
+	}
 	if t.bodies {
 		attributes = append(attributes, attribute.String("graftmq.message.body", clipped(string(m.Body[:min(len(m.Body), maxRecordedBytes)]))))
 	}
