@@ -18,6 +18,8 @@ const (
 	maxNearMisses = 20
 	// Checks that take longer than a pattern is long skip what has more levels, or longer ones, than these.
 	maxLevels, maxLevelBytes = 32, 64
+	// One match can take the pattern's length times the topic's. No pair with more than this is tried.
+	maxSteps = 1 << 20
 )
 
 // A nearMiss is one way for a pattern almost to match. Its check returns how, or nothing.
@@ -74,7 +76,7 @@ type candidate struct {
 
 // judge gives no detail if the pattern matches, or is far from it.
 func (c *candidate) judge() (verdict core.Verdict, detail string) {
-	if c.matches(c.sub.FullTopic, c.topic) {
+	if len(c.sub.FullTopic)*len(c.topic) > maxSteps || c.matches(c.sub.FullTopic, c.topic) {
 		return "", ""
 	}
 	for _, near := range nearMisses {
