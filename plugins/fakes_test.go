@@ -40,6 +40,8 @@ func TestMain(m *testing.M) {
 		plugin.ServeSelector(func(sdk.Environment) (sdk.Selector, error) { return wordSelector{banned: "apple"}, nil })
 	case "wal":
 		plugin.ServeStore(wal.New)
+	case "illiterate":
+		plugin.ServeStore(func(sdk.Environment) (sdk.Store, error) { return illiterateStore{}, nil })
 	}
 	os.Exit(m.Run())
 }
@@ -59,6 +61,14 @@ func install(t testing.TB, dir, name, script string) {
 	syscall.ForkLock.Unlock()
 	must(t, err)
 	must(t, os.Rename(draft, filepath.Join(dir, name)))
+}
+
+type illiterateStore struct{ sdk.Store }
+
+func (illiterateStore) Close() error { return nil }
+
+func (illiterateStore) Acquire(context.Context) (sdk.Lease, error) {
+	return sdk.Lease{}, errors.New("unknown format")
 }
 
 // A wordSelector matches messages whose Type is the text, or with "body WORD", whose body is.

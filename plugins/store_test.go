@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -76,6 +77,29 @@ func TestNoCommitIsLostToKillsAndReplacements(t *testing.T) {
 			t.Errorf("found %d of %d keys (%v)", found, committed.Load(), err)
 		}
 	})
+}
+
+func TestReplacementThatCannotOpenTheStoreCanBeUndone(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := newHost(t, Config{Dir: dir})
+	h.patience = 2 * time.Second
+	o := newOwner(t, h, "wal")
+	must(t, o.commit(t.Context(), sdk.Change{Key: []byte("k"), Value: []byte("v")}))
+
+	install(t, dir, "graftmq-storage-wal", `exec "$TEST" illiterate`)
+	outcome := make(chan error)
+	go func() { _, err := h.Restart(t.Context(), "wal"); outcome <- err }()
+	eventually(t, "it is replaced", func() bool { return statusOf(t, h, "wal").Restarts == 1 })
+	_, err := o.store.Acquire(t.Context())
+	wantError(t, err, "unknown format")
+	wantError(t, <-outcome, "has not opened the store", "put the old executable back")
+
+	install(t, dir, "graftmq-storage-wal", `exec "$TEST" wal`)
+	must(t, h.supervisor(identity{"storage", "wal"}).replace(t.Context()))
+	if lease, err := o.store.Acquire(t.Context()); err != nil || lease.Sequence != 1 {
+		t.Errorf("with the old executable back: %+v, %v", lease, err)
+	}
 }
 
 func TestRestartedStoreAnswersNothingUntilAcquired(t *testing.T) {

@@ -60,13 +60,14 @@ func (t *Transport) activate(ctx context.Context, next *instance) error {
 		t.serve(serving, next, verified)
 	}()
 
-	if t.addresses == nil {
+	switch {
+	case t.addresses == nil:
 		t.addresses = append([]string{}, addresses...)
 		pinPorts(t.supervisor.settings, addresses)
-	} else if !sameHosts(t.addresses, addresses) {
+	case !sameHosts(t.addresses, addresses):
 		// Whether clients must log in was decided from the first addresses.
 		return fmt.Errorf("it now listens on %v instead of %v, which takes a restart of the broker", addresses, t.addresses)
-	} else if !slices.Equal(t.addresses, addresses) {
+	case !slices.Equal(t.addresses, addresses):
 		t.supervisor.log.Warn("the transport has moved; give it a listen setting", "from", t.addresses, "to", addresses)
 	}
 	close(verified)

@@ -78,9 +78,11 @@ func (s *remoteStore) Get(ctx context.Context, keys [][]byte) ([][]byte, error) 
 		response, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, s.process.callError(ctx, err)
-		} else if response.Error != nil {
+		}
+		if response.Error != nil {
 			return nil, storeError{response.Error}
 		}
 		for _, value := range response.Values {

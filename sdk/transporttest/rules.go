@@ -23,7 +23,7 @@ func takenPort(t *trial) error {
 		return fmt.Errorf("it did not start while its port was taken; bind it in Listen: %w", err)
 	}
 	if got, err := transport.Listen(t.ctx); err == nil {
-		return fmt.Errorf(`Listen returned %q while the address in the setting "listen", %s, was taken`, got, address)
+		return fmt.Errorf(`its Listen returned %q while the address in the setting "listen", %s, was taken`, got, address)
 	}
 	holder.Close()
 	var s *server

@@ -79,7 +79,7 @@ func (t *transport) serve(ctx context.Context, broker sdk.Broker, conn net.Conn)
 		topic, body, publishes := strings.Cut(lines.Text(), " ")
 		switch {
 		case topic == "" && t.flaw == "dies of an empty line":
-			os.Exit(1)
+			panic("an empty line")
 		case publishes:
 			t.publish(ctx, session, conn, sdk.Message{Topic: topic, Body: []byte(body)})
 		default:

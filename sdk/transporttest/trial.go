@@ -54,7 +54,7 @@ func (t *trial) listen(transport sdk.Transport) (string, error) {
 		return "", fmt.Errorf("listening: %w", err)
 	}
 	if len(addresses) == 0 || !strings.HasPrefix(addresses[0], "127.0.0.1:") || addresses[0] == anyPort {
-		return "", fmt.Errorf(`Listen returned %q; the first must be the address in the setting "listen", with the port that was bound`, addresses)
+		return "", fmt.Errorf(`its Listen returned %q; the first must be the address in the setting "listen", with the port that was bound`, addresses)
 	}
 	return addresses[0], nil
 }
