@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/host"
 )
@@ -37,6 +39,8 @@ type Config struct {
 	// lists variables that it may inherit.
 	Selectors, Stores, Transports map[string]sdk.Settings
 	Log                           *slog.Logger
+	// Spans, unless nil, has its OnEnd called with every span that a plugin ends. It must not wait.
+	Spans sdktrace.SpanProcessor
 }
 
 var kinds = []host.Kind{host.Selector, host.Storage, host.Transport}
