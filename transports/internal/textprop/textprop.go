@@ -64,3 +64,9 @@ func splitType(header string) (name, kind string) {
 	}
 	return header, ""
 }
+
+// IsTyped reports whether a header's name ends in a type.
+func IsTyped(header string) bool {
+	_, kind := splitType(header)
+	return kind != ""
+}

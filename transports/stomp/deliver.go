@@ -1,0 +1,122 @@
+package stomp
+
+import (
+	"context"
+	"strings"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/stomp/internal/frame"
+)
+
+// deliver writes the session's events until ctx ends or a write fails. While a write waits for the client it takes no
+// more, so they stay on their queues.
+func (c *connection) deliver(ctx context.Context) {
+	for ctx.Err() == nil {
+		events, err := c.session.Receive(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			c.fail(err)
+			return
+		}
+		if !c.forward(events) {
+			return
+		}
+	}
+}
+
+func (c *connection) forward(events []sdk.Event) bool {
+	c.delivering.Lock()
+	defer c.delivering.Unlock()
+	var (
+		f    = frame.Frame{Command: "MESSAGE", Headers: make([]frame.Header, 0, 16)}
+		acks []sdk.Settlement
+		owed credits
+	)
+	c.out.begin()
+	for _, event := range events {
+		switch sub := c.consumers[event.Consumer]; {
+		case sub == nil:
+		case event.Kind == sdk.Ended:
+			c.fail(event.Err)
+		case event.Kind == sdk.Drained:
+			c.browseOn(sub)
+		case event.Kind == sdk.Delivered:
+			c.compose(&f, sub, event)
+			c.out.write(&f)
+			if sub.browsing {
+				sub.browsed++
+			} else if sub.ack == ackAuto {
+				owed.add(sub.consumer, 1)
+				if event.Tag != 0 {
+					acks = append(acks, sdk.Settlement{Tag: event.Tag})
+				}
+			}
+		}
+	}
+	if !c.out.end() {
+		return false
+	}
+	if len(acks) > 0 {
+		c.session.Settle(acks, nil)
+	}
+	owed.pay(c.session)
+	return true
+}
+
+// compose makes f the MESSAGE for a delivery, and notes one that the client is to acknowledge.
+func (c *connection) compose(f *frame.Frame, sub *subscription, event sdk.Event) {
+	m := event.Message
+	f.Headers, f.Body = f.Headers[:0], m.Body
+	id := formatID(m.ID)
+	f.Add("subscription", sub.id)
+	f.Add("message-id", id)
+	f.Add("destination", sub.destinationOf(m))
+	if sub.ack != ackAuto {
+		if c.out.version == frame.V12 {
+			id = ackID(sub.consumer, event.Tag)
+			f.Add("ack", id)
+		}
+		if !sub.browsing {
+			sub.unacked.add(id, event.Tag)
+		}
+	}
+	if sub.from.Queue != "" && m.Topic != "" {
+		f.Add("original-destination", c.formatTopic(m.Topic, sub))
+	}
+	if m.ReplyTo.Queue != "" {
+		f.Add("reply-to", queuePrefix+m.ReplyTo.Queue)
+	} else if m.ReplyTo.Topic != "" {
+		f.Add("reply-to", c.formatTopic(m.ReplyTo.Topic, sub))
+	}
+	describe(f, m)
+	addProperties(f, m.Properties, sub)
+}
+
+// destinationOf names a publication's own topic, in the form in which the client subscribed.
+func (sub *subscription) destinationOf(m *sdk.Message) string {
+	rest, below := sub.root.cut(m.Topic)
+	switch {
+	case sub.from.Queue != "" || m.Topic == "" || !below || rest == sub.from.Topic:
+		return sub.destination
+	case strings.HasPrefix(sub.destination, topicPrefix):
+		return topicPrefix + rest
+	}
+	return root(topicObjectPrefix + sub.from.TopicObject).join(rest)
+}
+
+// browseOn asks for more if a browser has used all its credit. Otherwise it marks the end as ActiveMQ does.
+func (c *connection) browseOn(sub *subscription) {
+	if sub.browsed == sub.prefetch {
+		sub.browsed = 0
+		c.fill(sub)
+		return
+	}
+	end := frame.Frame{Command: "MESSAGE"}
+	end.Add("subscription", sub.id)
+	end.Add("message-id", "0")
+	end.Add("destination", sub.destination)
+	end.Add("browser", "end")
+	c.out.write(&end)
+}

@@ -1,0 +1,122 @@
+package stomp
+
+import (
+	"strings"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/stomp/internal/frame"
+)
+
+const (
+	queuePrefix          = "/queue/"
+	topicPrefix          = "/topic/"
+	topicObjectPrefix    = "/topic-object/"
+	temporaryQueuePrefix = "/temp-queue/"
+)
+
+func (c *connection) destinationOf(f *frame.Frame) (sdk.Destination, error) {
+	text := f.Get("destination")
+	if text == "" {
+		return sdk.Destination{}, missing(f, "destination")
+	}
+	return c.parseDestination(text)
+}
+
+// parseDestination makes a temporary queue when the client first names it.
+func (c *connection) parseDestination(text string) (sdk.Destination, error) {
+	if topic, found := strings.CutPrefix(text, topicPrefix); found && topic+c.topicObject != "" {
+		return sdk.Destination{TopicObject: c.topicObject, Topic: topic}, nil
+	}
+	if queue, found := strings.CutPrefix(text, queuePrefix); found && queue != "" || text[0] != '/' {
+		return sdk.Destination{Queue: queue}, nil
+	}
+	if name, found := strings.CutPrefix(text, temporaryQueuePrefix); found && name != "" && len(name) <= maxIDBytes {
+		if c.temporaryQueues[name] == "" {
+			queue, err := c.session.CreateQueue(c.ctx, "", "")
+			if err != nil {
+				return sdk.Destination{}, err
+			}
+			c.temporaryQueues[name] = queue
+		}
+		return sdk.Destination{Queue: c.temporaryQueues[name]}, nil
+	}
+	if rooted, found := strings.CutPrefix(text, topicObjectPrefix); found && rooted != "" && rooted[0] != '/' {
+		if c.topicObject != "" {
+			return sdk.Destination{}, sdk.Errorf(sdk.ReasonNameError, "this listener is rooted at topic object %s, so it takes no other; use /topic/STRING", c.topicObject)
+		}
+		object, topic, _ := strings.Cut(rooted, "/")
+		return sdk.Destination{TopicObject: object, Topic: topic}, nil
+	}
+	return sdk.Destination{}, sdk.Errorf(sdk.ReasonNameError,
+		"%.60q is not /queue/NAME, /topic/STRING, /topic-object/NAME/STRING or /temp-queue/NAME", text)
+}
+
+// parseReplyTo gives a topic as its whole string, which is what the receiver needs. to is where the request goes.
+func (c *connection) parseReplyTo(text string, to sdk.Destination) (sdk.Address, error) {
+	if text == "" {
+		return sdk.Address{}, nil
+	}
+	reply, err := c.parseDestination(text)
+	if err != nil || reply.TopicObject == "" {
+		return sdk.Address{Queue: reply.Queue, Topic: reply.Topic}, err
+	}
+	// Resolving takes the right to publish, which the client is likelier to have where it is sending.
+	if to.TopicObject != reply.TopicObject {
+		to = reply
+	}
+	root, err := c.rootOf(to)
+	return sdk.Address{Topic: root.join(reply.Topic)}, err
+}
+
+// formatTopic returns what the client calls a topic, or "" if that is out of its reach.
+func (c *connection) formatTopic(topic string, sub *subscription) string {
+	if c.topicObject == "" {
+		return topicPrefix + topic
+	}
+	root, err := sub.listenerRoot()
+	if rest, below := root.cut(topic); err == nil && below {
+		return topicPrefix + rest
+	}
+	return ""
+}
+
+// A root is the string of a topic object.
+type root string
+
+// rootIn finds the root of a whole topic string, of which the client gave rest.
+func rootIn(whole, rest string) root {
+	if rest == "" {
+		return root(whole)
+	}
+	return root(strings.TrimSuffix(strings.TrimSuffix(whole, rest), "/"))
+}
+
+// rootOf asks the broker for the string of to.TopicObject, unless the connection has learnt it already.
+func (c *connection) rootOf(to sdk.Destination) (root, error) {
+	if known, found := c.roots.Load(to.TopicObject); found {
+		return known.(root), nil
+	}
+	resolved, err := c.session.Resolve(c.ctx, to)
+	if err != nil {
+		return "", err
+	}
+	found := rootIn(resolved.Topic, to.Topic)
+	c.roots.Store(to.TopicObject, found)
+	return found, nil
+}
+
+func (r root) join(rest string) string {
+	if r == "" || rest == "" {
+		return string(r) + rest
+	}
+	return string(r) + "/" + rest
+}
+
+// cut undoes join.
+func (r root) cut(topic string) (rest string, below bool) {
+	rest, below = strings.CutPrefix(topic, string(r))
+	if r == "" || rest == "" || !below {
+		return rest, below
+	}
+	return strings.CutPrefix(rest, "/")
+}

@@ -1,0 +1,112 @@
+// Package frame reads the frames of STOMP 1.1 and 1.2 clients, and writes a server's.
+package frame
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// A Version is a version of STOMP as CONNECT names it.
+type Version string
+
+// The versions differ in how a message is acknowledged, and in that only 1.2 gives a carriage return a meaning.
+const (
+	V11 Version = "1.1"
+	V12 Version = "1.2"
+)
+
+// A Frame is a command with its headers, unescaped and in order, and its body.
+type Frame struct {
+	Command string
+	Headers []Header
+	Body    []byte
+}
+
+// A Header is a name and a value.
+type Header struct{ Name, Value string }
+
+// Get returns the value of the first header that has one of the names, or "".
+func (f *Frame) Get(names ...string) string {
+	for _, header := range f.Headers {
+		for _, name := range names {
+			if header.Name == name {
+				return header.Value
+			}
+		}
+	}
+	return ""
+}
+
+// Add appends a header, unless its value is empty.
+func (f *Frame) Add(name, value string) {
+	if value != "" {
+		f.Headers = append(f.Headers, Header{name, value})
+	}
+}
+
+// escaped is false for the frames that keep the form of STOMP 1.0.
+func (f *Frame) escaped() bool {
+	return f.Command != "CONNECT" && f.Command != "STOMP" && f.Command != "CONNECTED"
+}
+
+// IsText reports whether a header can carry s unchanged.
+func IsText(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 }
+
+// Append appends the frame's bytes to out. STOMP has no escape for NUL, at which clients would end the frame, so one in
+// a header becomes U+FFFD.
+func (f *Frame) Append(out []byte, version Version) []byte {
+	out = append(append(out, f.Command...), '\n')
+	escaped := f.escaped()
+	for _, header := range f.Headers {
+		if escaped {
+			out = appendEscaped(append(appendEscaped(out, header.Name, version), ':'), header.Value, version)
+		} else {
+			out = append(append(append(out, header.Name...), ':'), header.Value...)
+		}
+		out = append(out, '\n')
+	}
+	return append(append(append(out, '\n'), f.Body...), 0)
+}
+
+func appendEscaped(out []byte, text string, version Version) []byte {
+	for i := range len(text) {
+		switch b := text[i]; {
+		case b == ':':
+			out = append(out, `\c`...)
+		case b == '\\':
+			out = append(out, `\\`...)
+		case b == '\n':
+			out = append(out, `\n`...)
+		case b == '\r' && version != V11:
+			out = append(out, `\r`...)
+		case b == 0:
+			out = utf8.AppendRune(out, utf8.RuneError)
+		default:
+			out = append(out, b)
+		}
+	}
+	return out
+}
+
+// unescape reports false for an escape that the version does not define.
+func unescape(text string, version Version) (string, bool) {
+	if strings.IndexByte(text, '\\') < 0 {
+		return text, true
+	}
+	var plain strings.Builder
+	for {
+		before, after, found := strings.Cut(text, `\`)
+		if plain.WriteString(before); !found {
+			return plain.String(), true
+		}
+		if after == "" {
+			return "", false
+		}
+		i := strings.IndexByte(`c\nr`, after[0])
+		if i < 0 || after[0] == 'r' && version == V11 {
+			return "", false
+		}
+		plain.WriteByte(":\\\n\r"[i])
+		text = after[1:]
+	}
+}

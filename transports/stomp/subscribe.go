@@ -1,0 +1,186 @@
+package stomp
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/stomp/internal/frame"
+)
+
+const (
+	defaultPrefetch = 1000
+	maxPrefetch     = 1<<16 - 1
+)
+
+// The values of the header "ack".
+const (
+	ackAuto       = "auto"
+	ackCumulative = "client"
+	ackIndividual = "client-individual"
+)
+
+// A subscription is what a SUBSCRIBE starts, on a queue or a topic.
+type subscription struct {
+	id, destination string
+	from            sdk.Destination
+	consumer        sdk.ConsumerID
+	// durableName is the broker's name for a durable subscription.
+	durableName string
+	ack         string
+	prefetch    int
+	typed       bool
+	browsing    bool
+	// root is that of from.TopicObject. listenerRoot is asked for only when a message needs it.
+	root         root
+	listenerRoot func() (root, error)
+
+	// browsed counts the messages since the last Drain. It belongs to the goroutine that delivers.
+	browsed int
+	// enlisted counts the deliveries that open transactions settle. The consumer outlasts an UNSUBSCRIBE until they end.
+	enlisted int
+	unacked  unacknowledged
+}
+
+func (c *connection) subscribe(f *frame.Frame, receipt string) error {
+	sub, err := c.parseSubscribe(f)
+	if err != nil {
+		return err
+	}
+	c.delivering.Lock()
+	if sub.from.Queue != "" {
+		err = c.consumeQueue(f, sub)
+	} else {
+		err = c.subscribeToTopic(f, sub)
+	}
+	if err == nil {
+		c.subscriptions[sub.id], c.consumers[sub.consumer] = sub, sub
+	}
+	c.delivering.Unlock()
+	if err == nil {
+		c.expectAnswer([]string{receipt}, func() { c.fill(sub) }) <- verdict{accepted: 1}
+	}
+	return err
+}
+
+func (c *connection) parseSubscribe(f *frame.Frame) (*subscription, error) {
+	id, err := required(f, "id")
+	if err != nil {
+		return nil, err
+	}
+	if c.subscriptions[id] != nil {
+		return nil, fmt.Errorf("this connection already has a subscription with the id %.60q", id)
+	}
+	o := options{Frame: f}
+	sub := &subscription{
+		id: id, destination: f.Get("destination"), durableName: c.durableName(f), ack: cmp.Or(f.Get("ack"), ackAuto),
+		prefetch: defaultPrefetch, typed: o.isSet("typed-headers"), browsing: o.isSet("browser"),
+	}
+	if sub.ack != ackAuto && sub.ack != ackCumulative && sub.ack != ackIndividual {
+		return nil, fmt.Errorf("the header ack is %.40q; it must be auto, client or client-individual", sub.ack)
+	}
+	if prefetch, given := o.number(sdk.ReasonOptionsError, maxPrefetch, "activemq.prefetchSize", "prefetch-count"); given {
+		sub.prefetch = cmp.Or(int(prefetch), maxPrefetch)
+	}
+	sub.listenerRoot = sync.OnceValues(func() (root, error) { return c.rootOf(sdk.Destination{TopicObject: c.topicObject}) })
+	sub.from, err = c.destinationOf(f)
+	return sub, cmp.Or(o.err, err)
+}
+
+// durableName keeps apart the subscriptions of different client ids. Without an id a client can name any subscription,
+// such as an administrator's.
+func (c *connection) durableName(f *frame.Frame) string {
+	name := f.Get("activemq.subscriptionName", "durable-subscription-name", "durable-subscriber-name")
+	if name == "" || c.clientID == "" {
+		return name
+	}
+	return "STOMP:" + strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(c.clientID) + ":" + name
+}
+
+func (c *connection) consumeQueue(f *frame.Frame, sub *subscription) (err error) {
+	o := options{Frame: f}
+	source := sdk.Source{Queue: sub.from.Queue, Selector: f.Get("selector"), Browse: sub.browsing, Exclusive: o.isSet("activemq.exclusive")}
+	if sub.durableName != "" || o.level("sublevel") != nil {
+		return sdk.Errorf(sdk.ReasonOptionsError, "%.60q is a queue, and only a subscription to a topic has a name or a sublevel", sub.destination)
+	}
+	if o.err != nil {
+		return o.err
+	}
+	sub.consumer, err = c.session.Consume(c.ctx, source, sdk.ConsumerOptions{})
+	return err
+}
+
+func (c *connection) subscribeToTopic(f *frame.Frame, sub *subscription) error {
+	o := options{Frame: f}
+	want := sdk.Subscription{
+		Name: sub.durableName, TopicObject: sub.from.TopicObject, Topic: sub.from.Topic, Selector: f.Get("selector"),
+		Level: o.level("sublevel"), NewOnly: o.isSet("new-only"), NoLocal: o.isSet("activemq.noLocal"), Shared: o.isSet("shared"),
+	}
+	if want.Name != "" {
+		want.Lifetime = sdk.Durable
+	}
+	if sub.browsing {
+		return sdk.Errorf(sdk.ReasonOptionsError, "%.60q is a topic, and only a queue can be browsed", sub.destination)
+	}
+	if o.err != nil {
+		return o.err
+	}
+	// What outlives the subscription is acknowledged only once it has been written, even under ack:auto.
+	autoAck := sub.ack == ackAuto && want.Lifetime == sdk.NonDurable
+	subscribed, err := c.session.Subscribe(c.ctx, want, sdk.ConsumerOptions{AutoAck: autoAck})
+	if sub.consumer = subscribed.Consumer; err == nil && want.TopicObject != "" {
+		sub.root = rootIn(subscribed.Topic, want.Topic)
+		c.roots.Store(want.TopicObject, sub.root)
+	}
+	return err
+}
+
+// fill gives a consumer without credit all that it may have.
+func (c *connection) fill(sub *subscription) {
+	c.session.Credit(sub.consumer, sub.prefetch)
+	if sub.browsing {
+		c.session.Drain(sub.consumer)
+	}
+}
+
+// unsubscribe deletes a durable subscription only if the frame names it, and then it need not be attached.
+func (c *connection) unsubscribe(f *frame.Frame) error {
+	id, err := required(f, "id")
+	if err != nil {
+		return err
+	}
+	sub, durableName := c.subscriptions[id], c.durableName(f)
+	if sub == nil && durableName == "" {
+		return sdk.Errorf(sdk.ReasonUnknownHandle, "this connection has no subscription with the id %.60q", id)
+	}
+	for _, other := range c.subscriptions {
+		if other == sub || durableName != "" && other.durableName == durableName {
+			if err := c.end(other); err != nil {
+				return err
+			}
+		}
+	}
+	if durableName == "" {
+		return nil
+	}
+	return c.session.Unsubscribe(c.ctx, durableName)
+}
+
+func (c *connection) end(sub *subscription) error {
+	c.delivering.Lock()
+	delete(c.subscriptions, sub.id)
+	delete(c.consumers, sub.consumer)
+	c.delivering.Unlock()
+	c.session.Credit(sub.consumer, -maxPrefetch)
+	c.giveBack(sub)
+	return c.detachIfDone(sub)
+}
+
+func (c *connection) detachIfDone(sub *subscription) error {
+	if sub.enlisted > 0 || c.consumers[sub.consumer] != nil {
+		return nil
+	}
+	return c.session.Detach(c.ctx, sub.consumer)
+}
