@@ -11,6 +11,7 @@ import (
 	"github.com/graftmq/graftmq/selectors/sql92"
 	"github.com/graftmq/graftmq/storage/memory"
 	"github.com/graftmq/graftmq/storage/wal"
+	"github.com/graftmq/graftmq/transports/stomp"
 )
 
 type builtinTransport struct {
@@ -19,7 +20,9 @@ type builtinTransport struct {
 	port int
 }
 
-var builtinTransports = map[string]builtinTransport{}
+var builtinTransports = map[string]builtinTransport{
+	"stomp": {stomp.New, 61613},
+}
 
 // Builtins is the table of the plugins in this binary.
 func Builtins() plugins.Builtins {
