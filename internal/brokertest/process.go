@@ -31,6 +31,8 @@ func Main(m interface{ Run() int }) {
 		os.Exit(cli.Main())
 	}
 	mainCalled = true
+	// By default each child under the race detector sleeps for a second when it exits.
+	os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 	os.Exit(m.Run())
 }
 
@@ -43,8 +45,7 @@ func Command(ctx context.Context, args ...string) *exec.Cmd {
 	}
 	command.Err = errors.Join(command.Err, err)
 	command.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GRAFTMQ_") })
-	// By default a process under the race detector sleeps for a second when it exits.
-	command.Env = append(command.Env, asGraftmq+"=1", "GORACE=atexit_sleep_ms=0")
+	command.Env = append(command.Env, asGraftmq+"=1")
 	command.WaitDelay = Timeout
 	return command
 }

@@ -42,7 +42,6 @@ func TestScripts(t *testing.T) {
 				broker := brokertest.New(t, brokertest.Options{Binary: true, Mode: mode})
 				env.Values[worldKey{}] = world{t, broker}
 				env.Setenv("DATA", broker.DataDir)
-				env.Setenv("GORACE", "atexit_sleep_ms=0")
 				executable, err := os.Executable()
 				env.Setenv("BIG", executable)
 				return err
