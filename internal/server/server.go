@@ -77,7 +77,12 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.checkExposure(); err != nil {
 		return err
 	}
-	if err := s.openStore(ctx); err != nil {
+	store, err := s.plugins.Store(ctx, s.config.StoragePlugin)
+	if err != nil {
+		return err
+	}
+	s.store = &watchedStore{Store: store}
+	if err := s.openBroker(ctx, true); err != nil {
 		return err
 	}
 	s.warnIfLockedOut(s.broker.Load())
@@ -98,15 +103,6 @@ func (s *Server) startPlugins(ctx context.Context) (err error) {
 		Log:        s.log,
 	})
 	return err
-}
-
-func (s *Server) openStore(ctx context.Context) error {
-	store, err := s.plugins.Store(ctx, s.config.StoragePlugin)
-	if err != nil {
-		return err
-	}
-	s.store = &watchedStore{Store: store}
-	return s.openBroker(ctx, true)
 }
 
 // supervise returns when ctx ends, or with the failure that the server cannot recover from.

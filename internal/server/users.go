@@ -76,17 +76,26 @@ func WithStoredUsers(ctx context.Context, c *config.Config, log *slog.Logger, wo
 	if c.StoragePlugin == "memory" {
 		return errors.New("the memory store keeps nothing while the broker is stopped; add users to the running broker")
 	}
-	s := &Server{config: new(*c), log: log, audit: auth.OpenAudit(c.DataDir, log)}
+	s := &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log)}
 	defer func() { err = errors.Join(err, s.stop()) }()
 	if err := s.startPlugins(ctx); err != nil {
 		return err
 	}
-	// Without a name the core opens any broker's store, and leaves a new one for serve to name.
-	s.config.Name = ""
-	if err := s.openStore(ctx); errors.Is(err, sdk.ErrFenced) {
-		return fmt.Errorf("a broker is running on %s; leave out --data, and name that broker with --server", c.DataDir)
-	} else if err != nil {
+	store, err := s.plugins.Store(ctx, c.StoragePlugin)
+	if err != nil {
 		return err
 	}
-	return work(Users{caller{s.broker.Load(), core.Principal{Unrestricted: true}}})
+	b := &broker{}
+	isLocked := func(err error) bool { return errors.Is(err, sdk.ErrFenced) }
+	_, err = patiently(ctx, isLocked, func() (_ struct{}, err error) {
+		// Without a name the core opens any broker's store, and leaves a new one for serve to name.
+		b.core, b.auth, err = auth.Open(ctx, core.Options{Store: store, Engines: s.plugins, DuplicateWindow: c.DuplicateWindow, Log: log}, s.audit)
+		return struct{}{}, err
+	})
+	if isLocked(err) {
+		return fmt.Errorf("a broker is running on %s; leave out --data, and name that broker with --server", c.DataDir)
+	} else if err != nil {
+		return fmt.Errorf("cannot open the %s store of %s: %w", c.StoragePlugin, c.DataDir, err)
+	}
+	return errors.Join(work(Users{caller{b, core.Principal{Unrestricted: true}}}), s.close(b))
 }
