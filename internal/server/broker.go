@@ -111,6 +111,9 @@ type session struct {
 }
 
 func (s session) Command(ctx context.Context, text string, reply func(sdk.Reply) error) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
 	return s.caller.command(ctx, text, reply)
 }
 

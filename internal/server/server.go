@@ -44,10 +44,14 @@ type Server struct {
 	failed chan error
 }
 
+func newServer(c *config.Config, log *slog.Logger) *Server {
+	return &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log), addresses: map[string]string{}, failed: make(chan error, 2)}
+}
+
 // Run runs a broker until ctx ends or the broker fails, and calls ready once clients can connect. When it returns,
 // no socket, lock or process is left.
 func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Ready)) error {
-	s := &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log), addresses: map[string]string{}, failed: make(chan error, 2)}
+	s := newServer(c, log)
 	err := s.start(ctx)
 	if err == nil {
 		log.Info("broker started", "name", c.Name, "data", c.DataDir, "store", c.StoragePlugin)
