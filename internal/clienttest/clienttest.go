@@ -1,0 +1,53 @@
+// Package clienttest runs other people's clients that are not written in Go. A test whose client is not installed is
+// skipped, or fails if the variable CI is set.
+package clienttest
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// python is the interpreter that sees Debian's packages.
+const python = "/usr/bin/python3"
+
+const timeout = 2 * time.Minute
+
+// Python returns a command, with args, for a script that imports module from a Debian package.
+func Python(t testing.TB, module, debianPackage string, args ...string) *exec.Cmd {
+	t.Helper()
+	require(t, exec.CommandContext(t.Context(), python, "-c", "import "+module).Run(), "Debian's "+debianPackage)
+	return command(t, python, args)
+}
+
+// Node returns a command, with args, for a script in a folder of examples/clients that imports npmPackage.
+func Node(t testing.TB, npmPackage, script string, args ...string) *exec.Cmd {
+	t.Helper()
+	_, err := exec.LookPath("node")
+	if err == nil {
+		_, err = os.Stat(filepath.Join(filepath.Dir(script), "..", "node_modules", npmPackage))
+	}
+	require(t, err, "Node, and `npm ci` in examples/clients")
+	return command(t, "node", append([]string{script}, args...))
+}
+
+func require(t testing.TB, err error, what string) {
+	t.Helper()
+	if err == nil {
+		return
+	}
+	stop := t.Skipf
+	if os.Getenv("CI") != "" {
+		stop = t.Fatalf
+	}
+	stop("this needs %s: %v", what, err)
+}
+
+func command(t testing.TB, program string, args []string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	t.Cleanup(cancel)
+	return exec.CommandContext(ctx, program, args...)
+}
