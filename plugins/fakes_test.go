@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -36,6 +37,8 @@ func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "word":
 		plugin.ServeSelector(newWordSelector)
+	case "curious":
+		plugin.ServeSelector(func(sdk.Environment) (sdk.Selector, error) { return curious{}, nil })
 	case "picky":
 		plugin.ServeSelector(func(sdk.Environment) (sdk.Selector, error) { return wordSelector{banned: "apple"}, nil })
 	case "wal":
@@ -134,7 +137,14 @@ func (t *helloTransport) Serve(ctx context.Context, broker sdk.Broker) error {
 			return errors.New("a client upset me")
 		}
 		defer conn.Close()
-		if _, err := broker.Connect(ctx, sdk.ConnectOptions{Protocol: "hello"}); err == nil {
+		if session, err := broker.Connect(ctx, sdk.ConnectOptions{Protocol: "hello"}); err == nil {
+			if _, err := session.Consume(ctx, sdk.Source{}, sdk.ConsumerOptions{}); err == nil {
+				go func() {
+					for err == nil {
+						_, err = session.Receive(ctx)
+					}
+				}()
+			}
 			fmt.Fprintln(conn, "hello")
 		}
 		go func() {
@@ -145,7 +155,7 @@ func (t *helloTransport) Serve(ctx context.Context, broker sdk.Broker) error {
 	}
 }
 
-// A closeRecorder is a broker whose sessions only report how they were closed.
+// A closeRecorder is a broker whose sessions deliver two messages, and report how they were closed.
 type closeRecorder chan sdk.CloseOptions
 
 func (r closeRecorder) Connect(context.Context, sdk.ConnectOptions) (sdk.Session, error) {
@@ -154,14 +164,22 @@ func (r closeRecorder) Connect(context.Context, sdk.ConnectOptions) (sdk.Session
 
 type recordedSession struct {
 	sdk.Session
-	closes closeRecorder
-	once   sync.Once
-	closed chan struct{}
+	closes    closeRecorder
+	once      sync.Once
+	delivered atomic.Bool
+	closed    chan struct{}
 }
 
 func (s *recordedSession) Info() sdk.SessionInfo { return sdk.SessionInfo{} }
 
+func (s *recordedSession) Consume(context.Context, sdk.Source, sdk.ConsumerOptions) (sdk.ConsumerID, error) {
+	return 1, nil
+}
+
 func (s *recordedSession) Receive(ctx context.Context) ([]sdk.Event, error) {
+	if !s.delivered.Swap(true) {
+		return []sdk.Event{{Consumer: 1, Message: tracedMessage("00")}, {Consumer: 1, Message: tracedMessage("01")}}, nil
+	}
 	select {
 	case <-s.closed:
 		return nil, sdk.ReasonSessionClosed

@@ -46,9 +46,11 @@ func (h *Host) launch(ctx context.Context, id identity, settings sdk.Settings) (
 	}
 	in := &instance{mode: from.mode}
 	in.life, in.end = context.WithCancelCause(context.Background())
+	tracing := host.Tracing{Name: id.name, Spans: h.config.Spans}
 	if from.mode == Linked {
-		err = in.link(h.config.Builtins, id, env)
+		err = in.link(h.config.Builtins, id, env, tracing)
 	} else {
+		from.command.Tracing = tracing
 		err = in.spawn(ctx, from.command, id.kind, env)
 	}
 	if err != nil {
@@ -58,16 +60,18 @@ func (h *Host) launch(ctx context.Context, id identity, settings sdk.Settings) (
 	return in, nil
 }
 
-func (in *instance) link(builtins Builtins, id identity, env sdk.Environment) (err error) {
+func (in *instance) link(builtins Builtins, id identity, env sdk.Environment, tracing host.Tracing) (err error) {
 	switch id.kind {
 	case host.Selector:
 		var selector sdk.Selector
 		selector, err = builtins.Selectors[id.name](env)
-		in.selector = newReplica(host.Link(selector, env.Log))
+		in.selector = newReplica(tracing.Selector(selector, env.Log))
 	case host.Storage:
 		in.store, err = builtins.Stores[id.name](env)
+		in.store = tracing.Store(in.store)
 	case host.Transport:
 		in.transport, err = builtins.Transports[id.name](env)
+		in.transport = tracing.Transport(in.transport)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", host.ErrRefused, err)

@@ -31,7 +31,8 @@ type supervisor struct {
 	host *Host
 	id   identity
 	role role
-	log  *slog.Logger
+	// log is for warnings and errors, which the broker also publishes as events.
+	log *slog.Logger
 	// settings belong to whoever is starting an instance.
 	settings sdk.Settings
 
@@ -53,7 +54,7 @@ type supervisor struct {
 
 func (h *Host) newSupervisor(id identity, r role) *supervisor {
 	s := &supervisor{
-		host: h, id: id, role: r, log: h.logger(id), settings: h.config.options(id).settings,
+		host: h, id: id, role: r, log: h.logger(id).With("event", "plugin"), settings: h.config.options(id).settings,
 		replacements: make(chan chan error), finished: make(chan struct{}), changed: make(chan struct{}), state: Idle,
 	}
 	s.ctx, s.cancel = context.WithCancel(h.ctx)
@@ -144,7 +145,11 @@ func (s *supervisor) advance(ctx context.Context, old *instance) error {
 		return err
 	}
 	s.set(next, Running, nil)
-	s.log.Info("plugin started", "mode", next.mode, "pid", next.pid())
+	if s.lives > 1 { // Only the caller changes it.
+		s.log.Warn("plugin restarted", "mode", next.mode, "pid", next.pid(), "restarts", s.lives-1)
+	} else {
+		s.host.logger(s.id).Info("plugin started", "mode", next.mode, "pid", next.pid())
+	}
 	return nil
 }
 

@@ -16,7 +16,8 @@ type Command struct {
 	// Env holds KEY=VALUE pairs to add to the few harmless variables that a plugin inherits.
 	Env []string
 	// SHA256, if set, is the checksum in hexadecimal that the executable must have.
-	SHA256 string
+	SHA256  string
+	Tracing Tracing
 }
 
 // inherited lists what is let through, because no list of what is secret could be complete.

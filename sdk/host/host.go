@@ -91,7 +91,7 @@ func start(ctx context.Context, command Command, env sdk.Environment, limits lim
 		close(p.done)
 	}()
 	if err == nil {
-		err = p.introduce(ctx, env)
+		err = p.introduce(ctx, env, command.Tracing)
 	}
 	if err != nil {
 		p.Kill()
@@ -114,18 +114,22 @@ func (p *Process) connect(ctx context.Context, client *goplugin.Client) error {
 	return nil
 }
 
-func (p *Process) introduce(ctx context.Context, env sdk.Environment) error {
+func (p *Process) introduce(ctx context.Context, env sdk.Environment, tracing Tracing) error {
 	go p.watch()
 	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.start, fmt.Errorf("the plugin did not start within %v", p.limits.start))
 	defer cancel()
 	response, err := p.plugin.Start(ctx, &pb.StartRequest{
 		BrokerName: env.BrokerName, DataDir: env.DataDir, Settings: env.Settings, Debug: env.Log.Enabled(ctx, slog.LevelDebug),
+		Traced: tracing.Spans != nil, PluginName: tracing.Name,
 	})
 	if err != nil {
 		return p.callError(ctx, err)
 	}
 	if response.Refusal != "" {
 		return fmt.Errorf("%w: %s", ErrRefused, response.Refusal)
+	}
+	if tracing.Spans != nil {
+		go tracing.collect(p)
 	}
 	switch p.kind = Kind(response.Kind); p.kind {
 	case Selector:

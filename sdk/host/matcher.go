@@ -58,7 +58,7 @@ type heldSet struct {
 
 // Link returns a Matcher that runs selector in this process.
 func Link(selector sdk.Selector, log *slog.Logger) *Matcher {
-	return newMatcher(newLinkedSelector(selector, log))
+	return Tracing{}.Selector(selector, log)
 }
 
 func newMatcher(backend selectorBackend) *Matcher {

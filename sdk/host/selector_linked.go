@@ -6,12 +6,13 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/filters"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 )
 
 type linkedSelector struct{ table *filters.Table }
 
-func newLinkedSelector(selector sdk.Selector, log *slog.Logger) linkedSelector {
-	return linkedSelector{filters.NewTable(selector, log)}
+func newLinkedSelector(selector sdk.Selector, log *slog.Logger, tracer *spans.Tracer) linkedSelector {
+	return linkedSelector{filters.NewTable(selector, log, tracer)}
 }
 
 func (s linkedSelector) check(_ context.Context, text string) (*sdk.SyntaxError, error) {

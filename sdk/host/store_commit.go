@@ -9,6 +9,7 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/shortcut"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 )
 
 // A commitLine carries one commit at a time, on the caller's goroutine.
@@ -22,7 +23,10 @@ func (s *remoteStore) Commit(ctx context.Context, b sdk.Batch) error {
 		return context.Cause(ctx)
 	}
 	entries, size := make([]pb.Entry, len(b.Changes)), 0
-	request := &pb.Batch{Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Changes: make([]*pb.Entry, len(entries))}
+	request := &pb.Batch{
+		Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Traceparent: spans.Parent(ctx),
+		Changes: make([]*pb.Entry, len(entries)),
+	}
 	for i, change := range b.Changes {
 		entries[i].Key, entries[i].Value = change.Key, change.Value
 		request.Changes[i] = &entries[i]

@@ -27,11 +27,13 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"google.golang.org/grpc"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/handshake"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
@@ -57,7 +59,7 @@ func ServeTransport(newTransport func(sdk.Environment) (sdk.Transport, error)) {
 // A service is the part of a plugin that depends on its kind.
 type service interface {
 	register(*grpc.Server)
-	start(sdk.Environment) error
+	start(sdk.Environment, *spans.Tracer) error
 	stop() error
 }
 
@@ -68,6 +70,7 @@ type lifecycle struct {
 	service  service
 	stderr   io.Writer
 	progress atomic.Uint64
+	spans    chan sdktrace.ReadOnlySpan
 	started  atomic.Bool
 	stop     func() error
 }
@@ -133,7 +136,7 @@ func (l *lifecycle) Start(_ context.Context, request *pb.StartRequest) (*pb.Star
 	slog.SetDefault(log)
 	err := l.service.start(sdk.Environment{
 		BrokerName: request.BrokerName, DataDir: request.DataDir, Settings: request.Settings, Log: log,
-	})
+	}, l.startTracing(request))
 	l.started.Store(err == nil)
 	return &pb.StartResponse{Kind: l.kind, Refusal: problem(err)}, nil
 }

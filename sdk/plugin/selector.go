@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/filters"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
@@ -25,15 +26,16 @@ type selectorService struct {
 
 	selector sdk.Selector
 	log      *slog.Logger
+	tracer   *spans.Tracer
 	// scratch compiles what no stream keeps.
 	scratch *filters.Table
 }
 
 func (s *selectorService) register(server *grpc.Server) { pb.RegisterSelectorServer(server, s) }
 
-func (s *selectorService) start(env sdk.Environment) (err error) {
+func (s *selectorService) start(env sdk.Environment, tracer *spans.Tracer) (err error) {
 	s.selector, err = s.create(env)
-	s.log, s.scratch = env.Log, filters.NewTable(s.selector, env.Log)
+	s.log, s.tracer, s.scratch = env.Log, tracer, filters.NewTable(s.selector, env.Log, nil)
 	return err
 }
 
@@ -49,7 +51,7 @@ func (s *selectorService) Explain(_ context.Context, request *pb.ExplainRequest)
 }
 
 func (s *selectorService) Match(stream pb.Selector_MatchServer) error {
-	table := filters.NewTable(s.selector, s.log)
+	table := filters.NewTable(s.selector, s.log, s.tracer)
 	for {
 		request, err := stream.Recv()
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 )
 
 // responseBytes is the size at which the answer to Get or Scan continues in another response.
@@ -30,9 +31,10 @@ type storeService struct {
 
 func (s *storeService) register(server *grpc.Server) { pb.RegisterStoreServer(server, s) }
 
-func (s *storeService) start(env sdk.Environment) (err error) {
+func (s *storeService) start(env sdk.Environment, tracer *spans.Tracer) (err error) {
 	s.commitSocket = s.offerShortcut()
 	s.store, err = s.create(env)
+	s.store = tracer.Store(s.store)
 	return err
 }
 
@@ -84,6 +86,7 @@ func (s *storeService) Commit(stream pb.Store_CommitServer) error {
 }
 
 func (s *storeService) commit(ctx context.Context, request *pb.Batch) *pb.CommitResponse {
+	ctx = spans.WithParent(ctx, request.Traceparent, "")
 	batch := sdk.Batch{
 		Epoch: request.Epoch, Sequence: request.Sequence, UseReserve: request.UseReserve,
 		Changes: make([]sdk.Change, len(request.Changes)),

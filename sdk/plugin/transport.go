@@ -10,6 +10,7 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
@@ -32,8 +33,9 @@ func newTransportService(create func(sdk.Environment) (sdk.Transport, error)) *t
 
 func (s *transportService) register(server *grpc.Server) { pb.RegisterTransportServer(server, s) }
 
-func (s *transportService) start(env sdk.Environment) (err error) {
+func (s *transportService) start(env sdk.Environment, tracer *spans.Tracer) (err error) {
 	s.transport, err = s.create(env)
+	s.transport = tracer.Transport(s.transport)
 	return err
 }
 

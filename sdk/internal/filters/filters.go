@@ -10,13 +10,17 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/spans"
 )
 
 // A Table holds compiled filters in their sets. It is safe for concurrent use.
 type Table struct {
 	selector sdk.Selector
 	log      *slog.Logger
+	tracer   *spans.Tracer
 	panicked atomic.Bool
 
 	mu   sync.RWMutex
@@ -36,9 +40,9 @@ type member struct {
 	filter sdk.Filter
 }
 
-// NewTable returns an empty table.
-func NewTable(selector sdk.Selector, log *slog.Logger) *Table {
-	return &Table{selector: selector, log: log, sets: map[sdk.SetID]*set{}}
+// NewTable returns an empty table. tracer may be nil.
+func NewTable(selector sdk.Selector, log *slog.Logger, tracer *spans.Tracer) *Table {
+	return &Table{selector: selector, log: log, tracer: tracer, sets: map[sdk.SetID]*set{}}
 }
 
 // Compile compiles text, and reports whether the filter reads bodies.
@@ -114,15 +118,29 @@ func (t *Table) updateIndex(s *set, update func()) {
 	}
 }
 
-// Match appends to v what the filters in q's sets make of its message.
+// Match fills v, which is empty, with what the filters in q's sets make of its message.
 func (t *Table) Match(q sdk.Query, v *sdk.Verdict) {
+	span := t.tracer.Start("select", q.Message)
+	asked := t.matchSets(q, v)
+	if span != nil {
+		span.SetAttributes(attribute.Int("graftmq.filters.asked", asked),
+			attribute.Int("graftmq.filters.matched", len(v.Matched)), attribute.Int("graftmq.filters.failed", len(v.Failed)))
+		span.End()
+	}
+}
+
+func (t *Table) matchSets(q sdk.Query, v *sdk.Verdict) (asked int) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, id := range q.Sets {
-		if s := t.sets[id]; s != nil && !t.matchIndex(s, q.Message, v) {
-			t.matchEach(s, q.Message, v)
+		if s := t.sets[id]; s != nil {
+			asked += len(s.members)
+			if !t.matchIndex(s, q.Message, v) {
+				t.matchEach(s, q.Message, v)
+			}
 		}
 	}
+	return asked
 }
 
 // matchIndex reports whether the index answered. After a panic it has not, and asking the filters one by

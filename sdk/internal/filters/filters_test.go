@@ -35,7 +35,7 @@ func (everything) NeedsBody() bool                  { return false }
 
 func TestFiltersStandInForAnIndexThatPanics(t *testing.T) {
 	for method, want := range map[brittle]string{"none": "[99]", "NewSet": "[3 2]", "Add": "[3 2]", "Remove": "[3 2]", "Match": "[3 2]"} {
-		table := NewTable(method, slog.New(slog.DiscardHandler))
+		table := NewTable(method, slog.New(slog.DiscardHandler), nil)
 		for id := range sdk.FilterID(3) {
 			table.Add(1, id+1, everything{})
 		}
@@ -49,7 +49,7 @@ func TestFiltersStandInForAnIndexThatPanics(t *testing.T) {
 }
 
 func TestPanicInCompileRefusesTheText(t *testing.T) {
-	_, _, refusal := NewTable(brittle("Compile"), slog.New(slog.DiscardHandler)).Compile("x")
+	_, _, refusal := NewTable(brittle("Compile"), slog.New(slog.DiscardHandler), nil).Compile("x")
 	if got := fmt.Sprint(refusal); got != "the selector plugin panicked: Compile" {
 		t.Errorf("got %s", got)
 	}

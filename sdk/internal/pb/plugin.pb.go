@@ -49,7 +49,10 @@ type StartRequest struct {
 	// The plugin's own section of the broker's settings, with dotted keys. A list is joined with commas.
 	Settings map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether the broker keeps log lines of level DEBUG.
-	Debug         bool `protobuf:"varint,4,opt,name=debug,proto3" json:"debug,omitempty"`
+	Debug bool `protobuf:"varint,4,opt,name=debug,proto3" json:"debug,omitempty"`
+	// Whether the broker will call Spans, and if so, the name that the plugin is installed under.
+	Traced        bool   `protobuf:"varint,5,opt,name=traced,proto3" json:"traced,omitempty"`
+	PluginName    string `protobuf:"bytes,6,opt,name=plugin_name,json=pluginName,proto3" json:"plugin_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,6 +113,20 @@ func (x *StartRequest) GetDebug() bool {
 		return x.Debug
 	}
 	return false
+}
+
+func (x *StartRequest) GetTraced() bool {
+	if x != nil {
+		return x.Traced
+	}
+	return false
+}
+
+func (x *StartRequest) GetPluginName() string {
+	if x != nil {
+		return x.PluginName
+	}
+	return ""
 }
 
 type StartResponse struct {
@@ -329,18 +346,354 @@ func (x *StopResponse) GetProblem() string {
 	return ""
 }
 
+type SpansRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpansRequest) Reset() {
+	*x = SpansRequest{}
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpansRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpansRequest) ProtoMessage() {}
+
+func (x *SpansRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpansRequest.ProtoReflect.Descriptor instead.
+func (*SpansRequest) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_plugin_proto_rawDescGZIP(), []int{6}
+}
+
+type SpansResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Spans         []*Span                `protobuf:"bytes,1,rep,name=spans,proto3" json:"spans,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpansResponse) Reset() {
+	*x = SpansResponse{}
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpansResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpansResponse) ProtoMessage() {}
+
+func (x *SpansResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpansResponse.ProtoReflect.Descriptor instead.
+func (*SpansResponse) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_plugin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SpansResponse) GetSpans() []*Span {
+	if x != nil {
+		return x.Spans
+	}
+	return nil
+}
+
+// A Span is a finished span. The broker adds the attribute graftmq.plugin.name and the process id. It keeps 128
+// attributes, events and links, and 4 KiB of each text.
+type Span struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    *SpanID                `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// A span without a parent in its own trace is dropped.
+	Parent *SpanID `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
+	Name   string  `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// As in OTLP: 1 internal, 2 server, 3 client, 4 producer, 5 consumer. 0 is internal too.
+	Kind      uint32 `protobuf:"varint,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	StartTime int64  `protobuf:"fixed64,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	EndTime   int64  `protobuf:"fixed64,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Text, numbers and booleans.
+	Attributes []*Property  `protobuf:"bytes,7,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	Events     []*SpanEvent `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
+	Links      []*SpanID    `protobuf:"bytes,9,rep,name=links,proto3" json:"links,omitempty"`
+	// Whether its status is an error, and if so, which.
+	Failed  bool   `protobuf:"varint,10,opt,name=failed,proto3" json:"failed,omitempty"`
+	Failure string `protobuf:"bytes,11,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The name of the tracer that made it.
+	Scope         string `protobuf:"bytes,12,opt,name=scope,proto3" json:"scope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Span) Reset() {
+	*x = Span{}
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Span) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Span) ProtoMessage() {}
+
+func (x *Span) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Span.ProtoReflect.Descriptor instead.
+func (*Span) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_plugin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Span) GetId() *SpanID {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Span) GetParent() *SpanID {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
+func (x *Span) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Span) GetKind() uint32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Span) GetStartTime() int64 {
+	if x != nil {
+		return x.StartTime
+	}
+	return 0
+}
+
+func (x *Span) GetEndTime() int64 {
+	if x != nil {
+		return x.EndTime
+	}
+	return 0
+}
+
+func (x *Span) GetAttributes() []*Property {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *Span) GetEvents() []*SpanEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Span) GetLinks() []*SpanID {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *Span) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *Span) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+func (x *Span) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
+type SpanID struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 16 bytes.
+	Trace []byte `protobuf:"bytes,1,opt,name=trace,proto3" json:"trace,omitempty"`
+	// 8 bytes.
+	Span          []byte `protobuf:"bytes,2,opt,name=span,proto3" json:"span,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpanID) Reset() {
+	*x = SpanID{}
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpanID) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpanID) ProtoMessage() {}
+
+func (x *SpanID) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpanID.ProtoReflect.Descriptor instead.
+func (*SpanID) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_plugin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SpanID) GetTrace() []byte {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+func (x *SpanID) GetSpan() []byte {
+	if x != nil {
+		return x.Span
+	}
+	return nil
+}
+
+type SpanEvent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Time          int64                  `protobuf:"fixed64,2,opt,name=time,proto3" json:"time,omitempty"`
+	Attributes    []*Property            `protobuf:"bytes,3,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpanEvent) Reset() {
+	*x = SpanEvent{}
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpanEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpanEvent) ProtoMessage() {}
+
+func (x *SpanEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_plugin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpanEvent.ProtoReflect.Descriptor instead.
+func (*SpanEvent) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_plugin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SpanEvent) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SpanEvent) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *SpanEvent) GetAttributes() []*Property {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
 var File_graftmq_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_graftmq_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x17graftmq/v1/plugin.proto\x12\n" +
-	"graftmq.v1\"\xe1\x01\n" +
+	"graftmq.v1\x1a\x18graftmq/v1/message.proto\"\x9a\x02\n" +
 	"\fStartRequest\x12\x1f\n" +
 	"\vbroker_name\x18\x01 \x01(\tR\n" +
 	"brokerName\x12\x19\n" +
 	"\bdata_dir\x18\x02 \x01(\tR\adataDir\x12B\n" +
 	"\bsettings\x18\x03 \x03(\v2&.graftmq.v1.StartRequest.SettingsEntryR\bsettings\x12\x14\n" +
-	"\x05debug\x18\x04 \x01(\bR\x05debug\x1a;\n" +
+	"\x05debug\x18\x04 \x01(\bR\x05debug\x12\x16\n" +
+	"\x06traced\x18\x05 \x01(\bR\x06traced\x12\x1f\n" +
+	"\vplugin_name\x18\x06 \x01(\tR\n" +
+	"pluginName\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"=\n" +
@@ -352,11 +705,41 @@ const file_graftmq_v1_plugin_proto_rawDesc = "" +
 	"\bprogress\x18\x01 \x01(\x04R\bprogress\"\r\n" +
 	"\vStopRequest\"(\n" +
 	"\fStopResponse\x12\x18\n" +
-	"\aproblem\x18\x01 \x01(\tR\aproblem2\xbc\x01\n" +
+	"\aproblem\x18\x01 \x01(\tR\aproblem\"\x0e\n" +
+	"\fSpansRequest\"7\n" +
+	"\rSpansResponse\x12&\n" +
+	"\x05spans\x18\x01 \x03(\v2\x10.graftmq.v1.SpanR\x05spans\"\x8f\x03\n" +
+	"\x04Span\x12\"\n" +
+	"\x02id\x18\x01 \x01(\v2\x12.graftmq.v1.SpanIDR\x02id\x12*\n" +
+	"\x06parent\x18\x02 \x01(\v2\x12.graftmq.v1.SpanIDR\x06parent\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\rR\x04kind\x12\x1d\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\x10R\tstartTime\x12\x19\n" +
+	"\bend_time\x18\x06 \x01(\x10R\aendTime\x124\n" +
+	"\n" +
+	"attributes\x18\a \x03(\v2\x14.graftmq.v1.PropertyR\n" +
+	"attributes\x12-\n" +
+	"\x06events\x18\b \x03(\v2\x15.graftmq.v1.SpanEventR\x06events\x12(\n" +
+	"\x05links\x18\t \x03(\v2\x12.graftmq.v1.SpanIDR\x05links\x12\x16\n" +
+	"\x06failed\x18\n" +
+	" \x01(\bR\x06failed\x12\x18\n" +
+	"\afailure\x18\v \x01(\tR\afailure\x12\x14\n" +
+	"\x05scope\x18\f \x01(\tR\x05scope\"2\n" +
+	"\x06SpanID\x12\x14\n" +
+	"\x05trace\x18\x01 \x01(\fR\x05trace\x12\x12\n" +
+	"\x04span\x18\x02 \x01(\fR\x04span\"i\n" +
+	"\tSpanEvent\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x10R\x04time\x124\n" +
+	"\n" +
+	"attributes\x18\x03 \x03(\v2\x14.graftmq.v1.PropertyR\n" +
+	"attributes2\xfc\x01\n" +
 	"\x06Plugin\x12<\n" +
 	"\x05Start\x12\x18.graftmq.v1.StartRequest\x1a\x19.graftmq.v1.StartResponse\x129\n" +
 	"\x04Ping\x12\x17.graftmq.v1.PingRequest\x1a\x18.graftmq.v1.PingResponse\x129\n" +
-	"\x04Stop\x12\x17.graftmq.v1.StopRequest\x1a\x18.graftmq.v1.StopResponseB,Z*github.com/graftmq/graftmq/sdk/internal/pbb\x06proto3"
+	"\x04Stop\x12\x17.graftmq.v1.StopRequest\x1a\x18.graftmq.v1.StopResponse\x12>\n" +
+	"\x05Spans\x12\x18.graftmq.v1.SpansRequest\x1a\x19.graftmq.v1.SpansResponse0\x01B,Z*github.com/graftmq/graftmq/sdk/internal/pbb\x06proto3"
 
 var (
 	file_graftmq_v1_plugin_proto_rawDescOnce sync.Once
@@ -370,7 +753,7 @@ func file_graftmq_v1_plugin_proto_rawDescGZIP() []byte {
 	return file_graftmq_v1_plugin_proto_rawDescData
 }
 
-var file_graftmq_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_graftmq_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_graftmq_v1_plugin_proto_goTypes = []any{
 	(*StartRequest)(nil),  // 0: graftmq.v1.StartRequest
 	(*StartResponse)(nil), // 1: graftmq.v1.StartResponse
@@ -378,21 +761,36 @@ var file_graftmq_v1_plugin_proto_goTypes = []any{
 	(*PingResponse)(nil),  // 3: graftmq.v1.PingResponse
 	(*StopRequest)(nil),   // 4: graftmq.v1.StopRequest
 	(*StopResponse)(nil),  // 5: graftmq.v1.StopResponse
-	nil,                   // 6: graftmq.v1.StartRequest.SettingsEntry
+	(*SpansRequest)(nil),  // 6: graftmq.v1.SpansRequest
+	(*SpansResponse)(nil), // 7: graftmq.v1.SpansResponse
+	(*Span)(nil),          // 8: graftmq.v1.Span
+	(*SpanID)(nil),        // 9: graftmq.v1.SpanID
+	(*SpanEvent)(nil),     // 10: graftmq.v1.SpanEvent
+	nil,                   // 11: graftmq.v1.StartRequest.SettingsEntry
+	(*Property)(nil),      // 12: graftmq.v1.Property
 }
 var file_graftmq_v1_plugin_proto_depIdxs = []int32{
-	6, // 0: graftmq.v1.StartRequest.settings:type_name -> graftmq.v1.StartRequest.SettingsEntry
-	0, // 1: graftmq.v1.Plugin.Start:input_type -> graftmq.v1.StartRequest
-	2, // 2: graftmq.v1.Plugin.Ping:input_type -> graftmq.v1.PingRequest
-	4, // 3: graftmq.v1.Plugin.Stop:input_type -> graftmq.v1.StopRequest
-	1, // 4: graftmq.v1.Plugin.Start:output_type -> graftmq.v1.StartResponse
-	3, // 5: graftmq.v1.Plugin.Ping:output_type -> graftmq.v1.PingResponse
-	5, // 6: graftmq.v1.Plugin.Stop:output_type -> graftmq.v1.StopResponse
-	4, // [4:7] is the sub-list for method output_type
-	1, // [1:4] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	11, // 0: graftmq.v1.StartRequest.settings:type_name -> graftmq.v1.StartRequest.SettingsEntry
+	8,  // 1: graftmq.v1.SpansResponse.spans:type_name -> graftmq.v1.Span
+	9,  // 2: graftmq.v1.Span.id:type_name -> graftmq.v1.SpanID
+	9,  // 3: graftmq.v1.Span.parent:type_name -> graftmq.v1.SpanID
+	12, // 4: graftmq.v1.Span.attributes:type_name -> graftmq.v1.Property
+	10, // 5: graftmq.v1.Span.events:type_name -> graftmq.v1.SpanEvent
+	9,  // 6: graftmq.v1.Span.links:type_name -> graftmq.v1.SpanID
+	12, // 7: graftmq.v1.SpanEvent.attributes:type_name -> graftmq.v1.Property
+	0,  // 8: graftmq.v1.Plugin.Start:input_type -> graftmq.v1.StartRequest
+	2,  // 9: graftmq.v1.Plugin.Ping:input_type -> graftmq.v1.PingRequest
+	4,  // 10: graftmq.v1.Plugin.Stop:input_type -> graftmq.v1.StopRequest
+	6,  // 11: graftmq.v1.Plugin.Spans:input_type -> graftmq.v1.SpansRequest
+	1,  // 12: graftmq.v1.Plugin.Start:output_type -> graftmq.v1.StartResponse
+	3,  // 13: graftmq.v1.Plugin.Ping:output_type -> graftmq.v1.PingResponse
+	5,  // 14: graftmq.v1.Plugin.Stop:output_type -> graftmq.v1.StopResponse
+	7,  // 15: graftmq.v1.Plugin.Spans:output_type -> graftmq.v1.SpansResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_graftmq_v1_plugin_proto_init() }
@@ -400,13 +798,14 @@ func file_graftmq_v1_plugin_proto_init() {
 	if File_graftmq_v1_plugin_proto != nil {
 		return
 	}
+	file_graftmq_v1_message_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_graftmq_v1_plugin_proto_rawDesc), len(file_graftmq_v1_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -42,6 +42,7 @@ const (
 	Plugin_Start_FullMethodName = "/graftmq.v1.Plugin/Start"
 	Plugin_Ping_FullMethodName  = "/graftmq.v1.Plugin/Ping"
 	Plugin_Stop_FullMethodName  = "/graftmq.v1.Plugin/Stop"
+	Plugin_Spans_FullMethodName = "/graftmq.v1.Plugin/Spans"
 )
 
 // PluginClient is the client API for Plugin service.
@@ -59,6 +60,10 @@ type PluginClient interface {
 	// Stop comes last: a store gives up its ownership, and a transport closes its sockets and sessions. Once it
 	// is answered the process may be killed. A selector need not implement it.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
+	// Spans comes once after Start, if that said "traced", and carries the plugin's finished OpenTelemetry spans to
+	// the broker. A plugin need not implement it. One that does makes spans only under a sampled parent, from a
+	// message's property "traceparent" or a Batch's field, and drops them rather than wait.
+	Spans(ctx context.Context, in *SpansRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SpansResponse], error)
 }
 
 type pluginClient struct {
@@ -99,6 +104,25 @@ func (c *pluginClient) Stop(ctx context.Context, in *StopRequest, opts ...grpc.C
 	return out, nil
 }
 
+func (c *pluginClient) Spans(ctx context.Context, in *SpansRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SpansResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Plugin_ServiceDesc.Streams[0], Plugin_Spans_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SpansRequest, SpansResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Plugin_SpansClient = grpc.ServerStreamingClient[SpansResponse]
+
 // PluginServer is the server API for Plugin service.
 // All implementations must embed UnimplementedPluginServer
 // for forward compatibility.
@@ -114,6 +138,10 @@ type PluginServer interface {
 	// Stop comes last: a store gives up its ownership, and a transport closes its sockets and sessions. Once it
 	// is answered the process may be killed. A selector need not implement it.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
+	// Spans comes once after Start, if that said "traced", and carries the plugin's finished OpenTelemetry spans to
+	// the broker. A plugin need not implement it. One that does makes spans only under a sampled parent, from a
+	// message's property "traceparent" or a Batch's field, and drops them rather than wait.
+	Spans(*SpansRequest, grpc.ServerStreamingServer[SpansResponse]) error
 	mustEmbedUnimplementedPluginServer()
 }
 
@@ -132,6 +160,9 @@ func (UnimplementedPluginServer) Ping(context.Context, *PingRequest) (*PingRespo
 }
 func (UnimplementedPluginServer) Stop(context.Context, *StopRequest) (*StopResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Stop not implemented")
+}
+func (UnimplementedPluginServer) Spans(*SpansRequest, grpc.ServerStreamingServer[SpansResponse]) error {
+	return status.Error(codes.Unimplemented, "method Spans not implemented")
 }
 func (UnimplementedPluginServer) mustEmbedUnimplementedPluginServer() {}
 func (UnimplementedPluginServer) testEmbeddedByValue()                {}
@@ -208,6 +239,17 @@ func _Plugin_Stop_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Spans_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SpansRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PluginServer).Spans(m, &grpc.GenericServerStream[SpansRequest, SpansResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Plugin_SpansServer = grpc.ServerStreamingServer[SpansResponse]
+
 // Plugin_ServiceDesc is the grpc.ServiceDesc for Plugin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -228,6 +270,12 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Plugin_Stop_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Spans",
+			Handler:       _Plugin_Spans_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "graftmq/v1/plugin.proto",
 }

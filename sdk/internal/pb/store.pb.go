@@ -347,7 +347,9 @@ type Batch struct {
 	// Applied in order, so the last one to a key wins. An empty value deletes its key. There may be none.
 	Changes []*Entry `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Lets the batch use space that the store holds back from others, so that consumers can empty a full store.
-	UseReserve    bool `protobuf:"varint,4,opt,name=use_reserve,json=useReserve,proto3" json:"use_reserve,omitempty"`
+	UseReserve bool `protobuf:"varint,4,opt,name=use_reserve,json=useReserve,proto3" json:"use_reserve,omitempty"`
+	// The W3C trace context of a commit that is being traced. A plugin may ignore it.
+	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +410,13 @@ func (x *Batch) GetUseReserve() bool {
 		return x.UseReserve
 	}
 	return false
+}
+
+func (x *Batch) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
 }
 
 type Entry struct {
@@ -762,13 +771,14 @@ const file_graftmq_v1_store_proto_rawDesc = "" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"=\n" +
 	"\rRenewResponse\x12,\n" +
-	"\x05error\x18\x01 \x01(\v2\x16.graftmq.v1.StoreErrorR\x05error\"\x87\x01\n" +
+	"\x05error\x18\x01 \x01(\v2\x16.graftmq.v1.StoreErrorR\x05error\"\xa9\x01\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12+\n" +
 	"\achanges\x18\x03 \x03(\v2\x11.graftmq.v1.EntryR\achanges\x12\x1f\n" +
 	"\vuse_reserve\x18\x04 \x01(\bR\n" +
-	"useReserve\"/\n" +
+	"useReserve\x12 \n" +
+	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\"/\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"Z\n" +
