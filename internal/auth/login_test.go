@@ -1,7 +1,10 @@
 package auth_test
 
 import (
+	"bufio"
 	"errors"
+	"fmt"
+	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -94,5 +97,28 @@ func TestBadUsersAreRefused(t *testing.T) {
 	fails(t, b.CLI("", "user", "add", "app", "--no-password", "--cert-name", "s1"), `belongs to user "sensor"`)
 	if got := succeeds(t, b.CLI("", "user", "list")); got != "USER    GROUPS  PASSWORD  CERTIFICATES\nsensor  -       no        s1\n" {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestATransportPluginHasNoIdentityOfItsOwn(t *testing.T) {
+	b := brokertest.New(t, brokertest.Options{Mode: brokertest.Process, Listeners: []string{"stomp"}, Settings: []string{"auth.required=true"}})
+	addUser(t, b, "admin", "--group", "mqm", "--data", b.DataDir)
+	b.Start()
+	succeeds(t, as(b, "admin", password, "user", "add", "app"))
+	for login, want := range map[string]string{
+		"":                                       "requires a login",
+		"login:admin\npasscode:wrong\n":          "password is wrong",
+		"login:app\npasscode:" + password + "\n": "lacks CONNECT",
+		"login:admin\npasscode:" + password + "\n": "CONNECTED",
+	} {
+		conn, err := net.Dial("tcp", b.Address("stomp"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = fmt.Fprintf(conn, "CONNECT\naccept-version:1.2\nhost:/\n%s\n\x00", login)
+		answer, readErr := bufio.NewReader(conn).ReadString(0)
+		if err := errors.Join(err, readErr, conn.Close()); err != nil || !strings.Contains(answer, want) {
+			t.Errorf("%q: got %q, %v", login, answer, err)
+		}
 	}
 }

@@ -73,14 +73,14 @@ func loginPolicy(c *config.Config, addresses map[string]string) (required bool, 
 		}
 		required = !c.Auth.AllowAnonymous
 		name, _, _ := strings.Cut(name, ".")
-		if name == consoleName {
-			continue
-		}
 		if c.Auth.AllowAnonymous {
 			warnings = append(warnings, fmt.Sprintf(
 				"whoever reaches the %s listener on %s may do everything, because auth.insecure_allow_anonymous is true", name, address))
 		}
-		if section := config.Transports + "." + name; c.Entry(section+".tls.cert").Value == "" {
+		if name == consoleName {
+			warnings = append(warnings, fmt.Sprintf(
+				"the console on %s has no TLS, so passwords for /metrics cross the network as they are; put it behind a proxy that has", address))
+		} else if section := config.Transports + "." + name; c.Entry(section+".tls.cert").Value == "" {
 			warnings = append(warnings, fmt.Sprintf(
 				"the %s listener on %s has no TLS, so passwords and messages cross the network as they are; set %s.tls.cert and %[3]s.tls.key",
 				name, address, section))
