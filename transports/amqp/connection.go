@@ -1,0 +1,231 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
+	"github.com/graftmq/graftmq/transports/amqp/internal/message"
+)
+
+// closeTimeout bounds the wait for the broker to close a session.
+const closeTimeout = 10 * time.Second
+
+// The ordinary ends of a connection.
+var (
+	errClosed   = errors.New("the client closed the connection")
+	errGone     = errors.New("the client has gone")
+	errStopping = sdk.Errorf(sdk.ReasonBrokerStopping, "the AMQP listener is stopping; connect again")
+)
+
+type connection struct {
+	*transport
+	wire
+	ctx    context.Context
+	broker sdk.Session
+	limits sdk.SessionInfo
+	// root is the topic string of the listener's topic object, as far as it is known.
+	root      string
+	container string
+	// ended is why the connection ends.
+	ended error
+	// failed is set if the client closed it with an error of its own.
+	failed bool
+
+	sessions  map[uint16]*session
+	links     int
+	consumers map[sdk.ConsumerID]*outgoing
+	// active are the outgoing links that may have something to do.
+	active []*outgoing
+
+	transactions     map[string]*transaction
+	lastTransaction  uint64
+	transactionBytes int
+
+	// These are gathered through a turn, and go to the broker as batches.
+	sends       []sdk.Send
+	receipts    []receipt
+	settlements []sdk.Settlement
+	// located holds the addresses that have been looked up in this turn.
+	located map[message.Address]location
+
+	// submissions are calls that may block, for the goroutine that sends. answers are what the broker has said to them.
+	submissions, answers *mailbox
+	unanswered           int
+
+	partialBytes, unansweredBytes, waitingBytes int
+}
+
+func newConnection(ctx context.Context, t *transport, socket net.Conn) *connection {
+	return &connection{
+		transport: t, wire: newWire(socket), ctx: ctx,
+		sessions: map[uint16]*session{}, consumers: map[sdk.ConsumerID]*outgoing{}, transactions: map[string]*transaction{},
+		located: map[message.Address]location{}, submissions: newMailbox(), answers: newMailbox(),
+	}
+}
+
+// serve returns an error only if there is something for an operator to know.
+func (c *connection) serve(broker sdk.Broker, options sdk.ConnectOptions) error {
+	defer c.hangUp()
+	err := c.greet(broker, &options)
+	if err != nil {
+		err = c.socketFailure(err)
+	} else {
+		if err = c.open(broker, options); err == nil {
+			c.run()
+			err = c.finish()
+		}
+		if errors.Is(err, errClosed) {
+			send(c, 0, frame.Close{})
+		} else if !errors.Is(err, errGone) {
+			send(c, 0, frame.Close{Error: c.report(err)})
+		}
+	}
+	if errors.Is(err, errClosed) || errors.Is(err, errGone) {
+		return nil
+	}
+	return err
+}
+
+// run takes one turn after another until the connection ends.
+func (c *connection) run() {
+	c.startWaiting(c.idleTimeout)
+	events := make(chan []sdk.Event)
+	c.helpers.Go(func() { c.receive(events) })
+	c.helpers.Go(c.submit)
+
+	for c.flush(); c.ended == nil; c.flush() {
+		select {
+		case err := <-unless(len(c.out.Bytes) > maxOutputBytes || c.unansweredBytes > maxIncomingBytes, c.arrived):
+			c.handleFrames(err)
+		case batch := <-unless(c.waitingBytes > maxWaitingBytes, events):
+			c.handleEvents(batch)
+		case <-c.answers.ready:
+			c.answers.run()
+		case err := <-c.written:
+			// The reader will meet the same end, but only after what the client sent before it.
+			c.writing, c.broken = false, err != nil
+		case <-c.ctx.Done():
+			c.fail(errStopping)
+		}
+	}
+}
+
+// unless returns a channel that is never ready while held is set.
+func unless[T any](held bool, ready chan T) chan T {
+	if held {
+		return nil
+	}
+	return ready
+}
+
+func (c *connection) receive(events chan<- []sdk.Event) {
+	for {
+		batch, err := c.broker.Receive(c.helping)
+		if err != nil {
+			c.answers.post(func() { c.fail(err) })
+			return
+		}
+		select {
+		case events <- slices.Clone(batch):
+		case <-c.helping.Done():
+			return
+		}
+	}
+}
+
+func (c *connection) submit() {
+	for {
+		select {
+		case <-c.submissions.ready:
+			c.submissions.run()
+		case <-c.helping.Done():
+			return
+		}
+	}
+}
+
+// expect returns a function for any goroutine to call once, with what to do about the broker's answer.
+func (c *connection) expect() (answer func(func())) {
+	c.unanswered++
+	return func(handle func()) {
+		c.answers.post(func() {
+			c.unanswered--
+			handle()
+		})
+	}
+}
+
+// flush ends a turn.
+func (c *connection) flush() {
+	c.flushSends()
+	c.flushSettlements()
+	if c.ended == nil {
+		c.advanceLinks()
+		c.flushSettlements()
+		c.startWriting()
+	}
+	clear(c.located)
+}
+
+func (c *connection) handleFrames(readErr error) {
+	if readErr != nil {
+		c.fail(c.socketFailure(readErr))
+	}
+	for c.ended == nil && c.frames.Ready() {
+		f, err := c.frames.Next(frame.AMQP)
+		if c.fail(err); err == nil {
+			c.fail(c.handle(f))
+		}
+	}
+	if c.ended == nil {
+		c.readMore(c.idleTimeout)
+	}
+}
+
+func (c *connection) handle(f frame.Frame) error {
+	switch f.Kind {
+	case codec.Undescribed:
+		return nil
+	case codec.Begin:
+		return c.begin(f)
+	case codec.Close:
+		closing, err := frame.ReadClose(f.Fields)
+		c.failed = closing.Error != nil
+		return cmp.Or(err, errClosed)
+	}
+	if s := c.sessions[f.Channel]; s != nil {
+		return s.handle(f)
+	}
+	return frame.Errorf(frame.IllegalState, "frame 0x%x came on channel %d, which has no session", f.Kind, f.Channel)
+}
+
+// finish lets the broker have what the client sent before it went, and closes the session. It returns what to tell the client.
+func (c *connection) finish() error {
+	for _, tx := range c.transactions {
+		c.rollBack(tx)
+	}
+	for _, l := range c.consumers {
+		l.releaseWaiting(0)
+	}
+	for c.flush(); c.unanswered > 0 && c.ctx.Err() == nil; c.flush() {
+		select {
+		case <-c.answers.ready:
+			c.answers.run()
+		case <-c.ctx.Done():
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), closeTimeout)
+	defer cancel()
+	orderly := errors.Is(c.ended, errClosed)
+	if err := c.broker.Close(ctx, sdk.CloseOptions{Lost: !orderly || c.failed}); err != nil && orderly {
+		return err // or the client would take its last acknowledgements to be on disk
+	}
+	return c.ended
+}

@@ -1,0 +1,265 @@
+package amqp
+
+import (
+	"cmp"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
+	"github.com/graftmq/graftmq/transports/amqp/internal/message"
+)
+
+// messageOverhead is what a message is taken to cost in memory besides its bytes.
+const messageOverhead = 512
+
+// An incoming link carries messages from the client, or its commands to a transaction coordinator.
+type incoming struct {
+	*session
+	handle       uint32
+	settleSecond bool
+	coordinator  bool
+	// to is empty for the anonymous relay, where each message names its own destination.
+	to       sdk.Destination
+	node     temporary
+	detached bool
+
+	deliveryCount, credit uint32
+	unanswered            uint32
+
+	// While a message is arriving, first is its first transfer and partial its bytes so far.
+	arriving bool
+	first    frame.Transfer
+	partial  []byte
+}
+
+// A receipt is what it takes to answer one message.
+type receipt struct {
+	link    *incoming
+	id      uint32
+	settled bool
+	bytes   int
+}
+
+func (s *session) attachIncoming(request, answer frame.Attach) error {
+	c := s.conn
+	target, err := frame.ReadTerminus(request.Target)
+	if err != nil {
+		return err
+	}
+	l := &incoming{session: s, handle: request.Handle, settleSecond: request.SettleSecond, deliveryCount: request.InitialDeliveryCount}
+	switch target.Kind {
+	case codec.Coordinator:
+		l.coordinator, target.Capabilities = true, coordinatorCapabilities
+	case codec.Target:
+		if err := l.findTarget(&target); err != nil {
+			return err
+		}
+	default:
+		return frame.Errorf(frame.InvalidField, "the link has no target")
+	}
+	s.links[l.handle] = l
+	answer.Target, answer.MaxMessageSize = target.Encode(), uint64(c.maxMessageSize())
+	send(c, s.channel, answer)
+	l.renewCredit()
+	return nil
+}
+
+func (l *incoming) findTarget(target *frame.Terminus) (err error) {
+	c := l.conn
+	var address message.Address
+	if address, l.node, err = c.makeNode(target); err != nil || address.Name == "" {
+		return err
+	}
+	target.Durability, target.NeverExpires = 0, false
+	err = c.try(address, func(to sdk.Destination) error {
+		l.to = to
+		_, err := c.broker.Resolve(c.ctx, to)
+		return err
+	})
+	// JMS makes a temporary destination by a link that it never sends on.
+	if target.Dynamic {
+		return nil
+	}
+	return err
+}
+
+func (c *connection) maxMessageSize() int { return c.limits.MaxBodyBytes + sdk.MaxHeaderBytes }
+
+func (l *incoming) flow(f frame.Flow) {
+	// A sender that has been idle may skip its count ahead, which uses up credit.
+	if skipped := f.DeliveryCount - l.deliveryCount; !l.arriving && skipped <= l.credit {
+		l.deliveryCount, l.credit = f.DeliveryCount, l.credit-skipped
+	}
+	if l.renewCredit(); f.Echo {
+		l.sendCredit()
+	}
+}
+
+func (l *incoming) renewCredit() {
+	if !l.detached && l.credit+l.unanswered <= linkCredit/2 {
+		l.credit = linkCredit - l.unanswered
+		l.sendCredit()
+	}
+}
+
+func (l *incoming) sendCredit() {
+	l.sendFlow(frame.Flow{HasHandle: true, Handle: l.handle, DeliveryCount: l.deliveryCount, Credit: l.credit})
+}
+
+func (l *incoming) end(bool) error {
+	l.detached = true
+	l.takePartial()
+	for _, tx := range l.conn.transactions {
+		if tx.coordinator == l {
+			l.conn.rollBack(tx)
+		}
+	}
+	return l.node.delete(l.conn)
+}
+
+func (l *incoming) takePartial() []byte {
+	encoded := l.partial
+	l.conn.partialBytes -= len(encoded)
+	l.arriving, l.partial = false, nil
+	return encoded
+}
+
+// transfer returns an error only if that ends the connection.
+func (l *incoming) transfer(t frame.Transfer, payload []byte) error {
+	c := l.conn
+	if !l.arriving {
+		if !t.HasID {
+			return frame.Errorf(frame.InvalidField, "the first transfer of a message has no delivery-id")
+		}
+		if l.credit == 0 {
+			l.dismiss(l.handle, frame.Errorf(frame.TransferLimitExceeded, "a message came on a link that has no credit"))
+			return nil
+		}
+		l.arriving, l.first = true, t
+	} else if t.HasID && t.ID != l.first.ID {
+		return frame.Errorf(frame.IllegalState, "delivery %d began before delivery %d was complete", t.ID, l.first.ID)
+	}
+	l.first.Settled = l.first.Settled || t.Settled
+	l.first.State.Transaction = cmp.Or(l.first.State.Transaction, t.State.Transaction)
+
+	if limit := c.maxMessageSize(); len(l.partial)+len(payload) > limit {
+		err := sdk.Errorf(sdk.ReasonTooBigForBroker, "a message is over %d bytes, and the broker's MAXMSGL is %d; raise it with ALTER QMGR MAXMSGL(n)",
+			limit, c.limits.MaxBodyBytes)
+		c.doom(c.transactions[l.first.State.Transaction], err)
+		l.dismiss(l.handle, err)
+		return nil
+	} else if limit += maxIncomingBytes; c.partialBytes+len(payload) > limit {
+		return frame.Errorf(frame.ResourceLimitExceeded, "unfinished messages take over %d bytes; send fewer large ones at a time", limit)
+	}
+	l.partial = append(l.partial, payload...)
+	c.partialBytes += len(payload)
+	if t.More && !t.Aborted {
+		return nil
+	}
+
+	l.deliveryCount++
+	l.credit--
+	if encoded := l.takePartial(); !t.Aborted {
+		l.accept(encoded)
+	}
+	l.renewCredit()
+	return nil
+}
+
+func (l *incoming) accept(encoded []byte) {
+	c := l.conn
+	r := receipt{link: l, id: l.first.ID, settled: l.first.Settled, bytes: len(encoded) + messageOverhead}
+	if l.coordinator {
+		l.coordinate(r, encoded)
+		return
+	}
+	s, err := l.decode(encoded)
+	switch {
+	case l.first.State.Transaction != "":
+		c.enlistSend(l.first.State.Transaction, r, s, err)
+	case err != nil:
+		r.reject(err)
+	default:
+		r.await()
+		c.sends, c.receipts = append(c.sends, s), append(c.receipts, r)
+	}
+}
+
+func (l *incoming) decode(encoded []byte) (sdk.Send, error) {
+	if l.first.Format != 0 {
+		return sdk.Send{}, frame.Errorf(frame.NotImplemented, "message-format 0x%x is not supported", l.first.Format)
+	}
+	s, address, err := message.Decode(encoded, l.conn.locateReply)
+	to := l.to
+	if err == nil && to == (sdk.Destination{}) {
+		to, err = l.conn.locate(address)
+	}
+	s.Queue, s.TopicObject, s.Message.Topic = to.Queue, to.TopicObject, to.Topic
+	return s, err
+}
+
+func (c *connection) flushSends() {
+	if len(c.sends) == 0 {
+		return
+	}
+	sends, receipts, answer := c.sends, c.receipts, c.expect()
+	c.sends, c.receipts = nil, nil
+	c.submissions.post(func() {
+		c.broker.Send(c.ctx, sends, func(results []sdk.Result) {
+			answer(func() { c.answerSends(receipts, results) })
+		})
+	})
+}
+
+// answerSends accepts each run of deliveries with one disposition.
+func (c *connection) answerSends(receipts []receipt, results []sdk.Result) {
+	run := 0
+	for i, r := range receipts {
+		r.answered()
+		if err := results[i].Err; err != nil && inDoubt(err) {
+			c.fail(err)
+		} else if err != nil {
+			r.reject(err)
+		} else if next := i + 1; next < len(receipts) && results[next].Err == nil && receipts[next].follows(r) {
+			continue
+		} else {
+			receipts[run].answerThrough(r.id, frame.State{Outcome: codec.Accepted})
+		}
+		run = i + 1
+	}
+}
+
+func (r receipt) follows(previous receipt) bool {
+	return r.link == previous.link && r.id == previous.id+1 && r.settled == previous.settled
+}
+
+// await counts the message against its link's credit and its session's window, until it is answered.
+func (r receipt) await() {
+	r.link.unanswered++
+	r.link.unansweredBytes += r.bytes
+	r.link.conn.unansweredBytes += r.bytes
+}
+
+func (r receipt) answered() {
+	r.link.unanswered--
+	r.link.unansweredBytes -= r.bytes
+	r.link.conn.unansweredBytes -= r.bytes
+	r.link.renewCredit()
+	r.link.renewWindow()
+}
+
+func (r receipt) answer(state frame.State) { r.answerThrough(r.id, state) }
+
+func (r receipt) answerThrough(last uint32, state frame.State) {
+	if l := r.link; !r.settled && !l.ended {
+		send(l.conn, l.channel, frame.Disposition{Receiver: true, First: r.id, Last: last, Settled: !l.settleSecond, State: state})
+	}
+}
+
+// reject closes the link if the client has settled the message, since it would hear of the failure in no other way.
+func (r receipt) reject(cause error) {
+	l := r.link
+	if r.answer(frame.State{Outcome: codec.Rejected, Error: l.conn.report(cause)}); r.settled && !l.detached {
+		l.dismiss(l.handle, cause)
+	}
+}

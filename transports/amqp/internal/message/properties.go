@@ -1,0 +1,167 @@
+package message
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+)
+
+// JMS shows these two fields of the properties section as properties, and so does the broker.
+const (
+	groupID       = "JMSXGroupID"
+	groupSequence = "JMSXGroupSeq"
+)
+
+// readProperty returns nil for a value that only AMQP can express.
+func readProperty(v codec.Value) any {
+	if text, ok := v.Text(); ok {
+		return text
+	} else if n, ok := v.Int64(); ok {
+		return n
+	} else if n, ok := v.Float64(); ok {
+		return n
+	} else if truth, ok := v.Bool(); ok {
+		return truth
+	} else if content, ok := v.Binary(); ok {
+		return content
+	} else if char, ok := v.Char(); ok {
+		return string(char)
+	} else if id, ok := v.UUID(); ok {
+		return uuidText(id)
+	}
+	return nil
+}
+
+func writeProperty(w *codec.Writer, value any) {
+	switch value := value.(type) {
+	case string:
+		w.String(value)
+	case int64:
+		// JMS widens an int to a long when asked, but never narrows.
+		if value >= math.MinInt32 && value <= math.MaxInt32 {
+			w.Int(int32(value))
+		} else {
+			w.Long(value)
+		}
+	case float64:
+		w.Double(value)
+	case bool:
+		w.Bool(value)
+	case []byte:
+		w.Binary(value)
+	default:
+		w.Null()
+	}
+}
+
+func sameProperty(a, b any) bool {
+	switch a := a.(type) {
+	case []byte:
+		b, ok := b.([]byte)
+		return ok && bytes.Equal(a, b)
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
+	}
+	return a == b
+}
+
+func readApplication(section codec.Value, into map[string]any) error {
+	for key, encoded := range content(section).Entries() {
+		name, ok := key.Text()
+		if !ok {
+			return errors.New("the name of an application property is not a string")
+		}
+		if _, repeated := into[name]; repeated {
+			return fmt.Errorf("it has the application property %.60q twice", name)
+		}
+		into[name] = readProperty(encoded)
+	}
+	maps.DeleteFunc(into, func(_ string, value any) bool { return value == nil })
+	return nil
+}
+
+// writeApplication writes each property that is as it was in the original section with its original type.
+func writeApplication(w *codec.Writer, properties map[string]any, section codec.Value) {
+	if len(properties) == 0 && section.IsNull() {
+		return
+	}
+	start, changed, empty := len(w.Bytes), false, true
+	rest := maps.Clone(properties)
+	w.Describe(codec.ApplicationProperties)
+	w.Map()
+	for key, encoded := range content(section).Entries() {
+		name, _ := key.Text()
+		if !sameProperty(readProperty(encoded), rest[name]) {
+			changed = true
+			continue
+		}
+		delete(rest, name)
+		w.Value(key)
+		w.Value(encoded)
+		empty = false
+	}
+	if id, sequence := groupOf(properties); id != "" {
+		if delete(rest, groupID); sequence >= 0 {
+			delete(rest, groupSequence)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(rest)) {
+		w.String(name)
+		writeProperty(w, rest[name])
+		changed, empty = true, false
+	}
+	w.End()
+	if !changed {
+		w.Bytes = append(w.Bytes[:start], section...)
+	} else if empty {
+		w.Bytes = w.Bytes[:start]
+	}
+}
+
+// groupOf returns what fits the fields group-id and group-sequence. The sequence is negative if nothing does.
+func groupOf(properties map[string]any) (id string, sequence int64) {
+	id, _ = properties[groupID].(string)
+	sequence, ok := properties[groupSequence].(int64)
+	if id == "" || !ok || sequence > math.MaxUint32 {
+		return id, -1
+	}
+	return id, sequence
+}
+
+// readID reads a message id or a correlation id. Numbers and UUIDs become text, so that a selector can name them.
+func readID(v codec.Value) ([]byte, bool) {
+	if text, ok := v.UTF8(); ok {
+		return text, true
+	} else if n, ok := v.Uint64(); ok {
+		return strconv.AppendUint(nil, n, 10), true
+	} else if id, ok := v.UUID(); ok {
+		return []byte(uuidText(id)), true
+	}
+	return v.Binary()
+}
+
+// writeID writes id as it first came if it is still that, and otherwise as a string if it is text.
+func writeID(w *codec.Writer, id []byte, first codec.Value) {
+	switch was, _ := readID(first); {
+	case bytes.Equal(was, id):
+		w.Value(first)
+	case len(id) == 0:
+		w.Null()
+	case utf8.Valid(id) && !slices.Contains(id, 0):
+		w.String(string(id))
+	default:
+		w.Binary(id)
+	}
+}
+
+func uuidText(id []byte) string {
+	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}

@@ -1,0 +1,129 @@
+package amqp
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
+)
+
+// A delivery is a message that the client holds.
+type delivery struct {
+	link *outgoing
+	id   uint32
+	tag  sdk.DeliveryTag
+	// state is what the client has said of it, and enlisted is set while that waits for a transaction.
+	state    frame.State
+	enlisted bool
+}
+
+func outcomeOf(state frame.State) sdk.Outcome {
+	switch {
+	case state.Outcome == codec.Accepted:
+		return sdk.Ack
+	case state.Outcome == codec.Rejected || state.UndeliverableHere:
+		return sdk.Reject
+	case state.Failed:
+		return sdk.Return
+	}
+	return sdk.Release
+}
+
+// held reports whether the client has yet to settle the delivery.
+func (d *delivery) held() bool { return d.link.unsettled[d.id] == d }
+
+func (s *session) disposition(f frame.Disposition) error {
+	if !f.Receiver {
+		return nil // The broker keeps nothing of what it has answered.
+	}
+	c := s.conn
+	var confirm []*delivery
+	for _, d := range s.unsettledIn(f.First, f.Last) {
+		terminal := f.State.Outcome != codec.Undescribed
+		if f.Settled || terminal && f.State.Transaction == "" && !d.enlisted {
+			delete(s.unsettled, d.id)
+		}
+		switch {
+		case d.enlisted:
+		case terminal && f.State.Transaction != "":
+			c.enlistDelivery(d, f.State)
+		case terminal:
+			if c.settle(d.tag, outcomeOf(f.State)); !f.Settled {
+				d.state, confirm = f.State, append(confirm, d)
+			}
+		case f.Settled:
+			c.settle(d.tag, d.link.defaultOutcome)
+		}
+	}
+	if len(confirm) > 0 {
+		answer := c.expect()
+		c.broker.Settle(c.settlements, func(err error) {
+			answer(func() {
+				if c.fail(err); err == nil {
+					c.confirm(confirm)
+				}
+			})
+		})
+		c.settlements = nil
+	}
+	return nil
+}
+
+// unsettledIn takes no longer for a range of billions than there are deliveries.
+func (s *session) unsettledIn(first, last uint32) (found []*delivery) {
+	span := last - first
+	if int32(span) < 0 {
+		return nil // It runs backwards.
+	}
+	if int(span) < len(s.unsettled) {
+		for i := range span + 1 {
+			if d := s.unsettled[first+i]; d != nil {
+				found = append(found, d)
+			}
+		}
+		return found
+	}
+	for id, d := range s.unsettled {
+		if id-first <= span {
+			found = append(found, d)
+		}
+	}
+	slices.SortFunc(found, func(a, b *delivery) int { return cmp.Compare(a.id-first, b.id-first) })
+	return found
+}
+
+// confirm settles deliveries for a client that waits to hear that their outcomes are on disk.
+func (c *connection) confirm(deliveries []*delivery) {
+	for _, d := range deliveries {
+		if state := d.state; !d.link.ended {
+			state.Error = nil
+			send(c, d.link.channel, frame.Disposition{First: d.id, Last: d.id, Settled: true, State: state})
+		}
+	}
+}
+
+// releaseUnsettled counts no failure: most of what a closing consumer holds is a prefetch that its application never saw.
+func (l *outgoing) releaseUnsettled() {
+	for id, d := range l.unsettled {
+		if d.link == l {
+			if delete(l.unsettled, id); !d.enlisted {
+				l.conn.settle(d.tag, sdk.Release)
+			}
+		}
+	}
+}
+
+func (c *connection) settle(tag sdk.DeliveryTag, outcome sdk.Outcome) {
+	if tag != 0 {
+		c.settlements = append(c.settlements, sdk.Settlement{Tag: tag, Outcome: outcome})
+	}
+}
+
+func (c *connection) flushSettlements() {
+	if len(c.settlements) > 0 {
+		c.broker.Settle(c.settlements, nil)
+		c.settlements = nil
+	}
+}

@@ -1,0 +1,188 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
+)
+
+// The capabilities of a source that is a subscription of several links, and of one that belongs to no container.
+const (
+	sharedCapability = "shared"
+	globalCapability = "global"
+)
+
+// durableState is the terminus durability "unsettled-state".
+const durableState = 2
+
+func (s *session) attachOutgoing(request, answer frame.Attach) error {
+	source, err := frame.ReadTerminus(request.Source)
+	if err != nil {
+		return err
+	}
+	l := &outgoing{session: s, handle: request.Handle, mode: request.SendMode, maxMessageSize: request.MaxMessageSize}
+	switch {
+	case source.Kind == codec.Undescribed || source.NeverExpires && source.Address == "" && !source.Dynamic:
+		source, err = l.resume(request.Name, slices.Concat(request.Desired, source.Capabilities))
+	case source.Kind == codec.Source:
+		err = l.openSource(request.Name, &source)
+	default:
+		err = frame.Errorf(frame.InvalidField, "the link's source is not a source")
+	}
+	if err != nil {
+		return cmp.Or(err, l.node.delete(s.conn))
+	}
+	if source.DefaultOutcome.Outcome == codec.Undescribed {
+		source.DefaultOutcome = frame.State{Outcome: codec.Modified, Failed: true}
+	}
+	l.defaultOutcome = outcomeOf(source.DefaultOutcome)
+	s.links[l.handle], s.conn.consumers[l.consumer] = l, l
+	answer.Source = source.Encode()
+	send(s.conn, s.channel, answer)
+	return nil
+}
+
+// openSource attaches the link's consumer, and leaves in source only what is then in force.
+func (l *outgoing) openSource(linkName string, source *frame.Terminus) error {
+	c := l.conn
+	selector, noLocal, err := readFilters(source.Filters)
+	if err != nil {
+		return err
+	}
+	address, node, err := c.makeNode(source)
+	if l.node = node; err != nil {
+		return err
+	}
+	return c.try(address, func(from sdk.Destination) (err error) {
+		if from.Queue == "" {
+			source.Filters = keepFilters(source.Filters, codec.SelectorFilter, codec.NoLocalFilter)
+			return l.subscribe(linkName, source, sdk.Subscription{TopicObject: from.TopicObject, Topic: from.Topic, Selector: selector, NoLocal: noLocal})
+		}
+		l.consumer, err = c.broker.Consume(c.ctx, sdk.Source{Queue: from.Queue, Selector: selector, Browse: source.Copy}, sdk.ConsumerOptions{})
+		if err == nil {
+			l.queue, l.browsing = from.Queue, source.Copy
+			source.Filters, source.Durability = keepFilters(source.Filters, codec.SelectorFilter), 0
+		}
+		return err
+	})
+}
+
+func (l *outgoing) subscribe(linkName string, source *frame.Terminus, want sdk.Subscription) error {
+	c := l.conn
+	if want.Shared = source.Has(sharedCapability); want.Shared || source.NeverExpires {
+		want.Name, want.Mode = c.subscriptionName(linkName, source.Capabilities), sdk.CreateOrReplace
+	}
+	if source.NeverExpires {
+		want.Lifetime, l.durable = sdk.Durable, want.Name
+		// Replacing is for another topic or selector. JMS has shared and unshared subscriptions refuse each other's names.
+		if old, err := c.broker.Inspect(c.ctx, want.Name); err == nil && (old.Shared != want.Shared || old.Lifetime != sdk.Durable || old.Queue != "") {
+			return sdk.Errorf(sdk.ReasonSubscriptionExists, "subscription %.200q differs in being shared, durable or managed; unsubscribe first, or use another name", want.Name)
+		}
+	} else if source.Durability = 0; want.Shared {
+		want.Name += "|volatile"
+	}
+	subscribed, err := c.broker.Subscribe(c.ctx, want, sdk.ConsumerOptions{})
+	if root, ok := strings.CutSuffix(subscribed.Topic, "/"+want.Topic); ok && c.TopicObject != "" {
+		c.root = root
+	}
+	l.consumer = subscribed.Consumer
+	return err
+}
+
+// resume attaches to a durable subscription by its link's name alone, and returns its source.
+func (l *outgoing) resume(linkName string, capabilities []string) (frame.Terminus, error) {
+	c := l.conn
+	l.durable = c.subscriptionName(linkName, capabilities)
+	found, err := c.broker.Inspect(c.ctx, l.durable)
+	if errors.Is(err, sdk.ReasonNoSubscription) && strings.Contains(linkName, "|") {
+		// A further link to a shared subscription need not say that it is one.
+		l.durable = c.subscriptionName(linkName, append(capabilities, sharedCapability))
+		found, err = c.broker.Inspect(c.ctx, l.durable)
+	}
+	if err != nil {
+		return frame.Terminus{}, err
+	}
+	subscribed, err := c.broker.Subscribe(c.ctx, sdk.Subscription{Name: l.durable, Lifetime: sdk.Durable, Mode: sdk.ResumeOnly}, sdk.ConsumerOptions{})
+	l.consumer = subscribed.Consumer
+	source := frame.Terminus{
+		Kind: codec.Source, Address: found.Topic, Durability: durableState, NeverExpires: true, Copy: true,
+		Filters: writeFilters(found), Capabilities: []string{"topic"},
+	}
+	if found.TopicObject != c.TopicObject {
+		source.Address = topicObjectPrefix + found.TopicObject + "/" + found.Topic
+	}
+	if found.Shared {
+		source.Capabilities = append(source.Capabilities, sharedCapability)
+	}
+	return source, err
+}
+
+// nameEscaper keeps two containers' names apart, and durable ones from the volatile.
+var nameEscaper = strings.NewReplacer("%", "%25", ":", "%3A", "|", "%7C")
+
+// subscriptionName is the broker's name for a link's subscription. A link's name is unique only in its container.
+func (c *connection) subscriptionName(linkName string, capabilities []string) string {
+	global := slices.Contains(capabilities, globalCapability)
+	if global || slices.Contains(capabilities, sharedCapability) {
+		linkName, _, _ = strings.Cut(linkName, "|")
+	}
+	if global {
+		return linkName
+	}
+	return "AMQP:" + c.container + ":" + nameEscaper.Replace(linkName)
+}
+
+// readFilters goes by descriptor, since each client has its own keys.
+func readFilters(filters codec.Value) (selector string, noLocal bool, err error) {
+	for _, filter := range filters.Entries() {
+		switch kind, value := filter.Described(); kind {
+		case codec.NoLocalFilter:
+			noLocal = true
+		case codec.SelectorFilter:
+			text, ok := value.Text()
+			if !ok || selector != "" {
+				return "", false, frame.Errorf(frame.InvalidField, "a source may have one selector, which is a string")
+			}
+			selector = text
+		}
+	}
+	return selector, noLocal, nil
+}
+
+func keepFilters(filters codec.Value, kinds ...codec.Descriptor) codec.Value {
+	if filters.IsNull() {
+		return nil
+	}
+	return codec.Encode(func(w *codec.Writer) {
+		w.Map()
+		for key, filter := range filters.Entries() {
+			if kind, _ := filter.Described(); slices.Contains(kinds, kind) {
+				w.Value(key)
+				w.Value(filter)
+			}
+		}
+		w.End()
+	})
+}
+
+func writeFilters(s sdk.Subscription) codec.Value {
+	return codec.Encode(func(w *codec.Writer) {
+		w.Map()
+		if s.Selector != "" {
+			w.Symbol("jms-selector")
+			w.Describe(codec.SelectorFilter)
+			w.String(s.Selector)
+		}
+		if s.NoLocal {
+			w.Symbol("no-local")
+			w.List(codec.NoLocalFilter)
+			w.End()
+		}
+		w.End()
+	})
+}

@@ -1,0 +1,209 @@
+package amqp
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
+	"github.com/graftmq/graftmq/transports/amqp/internal/message"
+)
+
+var coordinatorCapabilities = []string{"amqp:local-transactions", "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn"}
+
+// A transaction is collected here, and reaches the broker whole when it commits.
+type transaction struct {
+	id          string
+	coordinator *incoming
+	sends       []sdk.Send
+	bytes       int
+	deliveries  []*delivery
+	// doomed is why it cannot commit. JMS clients do not wait to hear about each send, so one that fails must fail them all.
+	doomed error
+}
+
+func unknownTransaction(id string) error {
+	return frame.Errorf(frame.UnknownTransaction, "this connection has no open transaction %.40q", id)
+}
+
+func (l *incoming) coordinate(r receipt, encoded []byte) {
+	command, err := message.Command(encoded)
+	kind, list := command.Described()
+	f := list.Fields()
+	switch {
+	case err != nil:
+	case r.settled:
+		err = frame.Errorf(frame.IllegalState, "a message to the coordinator must not be settled, since its outcome is the answer")
+	case kind == codec.Declare && f.Present():
+		err = frame.Errorf(frame.NotImplemented, "distributed transactions are not supported")
+	case kind == codec.Declare:
+		err = l.declare(r)
+	case kind == codec.Discharge:
+		id := codec.Mandatory(&f, "txn-id", codec.Value.Binary)
+		if fail := codec.Optional(&f, "fail", codec.Value.Bool); f.Err != nil {
+			err = frame.Errorf(frame.DecodeError, "in discharge: %v", f.Err)
+		} else {
+			err = l.conn.discharge(r, string(id), fail)
+		}
+	default:
+		err = frame.Errorf(frame.DecodeError, "a message to the coordinator is neither a declare nor a discharge")
+	}
+	if err != nil {
+		r.reject(err)
+	}
+}
+
+func (l *incoming) declare(r receipt) error {
+	c := l.conn
+	if len(c.transactions) >= maxTransactions {
+		return frame.Errorf(frame.ResourceLimitExceeded, "a connection may have %d open transactions; discharge some", maxTransactions)
+	}
+	c.lastTransaction++
+	id := strconv.FormatUint(c.lastTransaction, 10)
+	c.transactions[id] = &transaction{id: id, coordinator: l}
+	r.answer(frame.State{Outcome: codec.Declared, Transaction: id})
+	return nil
+}
+
+// enlistSend adds a send to a transaction, or dooms that with err.
+func (c *connection) enlistSend(id string, r receipt, s sdk.Send, err error) {
+	tx := c.transactions[id]
+	if tx == nil {
+		r.reject(unknownTransaction(id))
+		return
+	}
+	if c.doom(tx, err); c.hasRoom(tx, r.bytes) {
+		tx.sends, tx.bytes = append(tx.sends, s), tx.bytes+r.bytes
+		c.transactionBytes += r.bytes
+		r.answer(frame.State{Outcome: codec.Accepted, Transaction: id})
+	} else {
+		r.answer(frame.State{Outcome: codec.Rejected, Transaction: id, Error: c.report(tx.doomed)})
+	}
+}
+
+func (c *connection) enlistDelivery(d *delivery, state frame.State) {
+	tx := c.transactions[state.Transaction]
+	if tx == nil {
+		c.fail(unknownTransaction(state.Transaction))
+		return
+	}
+	// Even a doomed transaction keeps it, for the rollback to return.
+	c.hasRoom(tx, 0)
+	d.state, d.enlisted = state, true
+	d.link.enlisted++
+	tx.deliveries = append(tx.deliveries, d)
+}
+
+// hasRoom dooms a transaction that cannot take one more message of that size, and reports whether it can still commit.
+func (c *connection) hasRoom(tx *transaction, bytes int) bool {
+	if limit := c.limits.MaxTransactionMessages; len(tx.sends)+len(tx.deliveries) >= limit {
+		c.doom(tx, sdk.Errorf(sdk.ReasonTransactionTooLarge, "the transaction has more messages than MAXUMSGS, %d; commit sooner, or ALTER QMGR MAXUMSGS(n)", limit))
+	} else if limit := c.limits.MaxTransactionBytes; c.transactionBytes+bytes > limit {
+		c.doom(tx, sdk.Errorf(sdk.ReasonTransactionTooLarge, "the connection's open transactions have over %d bytes; commit sooner", limit))
+	}
+	return tx.doomed == nil
+}
+
+// doom does nothing if either argument is nil.
+func (c *connection) doom(tx *transaction, cause error) {
+	if tx != nil && cause != nil && tx.doomed == nil {
+		tx.doomed = cause
+		c.takeSends(tx)
+	}
+}
+
+func (c *connection) takeSends(tx *transaction) []sdk.Send {
+	sends := tx.sends
+	c.transactionBytes -= tx.bytes
+	tx.sends, tx.bytes = nil, 0
+	return sends
+}
+
+func (c *connection) discharge(r receipt, id string, fail bool) error {
+	tx := c.transactions[id]
+	switch {
+	case tx == nil:
+		return unknownTransaction(id)
+	case fail:
+		c.rollBack(tx)
+		r.answer(frame.State{Outcome: codec.Accepted})
+	case tx.doomed != nil:
+		c.rollBack(tx)
+		return c.rolledBack(tx.doomed)
+	default:
+		c.commit(tx, r)
+	}
+	return nil
+}
+
+func (c *connection) commit(tx *transaction, r receipt) {
+	delete(c.transactions, tx.id)
+	r.bytes += tx.bytes
+	r.await()
+	work := sdk.Transaction{Sends: c.takeSends(tx)}
+	for _, d := range tx.deliveries {
+		if d.tag != 0 {
+			work.Settlements = append(work.Settlements, sdk.Settlement{Tag: d.tag, Outcome: outcomeOf(d.state)})
+		}
+	}
+	answer := c.expect()
+	commit := func() {
+		c.broker.Commit(c.ctx, work, func(_ []sdk.Result, err error) {
+			answer(func() { c.answerCommit(tx, r, err) })
+		})
+	}
+	// One that only settles does not wait behind sends that are being slowed, since it may be what makes room for them.
+	if c.flushSettlements(); len(work.Sends) == 0 {
+		commit()
+	} else {
+		c.flushSends()
+		c.submissions.post(commit)
+	}
+}
+
+func (c *connection) answerCommit(tx *transaction, r receipt, err error) {
+	r.answered()
+	switch {
+	case err == nil:
+		held := slices.DeleteFunc(slices.Clone(tx.deliveries), func(d *delivery) bool { return !d.held() })
+		for _, d := range held {
+			delete(d.link.unsettled, d.id)
+		}
+		c.confirm(held)
+		c.discard(tx)
+		r.answer(frame.State{Outcome: codec.Accepted})
+	case inDoubt(err):
+		c.fail(err)
+	default:
+		c.rollBack(tx)
+		r.reject(c.rolledBack(err))
+	}
+}
+
+func (c *connection) rolledBack(cause error) error {
+	told := c.report(cause)
+	told.Condition = frame.TransactionRollback
+	return told
+}
+
+// rollBack returns the deliveries that the client has settled. By the standard it still holds the others.
+func (c *connection) rollBack(tx *transaction) {
+	delete(c.transactions, tx.id)
+	c.takeSends(tx)
+	for _, d := range tx.deliveries {
+		if d.enlisted = false; !d.held() {
+			c.settle(d.tag, sdk.Return)
+		}
+	}
+	c.discard(tx)
+}
+
+// discard ends the consumers that only this transaction has kept.
+func (c *connection) discard(tx *transaction) {
+	for _, d := range tx.deliveries {
+		if d.link.enlisted--; d.link.enlisted == 0 && d.link.detached {
+			c.fail(d.link.detachConsumer())
+		}
+	}
+}
