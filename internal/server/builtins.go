@@ -11,6 +11,7 @@ import (
 	"github.com/graftmq/graftmq/selectors/sql92"
 	"github.com/graftmq/graftmq/storage/memory"
 	"github.com/graftmq/graftmq/storage/wal"
+	"github.com/graftmq/graftmq/transports/amqp"
 	"github.com/graftmq/graftmq/transports/stomp"
 )
 
@@ -22,6 +23,7 @@ type builtinTransport struct {
 
 var builtinTransports = map[string]builtinTransport{
 	"stomp": {stomp.New, 61613},
+	"amqp":  {amqp.New, 5672},
 }
 
 // Builtins is the table of the plugins in this binary.

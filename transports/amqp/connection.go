@@ -31,8 +31,9 @@ type connection struct {
 	broker sdk.Session
 	limits sdk.SessionInfo
 	// root is the topic string of the listener's topic object, as far as it is known.
-	root      string
-	container string
+	root string
+	// container and product are from the client's open.
+	container, product string
 	// ended is why the connection ends.
 	ended error
 	// failed is set if the client closed it with an error of its own.

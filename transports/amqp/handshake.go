@@ -151,6 +151,7 @@ func (c *connection) connect(broker sdk.Broker, options sdk.ConnectOptions) (err
 		return frame.Errorf(frame.InvalidField, "the max-frame-size is %d; the least is %d", open.MaxFrameSize, frame.MinMaxSize)
 	}
 	c.container, c.maxFrameSize = open.ContainerID, int(min(open.MaxFrameSize, frame.MaxSize))
+	c.product, _ = open.Properties.Lookup("product").Text()
 	if open.IdleTimeout > 0 {
 		c.heartbeat = max(open.IdleTimeout, minIdleTimeout) / 2
 	}

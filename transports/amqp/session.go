@@ -204,6 +204,8 @@ func (s *session) transfer(t frame.Transfer, payload []byte) error {
 		return l.transfer(t, payload)
 	case *outgoing:
 		return frame.Errorf(frame.IllegalState, "a transfer came on handle %d, where the client is the receiver", t.Handle)
+	case detached:
+		s.conn.doom(s.conn.transactions[t.State.Transaction], frame.Errorf(frame.IllegalState, "a message came on a link that the broker had closed"))
 	}
 	return err
 }

@@ -182,6 +182,10 @@ func (c *connection) answerCommit(tx *transaction, r receipt, err error) {
 }
 
 func (c *connection) rolledBack(cause error) error {
+	// Qpid JMS reports a commit that is rejected with the standard's condition as in doubt, and with any other as rolled back.
+	if c.product == "QpidJMS" {
+		return cause
+	}
 	told := c.report(cause)
 	told.Condition = frame.TransactionRollback
 	return told
