@@ -109,6 +109,13 @@ transports:
       # A PEM file of authorities. If set, every client must show a certificate from one of them.
       # Takes: file
       client_ca: ""
+  amqp:
+    # Whether to start the amqp transport.
+    # Takes: true or false
+    enabled: true
+    # Where it accepts clients.
+    # Takes: HOST:PORT, the port up to 65535
+    #listen: 127.0.0.1:5672
   stomp:
     # Whether to start the stomp transport.
     # Takes: true or false

@@ -20,6 +20,7 @@ type incoming struct {
 	coordinator  bool
 	// to is empty for the anonymous relay, where each message names its own destination.
 	to       sdk.Destination
+	level    *int
 	node     temporary
 	detached bool
 
@@ -47,6 +48,9 @@ func (s *session) attachIncoming(request, answer frame.Attach) error {
 		return err
 	}
 	l := &incoming{session: s, handle: request.Handle, settleSecond: request.SettleSecond, deliveryCount: request.InitialDeliveryCount}
+	if l.level, err = readLevel(request, "publevel"); err != nil {
+		return err
+	}
 	switch target.Kind {
 	case codec.Coordinator:
 		l.coordinator, target.Capabilities = true, coordinatorCapabilities
@@ -194,7 +198,7 @@ func (l *incoming) decode(encoded []byte) (sdk.Send, error) {
 	if err == nil && to == (sdk.Destination{}) {
 		to, err = l.conn.locate(address)
 	}
-	s.Queue, s.TopicObject, s.Message.Topic = to.Queue, to.TopicObject, to.Topic
+	s.Queue, s.TopicObject, s.Message.Topic, s.Level = to.Queue, to.TopicObject, to.Topic, l.level
 	return s, err
 }
 

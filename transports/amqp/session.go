@@ -3,6 +3,7 @@ package amqp
 import (
 	"math"
 
+	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
 	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
 )
@@ -125,6 +126,19 @@ func (s *session) attach(request frame.Attach) error {
 		s.dismiss(request.Handle, err)
 	}
 	return nil
+}
+
+// readLevel reads a link property that is a subscription or publication level. It is nil if the link has none.
+func readLevel(request frame.Attach, property string) (*int, error) {
+	value := request.Properties.Lookup(property)
+	if value.IsNull() {
+		return nil, nil
+	}
+	level, ok := value.Int64()
+	if !ok || level < 0 || level > sdk.MaxLevel {
+		return nil, sdk.Errorf(sdk.ReasonOptionsError, "the link property %s must be an integer from 0 to %d", property, sdk.MaxLevel)
+	}
+	return new(int(level)), nil
 }
 
 // dismiss closes a link that the client did not ask to close. A durable subscription outlives that.

@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -30,12 +29,13 @@ func (s *session) attachOutgoing(request, answer frame.Attach) error {
 	case source.Kind == codec.Undescribed || source.NeverExpires && source.Address == "" && !source.Dynamic:
 		source, err = l.resume(request.Name, slices.Concat(request.Desired, source.Capabilities))
 	case source.Kind == codec.Source:
-		err = l.openSource(request.Name, &source)
+		err = l.openSource(request, &source)
 	default:
 		err = frame.Errorf(frame.InvalidField, "the link's source is not a source")
 	}
 	if err != nil {
-		return cmp.Or(err, l.node.delete(s.conn))
+		_ = l.node.delete(s.conn) // It ends with the connection in any case.
+		return err
 	}
 	if source.DefaultOutcome.Outcome == codec.Undescribed {
 		source.DefaultOutcome = frame.State{Outcome: codec.Modified, Failed: true}
@@ -48,9 +48,13 @@ func (s *session) attachOutgoing(request, answer frame.Attach) error {
 }
 
 // openSource attaches the link's consumer, and leaves in source only what is then in force.
-func (l *outgoing) openSource(linkName string, source *frame.Terminus) error {
+func (l *outgoing) openSource(request frame.Attach, source *frame.Terminus) error {
 	c := l.conn
 	selector, noLocal, err := readFilters(source.Filters)
+	if err != nil {
+		return err
+	}
+	level, err := readLevel(request, "sublevel")
 	if err != nil {
 		return err
 	}
@@ -61,7 +65,9 @@ func (l *outgoing) openSource(linkName string, source *frame.Terminus) error {
 	return c.try(address, func(from sdk.Destination) (err error) {
 		if from.Queue == "" {
 			source.Filters = keepFilters(source.Filters, codec.SelectorFilter, codec.NoLocalFilter)
-			return l.subscribe(linkName, source, sdk.Subscription{TopicObject: from.TopicObject, Topic: from.Topic, Selector: selector, NoLocal: noLocal})
+			return l.subscribe(request.Name, source, sdk.Subscription{
+				TopicObject: from.TopicObject, Topic: from.Topic, Selector: selector, NoLocal: noLocal, Level: level,
+			})
 		}
 		l.consumer, err = c.broker.Consume(c.ctx, sdk.Source{Queue: from.Queue, Selector: selector, Browse: source.Copy}, sdk.ConsumerOptions{})
 		if err == nil {

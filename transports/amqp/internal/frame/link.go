@@ -25,6 +25,7 @@ type Attach struct {
 	// MaxMessageSize is zero for no limit.
 	MaxMessageSize uint64
 	Desired        []string
+	Properties     codec.Value
 }
 
 // ReadAttach reads the fields of an attach.
@@ -41,6 +42,7 @@ func ReadAttach(v codec.Value) (a Attach, err error) {
 	a.MaxMessageSize = codec.Optional(&f, "max-message-size", codec.Value.Uint64)
 	f.Skip(1) // offered-capabilities
 	a.Desired = codec.Optional(&f, "desired-capabilities", codec.Value.Symbols)
+	a.Properties = codec.Optional(&f, "properties", codec.Value.Map)
 	return a, checked("attach", &f)
 }
 
@@ -67,6 +69,7 @@ func (a Attach) Write(w *codec.Writer) {
 	}
 	w.Null()
 	w.Symbols(a.Desired)
+	w.Value(a.Properties)
 	w.End()
 }
 

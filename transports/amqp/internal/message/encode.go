@@ -81,6 +81,12 @@ func (d Delivery) writeDeliveryAnnotations(w *codec.Writer) {
 		w.Int(int32(d.DeadLetter.Reason))
 		w.Symbol("x-opt-dead-letter-queue")
 		w.String(d.DeadLetter.Queue)
+		w.Symbol("x-opt-dead-letter-time")
+		w.Timestamp(d.DeadLetter.Time)
+		if d.DeadLetter.Subscription != "" {
+			w.Symbol("x-opt-dead-letter-subscription")
+			w.String(d.DeadLetter.Subscription)
+		}
 	}
 	w.End()
 }
