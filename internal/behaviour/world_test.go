@@ -52,7 +52,7 @@ func (w *world) open(precedence int) {
 	var err error
 	w.broker, w.authority, err = auth.Open(w.Context(), core.Options{Name: "QM1", Store: w.store, Engines: w.host, ExtendedPrecedence: precedence}, nil)
 	w.check(err)
-	w.admin = must(admin.New(w.Context(), w.broker))
+	w.admin = must(admin.New(w.Context(), w.broker, w.authority))
 	w.connections = map[string]*connection{}
 }
 
