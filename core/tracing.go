@@ -53,7 +53,7 @@ func (s *Session) startTrace(p *publication) {
 	p.trace.ctx, p.trace.span = s.broker.options.Tracer.Start(ctx, operation+" "+destination,
 		trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(m.Timestamp),
 		trace.WithAttributes(append(s.spanAttributes(operation, "send", destination, m), extra...)...))
-	m.Properties = withTraceContext(p.trace.ctx, m.Properties)
+	m.Properties = withTraceContext(p.trace.span, "send", m.Properties)
 	p.body.size = sizeOf(m)
 }
 
@@ -95,7 +95,12 @@ func TraceContext(ctx context.Context, m *sdk.Message) context.Context {
 	return propagation.TraceContext{}.Extract(ctx, properties(m.Properties))
 }
 
-func withTraceContext(ctx context.Context, original map[string]any) map[string]any {
+// withTraceContext returns properties that carry a span of the broker's. The mark in tracestate tells plugins that
+// the broker is tracing this step, which a client's own sampled flag does not.
+func withTraceContext(span trace.Span, step string, original map[string]any) map[string]any {
+	carried := span.SpanContext()
+	state, _ := carried.TraceState().Insert("graftmq", step+":"+carried.SpanID().String()) // The member is well formed.
+	ctx := trace.ContextWithSpanContext(context.Background(), carried.WithTraceState(state))
 	changed := make(properties, len(original)+1)
 	maps.Copy(changed, original)
 	propagation.TraceContext{}.Inject(ctx, changed)
@@ -256,7 +261,7 @@ func (b *Broker) traceDelivery(c *consumer, m *sdk.Message, e *entry) (*sdk.Mess
 		trace.WithAttributes(attribute.Int("graftmq.backout_count", e.backouts), attribute.Float64("graftmq.waited_seconds", b.waited(e).Seconds())))
 	defer span.End()
 	traced := *m
-	traced.Properties = withTraceContext(t.ctx, m.Properties)
+	traced.Properties = withTraceContext(span, "deliver", m.Properties)
 	return &traced, t
 }
 

@@ -105,6 +105,7 @@ func (s *Server) startPlugins(ctx context.Context) (err error) {
 		Stores:     s.config.Plugins(config.Storage),
 		Transports: s.config.Plugins(config.Transports),
 		Log:        s.log,
+		Spans:      s.telemetry.Spans,
 	})
 	return err
 }
