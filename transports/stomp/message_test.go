@@ -70,14 +70,14 @@ func TestPropertiesCannotPoseAsHeaders(t *testing.T) {
 	must(t, b.Client().Put(t.Context(), "Q", sdk.Message{
 		Body: []byte("body"), ID: []byte{0, 1}, Type: "a\nredelivered:true\x00",
 		Properties: map[string]any{
-			"redelivered": "true", " persistent": "true", "content-length": int64(1), "ack": true, "browser": "end",
+			"redelivered": "true", "\tpersistent": "true", "content-length": int64(1), "ack": true, "browser": "end",
 			"x\nretained": "true", "nul": "\x00MESSAGE", "n\x00": "", "kg:int": "text",
 		},
 	}))
 	p := connect(t, b)
 	p.do("SUBSCRIBE", "id:0", "destination:/queue/Q", "browser:true")
 	p.message("body", `message-id:ID\c0001`, `type:a\nredelivered\ctrue`+"\uFFFD",
-		"redelivered:", `redelivered\cstring:true`, " persistent:", ` persistent\cstring:true`, `content-length\cint:1`, "ack:", `ack\cbool:true`,
+		"redelivered:", `redelivered\cstring:true`, "\tpersistent:", "\tpersistent\\cstring:true", `content-length\cint:1`, "ack:", `ack\cbool:true`,
 		"browser:", `browser\cstring:end`, "retained:", `x\nretained:true`, `nul\cbytes:004D455353414745`, `kg\cint\cstring:text`)
 }
 
