@@ -178,7 +178,7 @@ func (s *recordedSession) Consume(context.Context, sdk.Source, sdk.ConsumerOptio
 
 func (s *recordedSession) Receive(ctx context.Context) ([]sdk.Event, error) {
 	if !s.delivered.Swap(true) {
-		return []sdk.Event{{Consumer: 1, Message: tracedMessage("00")}, {Consumer: 1, Message: tracedMessage("01")}}, nil
+		return []sdk.Event{{Consumer: 1, Message: marked("send:" + parentID)}, {Consumer: 1, Message: marked("deliver:" + parentID)}}, nil
 	}
 	select {
 	case <-s.closed:

@@ -19,11 +19,18 @@ import (
 	"github.com/graftmq/graftmq/sdk/plugin"
 )
 
-const traceAndParent = "0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331"
+const (
+	parentID       = "b7ad6b7169203331"
+	traceAndParent = "0af7651916cd43dd8448eb211c80319c-" + parentID
+)
 
-// tracedMessage is sampled if flags is "01".
-func tracedMessage(flags string) *sdk.Message {
-	return &sdk.Message{Type: "apple", Properties: map[string]any{"traceparent": "00-" + traceAndParent + "-" + flags}}
+// marked is a message with a sampled traceparent, and with the broker's mark unless that is empty.
+func marked(mark string) *sdk.Message {
+	m := &sdk.Message{Type: "apple", Properties: map[string]any{"traceparent": "00-" + traceAndParent + "-01"}}
+	if mark != "" {
+		m.Properties["tracestate"] = "graftmq=" + mark + ",other=1"
+	}
+	return m
 }
 
 // A curious selector makes a span of its own for every message.
@@ -43,7 +50,7 @@ func (curious) Match(m *sdk.Message) (bool, error) {
 	return true, nil
 }
 
-// wantSpans expects exactly the spans described, each a child of tracedMessage's span, from the plugin's process.
+// wantSpans expects exactly the spans described, each a child of marked's span, from the plugin's process.
 func wantSpans(t *testing.T, h *Host, name string, want ...string) []sdktrace.ReadOnlySpan {
 	t.Helper()
 	recorder, pid := h.config.Spans.(*tracetest.SpanRecorder), statusOf(t, h, name).PID
@@ -72,7 +79,7 @@ func wantSpans(t *testing.T, h *Host, name string, want ...string) []sdktrace.Re
 
 // untracedFirst relies on spans coming in order: one for a message that is not traced would come first.
 func untracedFirst() (queries []sdk.Query) {
-	for _, m := range []*sdk.Message{{Type: "fig"}, tracedMessage("00"), tracedMessage("nonsense"), tracedMessage("01")} {
+	for _, m := range []*sdk.Message{{Type: "fig"}, marked(""), marked("send:00f067aa0ba902b7"), marked("send:" + parentID)} {
 		queries = append(queries, sdk.Query{Message: m, Sets: []sdk.SetID{1}})
 	}
 	return queries
@@ -84,14 +91,14 @@ func TestEveryKindGivesASpanForWhatIsTraced(t *testing.T) {
 		e := h.Engine("word")
 		e.Add(1, 1, "apple")
 		e.Add(1, 2, "pear")
-		_, err := e.Match(t.Context(), untracedFirst())
+		_, err := e.Match(t.Context(), append([]sdk.Query{{Message: marked("deliver:" + parentID)}}, untracedFirst()...))
 		must(t, err)
 		wantSpans(t, h, "word", "select word plugin.name=word filters.asked=2 filters.matched=1 filters.failed=0")
 
 		h = newHost(t, Config{Mode: mode, Spans: tracetest.NewSpanRecorder()})
 		o := newOwner(t, h, "memory")
 		must(t, o.commit(t.Context()))
-		must(t, o.commit(plugin.TraceContext(t.Context(), tracedMessage("01")), sdk.Change{Key: []byte("k")}))
+		must(t, o.commit(plugin.TraceContext(t.Context(), marked("send:"+parentID)), sdk.Change{Key: []byte("k")}))
 		wantSpans(t, h, "memory", "write memory plugin.name=memory commit.changes=1")
 
 		h = newHost(t, Config{Mode: mode, Spans: tracetest.NewSpanRecorder()})

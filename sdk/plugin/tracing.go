@@ -14,10 +14,15 @@ import (
 // spanBacklog is how many finished spans may wait for the broker. More are dropped.
 const spanBacklog = 2048
 
-// TraceContext returns ctx with the trace that m belongs to, if any. A span that otel.Tracer starts from it joins
-// that trace, and is recorded only if the message is being traced. The context that a store's Commit is given
-// needs no such help.
-func TraceContext(ctx context.Context, m *sdk.Message) context.Context { return spans.Context(ctx, m) }
+// TraceContext returns ctx with the trace that m belongs to, if the broker is tracing m. A span that otel.Tracer
+// starts from it then joins that trace. The context that a store's Commit is given needs no such help.
+func TraceContext(ctx context.Context, m *sdk.Message) context.Context {
+	ctx, traced := spans.Sent.Context(ctx, m)
+	if !traced {
+		ctx, _ = spans.Delivered.Context(ctx, m)
+	}
+	return ctx
+}
 
 // startTracing returns nil if the broker wants no spans.
 func (l *lifecycle) startTracing(request *pb.StartRequest) *spans.Tracer {

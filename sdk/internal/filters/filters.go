@@ -120,7 +120,7 @@ func (t *Table) updateIndex(s *set, update func()) {
 
 // Match fills v, which is empty, with what the filters in q's sets make of its message.
 func (t *Table) Match(q sdk.Query, v *sdk.Verdict) {
-	span := t.tracer.Start("select", q.Message)
+	span := t.tracer.Start("select", spans.Sent, q.Message)
 	asked := t.matchSets(q, v)
 	if span != nil {
 		span.SetAttributes(attribute.Int("graftmq.filters.asked", asked),

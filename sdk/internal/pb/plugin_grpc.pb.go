@@ -61,8 +61,10 @@ type PluginClient interface {
 	// is answered the process may be killed. A selector need not implement it.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
 	// Spans comes once after Start, if that said "traced", and carries the plugin's finished OpenTelemetry spans to
-	// the broker. A plugin need not implement it. One that does makes spans only under a sampled parent, from a
-	// message's property "traceparent" or a Batch's field, and drops them rather than wait.
+	// the broker. A plugin need not implement it. One that does drops spans rather than wait, and makes them only
+	// for what the broker is tracing: a Batch with a traceparent, or a message whose property "tracestate" starts
+	// with "graftmq=send:ID" (for a selector) or "graftmq=deliver:ID" (for a transport), where ID is the span id in
+	// its property "traceparent".
 	Spans(ctx context.Context, in *SpansRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SpansResponse], error)
 }
 
@@ -139,8 +141,10 @@ type PluginServer interface {
 	// is answered the process may be killed. A selector need not implement it.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
 	// Spans comes once after Start, if that said "traced", and carries the plugin's finished OpenTelemetry spans to
-	// the broker. A plugin need not implement it. One that does makes spans only under a sampled parent, from a
-	// message's property "traceparent" or a Batch's field, and drops them rather than wait.
+	// the broker. A plugin need not implement it. One that does drops spans rather than wait, and makes them only
+	// for what the broker is tracing: a Batch with a traceparent, or a message whose property "tracestate" starts
+	// with "graftmq=send:ID" (for a selector) or "graftmq=deliver:ID" (for a transport), where ID is the span id in
+	// its property "traceparent".
 	Spans(*SpansRequest, grpc.ServerStreamingServer[SpansResponse]) error
 	mustEmbedUnimplementedPluginServer()
 }

@@ -5,6 +5,7 @@ package spans
 import (
 	"context"
 	"os"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -17,6 +18,16 @@ import (
 )
 
 const traceparent = "traceparent"
+
+// A Mark starts the tracestate of a message that the broker is tracing, and is followed by the id of the span in
+// its traceparent. The sampled flag alone says only that some client traces the message.
+type Mark string
+
+// The marks.
+const (
+	Sent      Mark = "graftmq=send:"
+	Delivered Mark = "graftmq=deliver:"
+)
 
 // A Tracer makes one plugin's spans. A nil Tracer makes none.
 type Tracer struct {
@@ -47,11 +58,20 @@ func (onEnd) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 func (onEnd) ForceFlush(context.Context) error                { return nil }
 func (onEnd) Shutdown(context.Context) error                  { return nil }
 
-// Context returns ctx with the trace context that m carries, if any.
-func Context(ctx context.Context, m *sdk.Message) context.Context {
-	parent, _ := m.Properties[traceparent].(string)
+// Context returns ctx with m's trace context if m has the mark, and reports whether it has.
+func (mark Mark) Context(ctx context.Context, m *sdk.Message) (context.Context, bool) {
 	state, _ := m.Properties["tracestate"].(string)
-	return WithParent(ctx, parent, state)
+	marked, ok := strings.CutPrefix(state, string(mark))
+	if !ok {
+		return ctx, false
+	}
+	parent, _ := m.Properties[traceparent].(string)
+	traced := WithParent(ctx, parent, state)
+	// A client that passes a message on under a span of its own leaves a mark for another span.
+	if span := trace.SpanContextFromContext(traced); span.IsSampled() && strings.HasPrefix(marked, span.SpanID().String()) {
+		return traced, true
+	}
+	return ctx, false
 }
 
 // WithParent returns ctx with a W3C trace context, unless that is empty or malformed.
@@ -72,13 +92,13 @@ func Parent(ctx context.Context) string {
 	return carrier[traceparent]
 }
 
-// Start starts a span for an operation on m. It returns nil, at the cost of one look-up, unless m is traced.
-func (t *Tracer) Start(operation string, m *sdk.Message) trace.Span {
-	if t == nil || m.Properties[traceparent] == nil {
+// Start starts a span for an operation on m. It returns nil, at the cost of one look-up, unless m has the mark.
+func (t *Tracer) Start(operation string, mark Mark, m *sdk.Message) trace.Span {
+	if t == nil {
 		return nil
 	}
-	ctx := Context(context.Background(), m)
-	if !trace.SpanContextFromContext(ctx).IsSampled() {
+	ctx, traced := mark.Context(context.Background(), m)
+	if !traced {
 		return nil
 	}
 	_, span := t.tracer.Start(ctx, operation+" "+t.plugin)
@@ -150,7 +170,7 @@ func (s *tracedSession) Receive(ctx context.Context) ([]sdk.Event, error) {
 	events, err := s.Session.Receive(ctx)
 	for i := range events {
 		if m := events[i].Message; m != nil {
-			if span := s.tracer.Start("forward", m); span != nil {
+			if span := s.tracer.Start("forward", Delivered, m); span != nil {
 				span.End()
 			}
 		}
