@@ -116,6 +116,13 @@ transports:
     # Where it accepts clients.
     # Takes: HOST:PORT, the port up to 65535
     #listen: 127.0.0.1:5672
+  http:
+    # Whether to start the http transport.
+    # Takes: true or false
+    enabled: true
+    # Where it accepts clients.
+    # Takes: HOST:PORT, the port up to 65535
+    #listen: 127.0.0.1:9080
   stomp:
     # Whether to start the stomp transport.
     # Takes: true or false

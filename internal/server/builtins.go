@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/storage/memory"
 	"github.com/graftmq/graftmq/storage/wal"
 	"github.com/graftmq/graftmq/transports/amqp"
+	rest "github.com/graftmq/graftmq/transports/http"
 	"github.com/graftmq/graftmq/transports/stomp"
 )
 
@@ -22,6 +23,7 @@ type builtinTransport struct {
 }
 
 var builtinTransports = map[string]builtinTransport{
+	"http":  {rest.New, 9080},
 	"stomp": {stomp.New, 61613},
 	"amqp":  {amqp.New, 5672},
 }

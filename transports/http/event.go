@@ -1,0 +1,58 @@
+package rest
+
+import (
+	"time"
+	"unicode/utf8"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/textprop"
+)
+
+// An event is a message as the data of a Server-Sent Event.
+type event struct {
+	Topic         string  `json:"topic"`
+	Body          *string `json:"body,omitempty"`
+	BodyBase64    []byte  `json:"bodyBase64,omitempty"`
+	ContentType   string  `json:"contentType,omitempty"`
+	MessageID     string  `json:"messageId"`
+	CorrelationID string  `json:"correlationId,omitempty"`
+	ReplyTo       string  `json:"replyTo,omitempty"`
+	ReplyToTopic  string  `json:"replyToTopic,omitempty"`
+	Type          string  `json:"type,omitempty"`
+	// Properties are text, since JSON's numbers would blur integers with floats and round the large ones.
+	Properties   map[string]string `json:"properties"`
+	Persistent   bool              `json:"persistent"`
+	Priority     int               `json:"priority"`
+	Retained     bool              `json:"retained"`
+	BackoutCount int               `json:"backoutCount"`
+	User         string            `json:"user,omitempty"`
+	Timestamp    string            `json:"timestamp"`
+	ExpiresAt    string            `json:"expiresAt,omitempty"`
+}
+
+func eventOf(m *sdk.Message, v version) event {
+	e := event{
+		Topic: m.Topic, ContentType: m.ContentType, MessageID: v.formatID(m.ID), CorrelationID: v.formatCorrelationID(m),
+		ReplyTo: replyToQueue(m), ReplyToTopic: m.ReplyTo.Topic, Type: m.Type, Properties: map[string]string{},
+		Persistent: m.Persistent, Priority: m.Priority, Retained: m.Retained, BackoutCount: m.BackoutCount, User: m.User,
+		Timestamp: formatTime(m.Timestamp), ExpiresAt: formatTime(m.ExpiresAt),
+	}
+	if utf8.Valid(m.Body) {
+		e.Body = new(string(m.Body))
+	} else {
+		e.BodyBase64 = m.Body
+	}
+	for name, value := range m.Properties {
+		key, text := textprop.Format(name, value)
+		e.Properties[key] = text
+	}
+	return e
+}
+
+// formatTime cannot fail, as a time's own JSON encoding does after the year 9999.
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}

@@ -1,0 +1,164 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	// window is how many messages a stream asks for ahead of its reader. The rest wait on the subscription's queue.
+	window = 128
+	// A reader reconnects after retryAfterLoss, or at once if the stream ended only to have it confirm.
+	retryAfterLoss = "retry: 1000\n\n"
+	retryAtOnce    = "retry: 1\n\n"
+)
+
+// A stream writes a consumer's messages as Server-Sent Events.
+type stream struct {
+	*exchange
+	// ledger is nil if a message is acknowledged as soon as it is written.
+	ledger *ledger
+	// confirmBy is when the stream ends, so that the reader comes back and says what it has seen.
+	confirmBy time.Time
+}
+
+type numberedMessage struct {
+	id string
+	*sdk.Message
+}
+
+func (s *stream) run(consumer sdk.ConsumerID) error {
+	s.Header().Set("Content-Type", "text/event-stream")
+	s.Header().Set("X-Accel-Buffering", "no") // for nginx
+	if err := s.say(retryAfterLoss); err != nil {
+		return err
+	}
+	s.session.Credit(consumer, window)
+	for !s.wantsConfirmation() {
+		events, err := s.next()
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			err = s.say(":\n\n")
+		case err == nil:
+			err = s.deliver(events)
+			s.session.Credit(consumer, len(events))
+		}
+		if err != nil {
+			return s.sayEnded(err)
+		}
+	}
+	// The reader is back at once, and would otherwise take this session over as one that was lost.
+	s.logout()
+	return s.say(retryAtOnce)
+}
+
+func (s *stream) full() bool { return s.ledger != nil && len(s.ledger.Written) >= maxUnconfirmed }
+
+func (s *stream) wantsConfirmation() bool {
+	return s.full() || !s.confirmBy.IsZero() && !time.Now().Before(s.confirmBy)
+}
+
+func (s *stream) next() ([]sdk.Event, error) {
+	patience := s.heartbeat
+	if !s.confirmBy.IsZero() {
+		patience = min(patience, time.Until(s.confirmBy))
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	return s.session.Receive(ctx)
+}
+
+func (s *stream) deliver(events []sdk.Event) error {
+	var messages []numberedMessage
+	var acks []sdk.Settlement
+	var ended error
+	for _, event := range events {
+		switch {
+		case event.Kind == sdk.Ended:
+			ended = event.Err
+		case event.Kind != sdk.Delivered:
+		case s.ledger == nil:
+			messages, acks = append(messages, numberedMessage{Message: event.Message}), append(acks, sdk.Settlement{Tag: event.Tag})
+		case s.ledger.strike(event.Sequence):
+			acks = append(acks, sdk.Settlement{Tag: event.Tag})
+		case !s.full():
+			messages = append(messages, numberedMessage{s.ledger.enter(event.Sequence), event.Message})
+		}
+	}
+	if ended != nil {
+		return ended // The broker has taken them all back.
+	}
+	if s.ledger == nil {
+		if err := s.writeMessages(messages); err != nil {
+			return err
+		}
+		s.session.Settle(acks, nil)
+		return nil
+	}
+
+	// The acknowledgements come before the ledger forgets them, and the ledger is saved before an id is out.
+	s.session.Settle(acks, nil)
+	if err := s.saveLedger(); err != nil || len(messages) == 0 {
+		return err
+	}
+	if s.confirmBy.IsZero() {
+		s.confirmBy = time.Now().Add(s.confirmAfter)
+	}
+	return s.writeMessages(messages)
+}
+
+func (s *stream) saveLedger() error {
+	failure, err := await(s.ctx, func(done func(error)) {
+		s.session.Commit(s.ctx, sdk.Transaction{State: s.ledger.state()}, func(_ []sdk.Result, err error) { done(err) })
+	})
+	return cmp.Or(err, failure)
+}
+
+func (s *stream) writeMessages(messages []numberedMessage) error {
+	// A write to a reader that has gone can still succeed.
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	for _, m := range messages {
+		var fields string
+		if m.id != "" {
+			fields = fmt.Sprintf("id: %s\n", m.id)
+		}
+		if err := s.writeEvent(fields, eventOf(m.Message, s.version())); err != nil {
+			return err
+		}
+	}
+	return s.flush()
+}
+
+// writeEvent relies on JSON having no line breaks, so that no message can forge a field or an event.
+func (s *stream) writeEvent(fields string, data any) error {
+	if _, err := io.WriteString(s, fields+"data: "); err != nil {
+		return err
+	}
+	if err := writeJSON(s, data); err != nil {
+		return err
+	}
+	_, err := io.WriteString(s, "\n")
+	return err
+}
+
+// sayEnded tells a reader that is still there why the stream ends.
+func (s *stream) sayEnded(cause error) error {
+	_, body := describeError(cause)
+	_ = s.writeEvent("event: ended\n", body) // cause is the better error.
+	return cause
+}
+
+func (s *stream) say(text string) error {
+	if _, err := io.WriteString(s, text); err != nil {
+		return err
+	}
+	return s.flush()
+}
