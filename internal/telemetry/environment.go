@@ -25,13 +25,15 @@ const (
 
 func choice(variable string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(variable))) }
 
+func sdkDisabled() bool { return choice("OTEL_SDK_DISABLED") == "true" }
+
 // protocolFor returns how a signal, TRACES or METRICS, is exported, or "" if it is not. Unlike an SDK left to itself,
 // a broker does not look for a collector on localhost until it is asked to.
 func protocolFor(signal string) (string, error) {
 	variable := "OTEL_" + signal + "_EXPORTER"
 	endpoint := os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") + os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")
 	switch exporter := choice(variable); {
-	case choice("OTEL_SDK_DISABLED") == "true", exporter == "none", exporter == "" && endpoint == "":
+	case sdkDisabled(), exporter == "none", exporter == "" && endpoint == "":
 		return "", nil
 	case exporter == "prometheus" && signal == "METRICS":
 		return "", nil // /metrics is there in any case

@@ -26,6 +26,7 @@ const (
 
 // Live keeps the latest traces, and traces messages for whoever is watching.
 type Live struct {
+	disabled bool
 	// watchers is replaced whole, so that every send can read it without a lock.
 	watchers atomic.Pointer[[]*watcher]
 
@@ -141,6 +142,9 @@ type Watch struct {
 // Watch traces the messages that it is asked to until ctx ends or show fails. It calls begun once that is in force.
 // It shows each trace when it has been quiet for a moment, and again whenever more comes of it.
 func (l *Live) Watch(ctx context.Context, what Watch, begun func() error, show func(Trace) error) error {
+	if l.disabled {
+		return sdk.Errorf(sdk.ReasonOptionsError, "the broker was started with OTEL_SDK_DISABLED=true, and traces nothing")
+	}
 	matches := func(string) bool { return false }
 	if what.Topic != "" || what.Queue == "" {
 		var err error

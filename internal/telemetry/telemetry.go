@@ -45,7 +45,7 @@ type Options struct {
 type Telemetry struct {
 	// Log is the log of the options, with trace ids added, and with its warnings published as events.
 	Log *slog.Logger
-	// Tracer and Timer are for the core, and Spans for the plugins.
+	// Tracer and Timer are for the core, and Spans for the plugins. They are nil if OTEL_SDK_DISABLED is true.
 	Tracer core.Tracer
 	Timer  core.Timer
 	Spans  sdktrace.SpanProcessor
@@ -78,6 +78,9 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 	}
 	if err := t.startMetrics(ctx, identity, options); err != nil {
 		return nil, errors.Join(err, t.traces.Shutdown(ctx))
+	}
+	if t.disabled = sdkDisabled(); t.disabled {
+		t.Tracer, t.Timer, t.Spans = nil, nil, nil
 	}
 	t.stopAnnouncer = announcer.start()
 	return t, nil

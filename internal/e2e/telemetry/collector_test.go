@@ -46,7 +46,7 @@ type noExtensions struct{}
 func (noExtensions) GetExtensions() map[component.ID]component.Component { return nil }
 
 // startCollector takes "grpc" or "http/protobuf".
-func startCollector(t *testing.T, protocol string) *collector {
+func startCollector(t testing.TB, protocol string) *collector {
 	address := freeAddress(t)
 	c := &collector{environment: []string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + address, "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol,
@@ -122,7 +122,7 @@ func (c *collector) hasMetric(name string) bool {
 	return slices.Contains(c.metrics, name)
 }
 
-func freeAddress(t *testing.T) string {
+func freeAddress(t testing.TB) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	defer listener.Close()
