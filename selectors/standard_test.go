@@ -81,7 +81,7 @@ func TestHeaders(t *testing.T) {
 			`JMSRedelivered AND JMSXDeliveryCount = 3 AND JMSXUserID = 'app' AND JMSXAppID = 'till' AND JMSXGroupID = 'g'`,
 			`JMSMessageID = 'abc'`, `JMSMessageID = 'ID:616263'`, `'ID:616263' = JMSMessageID`, `JMSMessageID LIKE 'ab_'`,
 			`JMSCorrelationID IN ('x', 'ID:af23')`, `JMSCorrelationID = 'ID:AF23'`, `JMSCorrelationID = 0x"AF23"`,
-			`JMSMessageID <> 'ID:6162'`,
+			`JMSMessageID <> 'ID:6162'`, `JMSMessageID = 'ID:AMQP_NO_PREFIX:abc'`, `JMSCorrelationID = 'ID:AMQP_BINARY:AF23'`,
 			`Root.MQMD.Priority = 7 AND Root.MQMD.Persistence = 1 AND Root.MQMD.BackoutCount = 2 AND Root.MQMD.Expiry = 600`,
 			`Root.MQMD.MsgId = 0x"616263" AND Root.MQMD.CorrelId = 0X"af23" AND Root.MQMD.AccountingToken = 0x"01"`,
 			`Root.MQMD.ReplyToQ = 'REPLY' AND Root.MQMD.ReplyToQMgr = 'QM2' AND Root.MQMD.ApplIdentityData = 'shop'`,

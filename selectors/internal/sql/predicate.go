@@ -96,13 +96,29 @@ func (p *parser) in(start int, name *Expr) *Expr {
 	return p.membership(start, name, members)
 }
 
-// membership makes an In. An id is also found by MQ's way of writing it, ID: and hexadecimal digits.
+// unspell returns the id that text stands for in MQ's way of writing one, ID: and hexadecimal digits, or in one of the
+// ways of the JMS mapping for AMQP.
+func unspell(text string) (id string, spelled bool) {
+	rest, prefixed := strings.CutPrefix(text, "ID:")
+	if !prefixed {
+		return "", false
+	}
+	switch form, plain, _ := strings.Cut(rest, ":"); form {
+	case "AMQP_NO_PREFIX", "AMQP_STRING", "AMQP_UUID", "AMQP_ULONG":
+		return plain, true
+	case "AMQP_BINARY":
+		rest = plain
+	}
+	decoded, err := hex.DecodeString(rest)
+	return string(decoded), err == nil
+}
+
+// membership makes an In. An id is also found by the ways that JMS clients write it.
 func (p *parser) membership(start int, name *Expr, members []string) *Expr {
 	if name.Field.IsID() {
 		for _, member := range members {
-			digits, prefixed := strings.CutPrefix(member, "ID:")
-			if id, err := hex.DecodeString(digits); prefixed && err == nil {
-				members = append(members, string(id))
+			if id, spelled := unspell(member); spelled {
+				members = append(members, id)
 			}
 		}
 	}
