@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -80,6 +81,23 @@ func TestOnlyATrustedCertificateReachesTheHandler(t *testing.T) {
 			t.Errorf("%s: got %q", name, got)
 		}
 		conn.Close()
+	}
+}
+
+func TestPEMFilesAsWindowsSavesThem(t *testing.T) {
+	broker := tlstest.New(t, "broker")
+	for _, path := range []string{broker.CertFile, broker.KeyFile} {
+		content, err := os.ReadFile(path)
+		if err == nil {
+			err = os.WriteFile(path, []byte("\ufeff"+strings.TrimSpace(strings.ReplaceAll(string(content), "\n", "\r\n"))), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	settings := sdk.Settings{"listen": "127.0.0.1:0", "tls.cert": broker.CertFile, "tls.key": broker.KeyFile, "tls.client_ca": broker.CertFile}
+	if _, err := listener.New(sdk.Environment{Settings: settings}, nil); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -3,6 +3,8 @@
 package listener
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -45,15 +47,17 @@ func loadTLS(cert, key, clientCA string) (*tls.Config, error) {
 	if cert == "" || key == "" {
 		return nil, errors.New(`TLS needs both of the settings "tls.cert" and "tls.key"`)
 	}
-	pair, err := tls.LoadX509KeyPair(cert, key)
-	if err != nil {
+	certPEM, certErr := readPEM(cert)
+	keyPEM, keyErr := readPEM(key)
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err = cmp.Or(certErr, keyErr, err); err != nil {
 		return nil, fmt.Errorf("tls.cert %s and tls.key %s: %w", cert, key, err)
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	if clientCA == "" {
 		return config, nil
 	}
-	authorities, err := os.ReadFile(clientCA)
+	authorities, err := readPEM(clientCA)
 	if err != nil {
 		return nil, fmt.Errorf("tls.client_ca: %w", err)
 	}
@@ -62,4 +66,10 @@ func loadTLS(cert, key, clientCA string) (*tls.Config, error) {
 		return nil, fmt.Errorf("tls.client_ca: %s holds no PEM certificate", clientCA)
 	}
 	return config, nil
+}
+
+// readPEM drops byte order marks, each of which would hide the block after it.
+func readPEM(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	return bytes.ReplaceAll(content, []byte("\ufeff"), nil), err
 }
