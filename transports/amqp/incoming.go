@@ -54,12 +54,13 @@ func (s *session) attachIncoming(request, answer frame.Attach) error {
 	switch target.Kind {
 	case codec.Coordinator:
 		l.coordinator, target.Capabilities = true, coordinatorCapabilities
-	case codec.Target:
+	case codec.Target, codec.Undescribed: // rhea asks for the anonymous relay with no target at all.
+		target.Kind = codec.Target
 		if err := l.findTarget(&target); err != nil {
 			return err
 		}
 	default:
-		return frame.Errorf(frame.InvalidField, "the link has no target")
+		return frame.Errorf(frame.InvalidField, "the link's target is not a target")
 	}
 	s.links[l.handle] = l
 	answer.Target, answer.MaxMessageSize = target.Encode(), uint64(c.maxMessageSize())

@@ -109,17 +109,18 @@ func (c *connection) advanceLinks() {
 // adjustCredit keeps what the broker may deliver within the client's credit, and answers a drain.
 func (l *outgoing) adjustCredit() {
 	broker, credit := l.conn.broker, int(l.credit)
-	switch {
-	case l.draining:
-		return
-	case l.asked > 0 && l.asked+len(l.waiting) > credit:
+	if !l.draining && l.asked > 0 && l.asked+len(l.waiting) > credit {
 		// The client has taken credit back. Only a Drain tells how many deliveries were already on their way.
 		broker.Credit(l.consumer, -l.asked)
 		broker.Drain(l.consumer)
 		l.draining, l.current = true, false
-		return
-	case len(l.waiting) > credit && !l.browsing:
+	}
+	// Releasing them all together keeps their order, but the Drain's answer cannot come while they take all the room.
+	if len(l.waiting) > credit && !l.browsing && (!l.draining || l.conn.waitingBytes > maxWaitingBytes) {
 		l.releaseWaiting(credit)
+	}
+	if l.draining {
+		return
 	}
 	unwritten := l.transferring == l || min(len(l.waiting), credit) > 0
 	if l.drain && (l.dry || credit == 0) {
