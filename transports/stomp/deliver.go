@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 	"github.com/graftmq/graftmq/transports/stomp/internal/frame"
 )
 
@@ -96,14 +97,14 @@ func (c *connection) compose(f *frame.Frame, sub *subscription, event sdk.Event)
 
 // destinationOf names a publication's own topic, in the form in which the client subscribed.
 func (sub *subscription) destinationOf(m *sdk.Message) string {
-	rest, below := sub.root.cut(m.Topic)
+	rest, below := sub.root.Cut(m.Topic)
 	switch {
 	case sub.from.Queue != "" || m.Topic == "" || !below || rest == sub.from.Topic:
 		return sub.destination
 	case strings.HasPrefix(sub.destination, topicPrefix):
 		return topicPrefix + rest
 	}
-	return root(topicObjectPrefix + sub.from.TopicObject).join(rest)
+	return topicroot.Root(topicObjectPrefix + sub.from.TopicObject).Join(rest)
 }
 
 // browseOn asks for more if a browser has used all its credit. Otherwise it marks the end as ActiveMQ does.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 	"github.com/graftmq/graftmq/transports/stomp/internal/frame"
 )
 
@@ -65,7 +66,7 @@ func (c *connection) parseReplyTo(text string, to sdk.Destination) (sdk.Address,
 		to = reply
 	}
 	root, err := c.rootOf(to)
-	return sdk.Address{Topic: root.join(reply.Topic)}, err
+	return sdk.Address{Topic: root.Join(reply.Topic)}, err
 }
 
 // formatTopic returns what the client calls a topic, or "" if that is out of its reach.
@@ -74,49 +75,22 @@ func (c *connection) formatTopic(topic string, sub *subscription) string {
 		return topicPrefix + topic
 	}
 	root, err := sub.listenerRoot()
-	if rest, below := root.cut(topic); err == nil && below {
+	if rest, below := root.Cut(topic); err == nil && below {
 		return topicPrefix + rest
 	}
 	return ""
 }
 
-// A root is the string of a topic object.
-type root string
-
-// rootIn finds the root of a whole topic string, of which the client gave rest.
-func rootIn(whole, rest string) root {
-	if rest == "" {
-		return root(whole)
-	}
-	return root(strings.TrimSuffix(strings.TrimSuffix(whole, rest), "/"))
-}
-
 // rootOf asks the broker for the string of to.TopicObject, unless the connection has learnt it already.
-func (c *connection) rootOf(to sdk.Destination) (root, error) {
+func (c *connection) rootOf(to sdk.Destination) (topicroot.Root, error) {
 	if known, found := c.roots.Load(to.TopicObject); found {
-		return known.(root), nil
+		return known.(topicroot.Root), nil
 	}
 	resolved, err := c.session.Resolve(c.ctx, to)
 	if err != nil {
 		return "", err
 	}
-	found := rootIn(resolved.Topic, to.Topic)
+	found := topicroot.In(resolved.Topic, to.Topic)
 	c.roots.Store(to.TopicObject, found)
 	return found, nil
-}
-
-func (r root) join(rest string) string {
-	if r == "" || rest == "" {
-		return string(r) + rest
-	}
-	return string(r) + "/" + rest
-}
-
-// cut undoes join.
-func (r root) cut(topic string) (rest string, below bool) {
-	rest, below = strings.CutPrefix(topic, string(r))
-	if r == "" || rest == "" || !below {
-		return rest, below
-	}
-	return strings.CutPrefix(rest, "/")
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 	"github.com/graftmq/graftmq/transports/stomp/internal/frame"
 )
 
@@ -34,8 +35,8 @@ type subscription struct {
 	typed       bool
 	browsing    bool
 	// root is that of from.TopicObject. listenerRoot is asked for only when a message needs it.
-	root         root
-	listenerRoot func() (root, error)
+	root         topicroot.Root
+	listenerRoot func() (topicroot.Root, error)
 
 	// browsed counts the messages since the last Drain. It belongs to the goroutine that delivers.
 	browsed int
@@ -84,7 +85,7 @@ func (c *connection) parseSubscribe(f *frame.Frame) (*subscription, error) {
 	if prefetch, given := o.number(sdk.ReasonOptionsError, maxPrefetch, "activemq.prefetchSize", "prefetch-count"); given {
 		sub.prefetch = cmp.Or(int(prefetch), maxPrefetch)
 	}
-	sub.listenerRoot = sync.OnceValues(func() (root, error) { return c.rootOf(sdk.Destination{TopicObject: c.topicObject}) })
+	sub.listenerRoot = sync.OnceValues(func() (topicroot.Root, error) { return c.rootOf(sdk.Destination{TopicObject: c.topicObject}) })
 	sub.from, err = c.destinationOf(f)
 	return sub, cmp.Or(o.err, err)
 }
@@ -131,7 +132,7 @@ func (c *connection) subscribeToTopic(f *frame.Frame, sub *subscription) error {
 	autoAck := sub.ack == ackAuto && want.Lifetime == sdk.NonDurable
 	subscribed, err := c.session.Subscribe(c.ctx, want, sdk.ConsumerOptions{AutoAck: autoAck})
 	if sub.consumer = subscribed.Consumer; err == nil && want.TopicObject != "" {
-		sub.root = rootIn(subscribed.Topic, want.Topic)
+		sub.root = topicroot.In(subscribed.Topic, want.Topic)
 		c.roots.Store(want.TopicObject, sub.root)
 	}
 	return err

@@ -1,0 +1,32 @@
+// Package topicroot translates between whole topic strings and those of a client that is rooted at a topic object.
+package topicroot
+
+import "strings"
+
+// A Root is the string of a topic object. The zero Root is that of the whole tree.
+type Root string
+
+// In finds the root of a whole topic string, as Subscribe or Resolve returns it, of which the client gave rest.
+func In(whole, rest string) Root {
+	if rest == "" {
+		return Root(whole)
+	}
+	return Root(strings.TrimSuffix(strings.TrimSuffix(whole, rest), "/"))
+}
+
+// Join returns the whole string of a client's topic, as the broker makes it.
+func (r Root) Join(rest string) string {
+	if r == "" || rest == "" {
+		return string(r) + rest
+	}
+	return string(r) + "/" + rest
+}
+
+// Cut undoes Join. It reports false for a topic that is out of the client's reach.
+func (r Root) Cut(topic string) (rest string, below bool) {
+	rest, below = strings.CutPrefix(topic, string(r))
+	if r == "" || rest == "" || !below {
+		return rest, below
+	}
+	return strings.CutPrefix(rest, "/")
+}
