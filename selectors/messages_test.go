@@ -80,7 +80,7 @@ func TestExplanations(t *testing.T) {
 			}
 		}
 	}
-	const digits = `is the string "12" (compared with a number, but it is text, as every STOMP header and MQTT user property is)`
+	const digits = `is the string "12" (compared with a number, but it is text; over STOMP or MQTT, send it as digits:int)`
 	inBothEngines(t, func(t *testing.T, engine sdk.Selector) {
 		check(t, engine, map[string]string{
 			`region = 'EU' AND (qty + 1) * 2 > 50 AND gone`: `(qty + 1) * 2 > 50 is false: qty is the integer 12`,

@@ -242,7 +242,9 @@ func BenchmarkQueue(b *testing.B) {
 	for b.Loop() {
 		sender.write(frames)
 		for range together - 1 {
-			receiver.read()
+			if _, err := receiver.in.ReadBytes(0); err != nil {
+				b.Fatal(err)
+			}
 		}
 		receiver.write(wire("ACK", "", receiver.read().id()))
 	}

@@ -50,12 +50,14 @@ func (r Read) hint(v value.Value, m *sdk.Message) string {
 	spelt := value.OfUntyped(v.Text()).Typed().Kind
 	switch {
 	case v.Kind == value.String && (spelt.IsNumber() && r.Against.IsNumber() || spelt == value.Bool && r.Against == value.Bool):
-		kind, cause := "boolean", ""
-		if spelt.IsNumber() {
-			kind = "number"
+		kind, suffix, cause := "boolean", "bool", ""
+		if spelt == value.Int {
+			kind, suffix = "number", "int"
+		} else if spelt.IsNumber() {
+			kind, suffix = "number", "float"
 		}
 		if isProperty {
-			cause = ", as every STOMP header and MQTT user property is"
+			cause = fmt.Sprintf("; over STOMP or MQTT, send it as %s:%s", r.Field.Name(), suffix)
 		}
 		return fmt.Sprintf(" (compared with a %s, but it is text%s)", kind, cause)
 	case v.Kind.IsNumber() && r.Against == value.String:
