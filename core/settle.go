@@ -127,16 +127,21 @@ func (b *Broker) copyToBackoutQueue(d delivery) bool {
 	return false
 }
 
-// copyEntry puts a fresh copy of an entry on another queue, or returns why that queue refuses it. The message
-// itself is not read or written again. letter is nil for a dead letter that is being replayed.
+// copyEntry puts a fresh copy of an entry on another queue, or returns why that queue refuses it. A stored
+// message is not read or written again. letter is nil for a dead letter that is being replayed.
 func (b *Broker) copyEntry(e *entry, to *queue, letter *sdk.DeadLetter) sdk.Reason {
 	stored := to.durable && (e.stored || e.content.Persistent)
 	if e.stored && !stored && letter != nil {
 		return sdk.ReasonInvalidDestination // the dead letter would not survive a restart there
 	}
+	body := e.body
+	if stored && !e.stored {
+		// An entry in memory does not keep its message in the store, nor its body's count of stored copies true.
+		body = newBody(e.content, body.size)
+	}
 	a := b.beginAdmission(false)
 	a.impatient = true
-	if reason := a.reserve(to, e.body, stored); reason != sdk.ReasonNone {
+	if reason := a.reserve(to, body, stored); reason != sdk.ReasonNone {
 		return reason
 	}
 	at := position{to.laneFor(e.priority), b.nextNumber()}
@@ -145,7 +150,7 @@ func (b *Broker) copyEntry(e *entry, to *queue, letter *sdk.DeadLetter) sdk.Reas
 	}
 	b.enqueue(to, &entry{
 		position: at,
-		body:     e.body,
+		body:     body,
 		content:  e.content,
 		details:  e.details.with(func(d *copyDetails) { d.deadLetter = letter }),
 		expires:  e.expires,
