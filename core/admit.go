@@ -57,6 +57,7 @@ func (b *Broker) admitOne(s *Session, p *publication) hindrance {
 		b.counts.Duplicates++
 		return unhindered
 	}
+	s.keepOrder(p)
 	a, hindrance := b.beginAdmission(false), unhindered
 	if p.err == nil {
 		hindrance = a.plan(s, p)

@@ -7,9 +7,8 @@ import (
 // apply carries out a plan. If awaitsCommit is set, no consumer sees even its copies in memory before the filling
 // group is on disk, so that a crash cannot show one subscriber what the others never get.
 func (b *Broker) apply(s *Session, p *publication, awaitsCommit bool) {
-	var group uint64
 	if awaitsCommit {
-		group = b.journal.filling.number
+		p.group = b.journal.filling.number
 	}
 	s.sent++
 	b.counts.noteSent(p)
@@ -20,10 +19,10 @@ func (b *Broker) apply(s *Session, p *publication, awaitsCommit bool) {
 	if p.target.queue == nil {
 		b.notePublication(s, p.target)
 		b.countSelections(p)
-		b.applyRetention(p, group)
+		b.applyRetention(p, p.group)
 	}
 	for i := range p.offers {
-		b.makeCopy(p, &p.offers[i], b.nextNumber(), group)
+		b.makeCopy(p, &p.offers[i], b.nextNumber(), p.group)
 	}
 }
 

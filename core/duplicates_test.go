@@ -124,3 +124,19 @@ func TestRepeatedTransactionIsNotAppliedAgain(t *testing.T) {
 		r.wantReason(err, sdk.ReasonUnknownHandle)
 	})
 }
+
+func TestDuplicateDoesNotHoldUpLaterMessagesWhenTheEngineIsDown(t *testing.T) {
+	runRig(t, func(r *rig) {
+		c := r.connect()
+		c.subscribe(sdk.Subscription{Topic: "picky", Selector: always})
+		first, second, third := numbered(1, publish("picky", "1")), numbered(2, publish("picky", "2")), numbered(3, publish("picky", "3"))
+		c.send(first)
+		r.engine.afterNextMatch(func() error { return errors.New("down") })
+		results := <-c.start(first, second)
+		r.check(results[0].Err)
+		r.wantReason(results[1].Err, sdk.ReasonSelectionUnavailable)
+		r.wantReason(c.try(third).Err, sdk.ReasonSelectionUnavailable)
+		c.send(second, third)
+		c.want("1", "2", "3")
+	})
+}

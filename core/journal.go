@@ -204,6 +204,23 @@ func (b *Broker) abandon(sealed *group, cause error) {
 	}
 }
 
+// fateOf turns the outcome of a wait for the journal into that of work in one group, which may have reached the disk
+// before a later group failed. Zero is some earlier group, as for a duplicate. It runs without the lock.
+func (b *Broker) fateOf(group uint64, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	b.lock()
+	defer b.unlock()
+	switch {
+	case group == 0:
+		return b.stopped // which leaves the outcome open
+	case group <= b.journal.committed:
+		return nil
+	}
+	return failure
+}
+
 // commitBuffers are used again for each commit, since a store keeps nothing that it is given.
 type commitBuffers struct {
 	changes []sdk.Change

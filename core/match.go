@@ -53,16 +53,6 @@ func (s *Session) match(ctx context.Context, pending []publication) {
 			}
 		}
 	}
-	if len(inquiries) == 0 {
-		return
-	}
-	for i := range pending {
-		if p := &pending[i]; sdk.ReasonOf(p.err) == sdk.ReasonSelectionUnavailable {
-			s.raiseFence(p)
-		} else {
-			s.checkFence(p)
-		}
-	}
 }
 
 func addQuery(inquiries []*inquiry, set *filterSet, p *publication) []*inquiry {

@@ -30,6 +30,8 @@ type publication struct {
 	level   int
 	stores  bool
 
+	// group is the one that stores it, once it is admitted.
+	group     uint64
 	duplicate bool
 	// trace is nil unless it is being traced.
 	trace *sendTrace

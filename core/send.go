@@ -34,6 +34,12 @@ const (
 	slowed
 )
 
+// An awaitedSend is one of a batch whose answer depends on a commit.
+type awaitedSend struct {
+	index int
+	group uint64
+}
+
 // Send implements [sdk.Session].
 func (s *Session) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Result)) {
 	b := s.broker
@@ -56,16 +62,16 @@ func (s *Session) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Re
 	}
 
 	results, watch := s.results(all), s.watch(all)
-	var awaited []int
+	var awaited []awaitedSend
 	for i := range all {
 		if all[i].stores || all[i].duplicate {
-			awaited = append(awaited, i)
+			awaited = append(awaited, awaitedSend{i, all[i].group})
 		}
 	}
 	s.answer(len(awaited) > 0, func(err error) {
-		for _, i := range awaited {
-			if err != nil {
-				results[i] = sdk.Result{Err: err}
+		for _, send := range awaited {
+			if err := b.fateOf(send.group, err); err != nil {
+				results[send.index] = sdk.Result{Err: err}
 			}
 		}
 		watch.finish(results, nil)
@@ -171,6 +177,16 @@ func (s *Session) answer(needsCommit bool, done func(error)) {
 	b.unlock()
 	if !later {
 		done(err)
+	}
+}
+
+// keepOrder fences off the sends behind one that is to be sent again. It is not for a duplicate, which succeeds
+// whatever the engines said and so never comes again.
+func (s *Session) keepOrder(p *publication) {
+	if p.err != nil && sdk.ReasonOf(p.err) == sdk.ReasonSelectionUnavailable {
+		s.raiseFence(p)
+	} else {
+		s.checkFence(p)
 	}
 }
 

@@ -151,3 +151,39 @@ func TestStoreOfAnotherBrokerOrANewerFormatIsRefused(t *testing.T) {
 		})
 	}
 }
+
+// A sender that is told that the store was full sends the message again, as a new one.
+func TestMessageOnDiskIsNeverReportedAsRefused(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		c := r.connect()
+		c.send(numbered(1, put("Q", "earlier")))
+		commits := 0
+		r.store.interfere(func(_ sdk.Batch, commit func() error) error {
+			if commits++; commits > 1 {
+				return sdk.ErrFull
+			}
+			return commit()
+		})
+		half := put("Q", strings.Repeat("x", maxGroupBytes/2))
+		results := <-c.start(half, half, put("Q", "in the next group"), numbered(1, put("Q", "earlier")))
+		r.check(errors.Join(results[0].Err, results[1].Err))
+		r.wantReason(results[2].Err, sdk.ReasonStoreFull)
+		r.wantReason(results[3].Err, sdk.ReasonConnectionBroken)
+		r.crash()
+		r.wantDepth("Q", 3)
+	})
+}
+
+func TestRepeatedTransactionIsNeverReportedAsRefused(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		c := r.connect()
+		tx := sdk.Transaction{Sends: []sdk.Send{put("Q", "once")}, Publisher: "app", Sequence: 1}
+		must(c.commit(tx))
+		r.store.interfere(func(sdk.Batch, func() error) error { time.Sleep(time.Second); return sdk.ErrFull })
+		r.connect().start(put("Q", "another's"))
+		_, err := c.commit(tx)
+		r.wantReason(err, sdk.ReasonConnectionBroken)
+	})
+}

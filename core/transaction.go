@@ -20,10 +20,14 @@ func (s *Session) Commit(ctx context.Context, tx sdk.Transaction, done func([]sd
 	}
 
 	var stores bool
+	var group uint64
 	failure := b.checkTransaction(&tx, all)
 	if failure == nil {
 		err := s.admitting(ctx, func() []publication { return all }, func() (hindrance hindrance) {
-			hindrance, stores, failure = b.admitTransaction(s, &tx, all)
+			recorded := b.journal.recorded
+			if hindrance, stores, failure = b.admitTransaction(s, &tx, all); b.journal.recorded != recorded {
+				group = b.journal.filling.number
+			}
 			return hindrance
 		})
 		failure = b.audited(s.principal, cmp.Or(err, failure))
@@ -34,7 +38,7 @@ func (s *Session) Commit(ctx context.Context, tx sdk.Transaction, done func([]sd
 	}
 	watch := s.watch(all)
 	s.answer(stores, func(err error) {
-		if err != nil && stores {
+		if err := b.fateOf(group, err); err != nil && stores {
 			results, failure = nil, err
 		}
 		watch.finish(results, failure)
@@ -70,6 +74,8 @@ func (b *Broker) admitTransaction(s *Session, tx *sdk.Transaction, all []publica
 		b.detectDuplicate(s, p)
 		if p.duplicate = p.duplicate || repeated; p.duplicate {
 			duplicates++
+		} else {
+			s.keepOrder(p)
 		}
 	}
 	if repeated || duplicates > 0 && duplicates == len(all) {
