@@ -14,10 +14,16 @@ import (
 // maxCasualties is how many instances may fail under one call before it is given up as their cause.
 const maxCasualties = 3
 
+var errGoneAlready = errors.New("it ended before it was asked")
+
 // An engine is the [sdk.Engine] of one selector plugin. It has the true list of filters, of which each
 // instance holds a replica.
 type engine struct {
 	*supervisor
+
+	// turns is held for reading during a call, and for writing during one that must be the only one.
+	turns      sync.RWMutex
+	quarantine quarantine
 
 	filtersMu sync.Mutex
 	filters   map[sdk.FilterID]host.Filter
@@ -52,43 +58,63 @@ func (e *engine) Remove(set sdk.SetID, id sdk.FilterID) {
 
 func (e *engine) Check(ctx context.Context, text string) error {
 	var refusal error
-	err := e.call(ctx, func(in *instance) error {
+	err := e.call(ctx, request{1, func(int) fingerprint { return fingerprintOf(text, nil) }, func(in *instance, _, _ int) error {
 		err := in.selector.Check(ctx, text)
 		if _, ok := errors.AsType[*sdk.SyntaxError](err); ok {
 			refusal, err = err, nil
 		}
 		return err
-	})
+	}})
 	if err != nil {
 		return err
 	}
 	return refusal
 }
 
-func (e *engine) Match(ctx context.Context, queries []sdk.Query) (verdicts []sdk.Verdict, err error) {
-	err = e.call(ctx, func(in *instance) error {
+func (e *engine) Match(ctx context.Context, queries []sdk.Query) ([]sdk.Verdict, error) {
+	var verdicts []sdk.Verdict
+	identify := func(i int) fingerprint { return fingerprintOf("", queries[i].Message) }
+	err := e.call(ctx, request{len(queries), identify, func(in *instance, from, to int) error {
 		if _, err := in.selector.catchUp(in.life); err != nil {
 			in.end(err) // Whatever becomes of this call, the replica lacks filters.
 			return err
 		}
-		verdicts, err = in.selector.Match(ctx, queries)
+		some, err := in.selector.Match(ctx, queries[from:to])
+		if from == 0 {
+			verdicts = some
+		} else {
+			verdicts = append(verdicts, some...)
+		}
 		return err
-	})
-	return verdicts, err
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return verdicts, nil
 }
 
 func (e *engine) Explain(ctx context.Context, text string, m *sdk.Message) (why string, err error) {
-	err = e.call(ctx, func(in *instance) error {
+	err = e.call(ctx, request{1, func(int) fingerprint { return fingerprintOf(text, m) }, func(in *instance, _, _ int) (err error) {
 		why, err = in.selector.Explain(ctx, text, m)
 		return err
-	})
+	}})
 	return why, err
 }
 
+// A request is some items for the plugin to work on, any of which may be the death of it.
+type request struct {
+	items    int
+	identify func(item int) fingerprint
+	try      func(in *instance, from, to int) error
+}
+
 // call tries one instance after another until one answers. An instance that gives an error is replaced.
-func (e *engine) call(ctx context.Context, try func(*instance) error) error {
+func (e *engine) call(ctx context.Context, r request) error {
+	if err := e.quarantine.check(r); err != nil {
+		return e.unavailable(ctx, err)
+	}
 	var deadline time.Time
-	for casualties := 1; ; casualties++ {
+	for casualties := 0; ; {
 		in := e.serving()
 		if in == nil {
 			if deadline.IsZero() {
@@ -99,19 +125,56 @@ func (e *engine) call(ctx context.Context, try func(*instance) error) error {
 				return e.unavailable(ctx, err)
 			}
 		}
-		err := try(in)
-		if err == nil {
+		attempt := e.tryTogether
+		if casualties == maxCasualties-1 {
+			attempt = e.tryAlone
+		}
+		switch err := attempt(ctx, in, r); {
+		case err == nil:
 			in.noteWork()
 			return nil
-		}
-		if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return ctx.Err()
-		}
-		in.end(err)
-		if casualties == maxCasualties {
-			return e.unavailable(ctx, fmt.Errorf("it failed %d times on this request: %w", casualties, err))
+		case errors.Is(err, errGoneAlready):
+		default:
+			if casualties++; casualties == maxCasualties {
+				return e.unavailable(ctx, fmt.Errorf("it failed %d times on this request: %w", casualties, err))
+			}
 		}
 	}
+}
+
+func (e *engine) tryTogether(ctx context.Context, in *instance, r request) error {
+	e.turns.RLock()
+	defer e.turns.RUnlock()
+	if in.life.Err() != nil {
+		return errGoneAlready
+	}
+	err := r.try(in, 0, r.items)
+	if err != nil && ctx.Err() == nil {
+		in.end(err)
+	}
+	return err
+}
+
+// tryAlone gives the plugin one item at a time and nothing else, so that a failure has one possible cause, and
+// nobody is turned away for another's message.
+func (e *engine) tryAlone(ctx context.Context, in *instance, r request) error {
+	e.turns.Lock()
+	defer e.turns.Unlock()
+	if in.life.Err() != nil {
+		return errGoneAlready
+	}
+	for item := range r.items {
+		if err := r.try(in, item, item+1); err != nil {
+			if ctx.Err() == nil {
+				in.end(err)
+				e.quarantine.add(r.identify(item), err)
+			}
+			return err
+		}
+	}
+	return nil
 }
 
 func (e *engine) unavailable(ctx context.Context, cause error) error {
@@ -147,6 +210,9 @@ func (e *engine) prepare(ctx context.Context, next, old *instance) error {
 			return fmt.Errorf("the new one refuses %q, which is in use: %s", filter.Text, failure.Cause)
 		}
 		e.log.Warn("a selector in use fails on every message", "selector", filter.Text, "error", failure.Cause)
+	}
+	if old != nil {
+		e.quarantine.clear() // The operator may have put in the cure.
 	}
 	return nil
 }

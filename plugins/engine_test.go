@@ -31,7 +31,7 @@ func TestEngineStartsOnFirstUseAndMatchesBySet(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode Mode) {
 		h := newHost(t, Config{Mode: mode})
 		e := h.Engine("word")
-		if status := statusOf(t, h, "word"); status.State != Idle || status.Mode != mode {
+		if status := statusOf(t, h, "word"); status.State != Idle || !status.Healthy || status.Mode != mode {
 			t.Errorf("before any use: %+v", status)
 		}
 		e.Add(1, 10, "apple")
@@ -106,7 +106,7 @@ func TestVerdictsStayRightThroughKillsAndReplacements(t *testing.T) {
 		})
 	}
 	for life := range 6 {
-		eventually(t, "the plugin is back", func() bool { s := statusOf(t, h, "word"); return s.Healthy && s.Restarts == life })
+		eventually(t, "the plugin is back", func() bool { s := statusOf(t, h, "word"); return s.State == Running && s.Restarts == life })
 		for worker := range workers {
 			enough := rounds[worker].Load() + 20
 			eventually(t, "every worker has gone on", func() bool { return rounds[worker].Load() >= enough })
@@ -118,16 +118,6 @@ func TestVerdictsStayRightThroughKillsAndReplacements(t *testing.T) {
 			must(t, err)
 		}
 	}
-}
-
-func TestMessageThatCrashesThePluginIsGivenUp(t *testing.T) {
-	t.Parallel()
-	h := newHost(t, Config{})
-	e := h.Engine("word")
-	e.Add(1, 1, "apple")
-	_, err := e.Match(t.Context(), query("exit", 1))
-	wantError(t, err, "(2551)", "failed 3 times", "exit status 7")
-	wantMatched(t, e, query("apple", 1), 1)
 }
 
 func TestUninstalledEngineFailsAtOnceAndCanBeInstalledLater(t *testing.T) {

@@ -43,6 +43,8 @@ func TestMain(m *testing.M) {
 		plugin.ServeSelector(func(sdk.Environment) (sdk.Selector, error) { return wordSelector{banned: "apple"}, nil })
 	case "wal":
 		plugin.ServeStore(wal.New)
+	case "memory":
+		plugin.ServeStore(memory.New)
 	case "illiterate":
 		plugin.ServeStore(func(sdk.Environment) (sdk.Store, error) { return illiterateStore{}, nil })
 	}

@@ -33,7 +33,7 @@ type Status struct {
 	// PID is 0 unless the plugin is running as a process.
 	PID      int `json:"pid"`
 	Restarts int `json:"restarts"`
-	// Healthy reports that the plugin is running.
+	// Healthy reports that the plugin works, or has not been needed.
 	Healthy bool  `json:"healthy"`
 	State   State `json:"state"`
 	// LastError is why it last failed, and stays after it has recovered.
@@ -61,7 +61,7 @@ func (h *Host) Status() []Status {
 }
 
 func (h *Host) status(id identity) Status {
-	status := Status{Kind: id.kind, Name: id.name, Mode: Process, State: Idle}
+	status := Status{Kind: id.kind, Name: id.name, Mode: Process, State: Idle, Healthy: true}
 	if from, err := h.find(id); err == nil {
 		status.Mode = from.mode
 	}
@@ -71,12 +71,17 @@ func (h *Host) status(id identity) Status {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status.State, status.Restarts = s.state, max(s.lives-1, 0)
+	status.State, status.Restarts, status.Healthy = s.state, max(s.lives-1, 0), s.state == Idle
 	if s.lastErr != nil {
 		status.LastError = s.lastErr.Error()
 	}
 	if in := s.serving(); in != nil {
 		status.Mode, status.PID, status.Healthy = in.mode, in.pid(), true
+		if store, ok := s.role.(*store); ok {
+			if err := store.trouble(in); err != nil {
+				status.Healthy, status.LastError = false, err.Error()
+			}
+		}
 	} else if s.state == Running {
 		status.State = Restarting
 	}

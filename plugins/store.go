@@ -17,8 +17,9 @@ import (
 type store struct {
 	*supervisor
 	// writing keeps an instance from being closed in the middle of Acquire, Renew or Commit.
-	writing  sync.Mutex
-	volatile atomic.Bool
+	writing sync.Mutex
+	// Neither is set before the first lease.
+	volatile, durable atomic.Bool
 	// acquired holds the outcome of the latest Acquire.
 	acquired atomic.Pointer[acquisition]
 }
@@ -26,6 +27,8 @@ type store struct {
 type acquisition struct {
 	by  *instance
 	err error
+	// granted stays set once that instance has had a lease.
+	granted bool
 }
 
 func (h *Host) newStore(name string) *store {
@@ -46,10 +49,16 @@ func (s *store) Acquire(ctx context.Context) (sdk.Lease, error) {
 		return sdk.Lease{}, s.down()
 	}
 	lease, err := in.store.Acquire(ctx)
-	if err == nil {
+	switch {
+	case err != nil:
+	case lease.Volatile && s.durable.Load():
+		// The core would take it for a volatile store that has restarted, and go on with nothing.
+		lease, err = sdk.Lease{}, fmt.Errorf("%v is now a volatile store, which has none of the broker's data", s.id)
+	default:
 		s.volatile.Store(lease.Volatile)
+		s.durable.Store(!lease.Volatile)
 	}
-	s.acquired.Store(&acquisition{in, err})
+	s.acquired.Store(&acquisition{in, err, err == nil || s.owner() == in})
 	return lease, err
 }
 
@@ -95,11 +104,19 @@ func (s *store) Scan(ctx context.Context, r sdk.Range, visit func(key, value []b
 
 func (s *store) Close() error { return s.stop() }
 
-// owner returns the serving instance if it has been asked to acquire the store. A new one is asked nothing
+// owner returns the serving instance if it has acquired the store. A new one is asked nothing
 // else first, so a careless plugin cannot answer "no such key" from data that it has not opened.
 func (s *store) owner() *instance {
-	if in, last := s.serving(), s.acquired.Load(); last != nil && last.by == in {
+	if in, last := s.serving(), s.acquired.Load(); last != nil && last.by == in && last.granted {
 		return in
+	}
+	return nil
+}
+
+// trouble says why a running instance has not opened the store. A standby's is fenced, which is none.
+func (s *store) trouble(in *instance) error {
+	if last := s.acquired.Load(); last != nil && last.by == in && !errors.Is(last.err, sdk.ErrFenced) {
+		return last.err
 	}
 	return nil
 }

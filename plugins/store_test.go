@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -132,5 +133,21 @@ func TestLargestValueCrossesToAProcess(t *testing.T) {
 	must(t, err)
 	if values[0] != nil || !bytes.Equal(values[1], value) {
 		t.Errorf("got values of %d and %d bytes", len(values[0]), len(values[1]))
+	}
+}
+
+func TestVolatileStoreDoesNotSucceedADurableOne(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := newHost(t, Config{Dir: dir})
+	o := newOwner(t, h, "wal")
+	install(t, dir, "graftmq-storage-wal", `exec "$TEST" memory`)
+	must(t, h.supervisor(identity{"storage", "wal"}).replace(t.Context()))
+	_, err := o.store.Acquire(t.Context())
+	wantError(t, err, "is now a volatile store")
+	_, err = o.store.Get(t.Context(), [][]byte{[]byte("k")})
+	wantError(t, err, "yet to be acquired")
+	if status := statusOf(t, h, "wal"); status.Healthy || !strings.Contains(status.LastError, "is now a volatile store") {
+		t.Errorf("got %+v", status)
 	}
 }

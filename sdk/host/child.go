@@ -107,6 +107,11 @@ func (c *child) readStdout(line string) {
 			c.Name(), fields[1], handshake.Version, advice))
 		return
 	}
+	// go-plugin takes a sixth field for a certificate, and panics on one unless it was told to use TLS.
+	if extras := strings.Split(line, "|"); len(extras) > 5 && extras[5] != "" {
+		c.abort(fmt.Errorf("%s offers a certificate in its handshake: a plugin must serve without TLS", c.Name()))
+		return
+	}
 	_, _ = io.WriteString(c.handshakeOut, line+"\n") // go-plugin reports a handshake that it did not get.
 }
 

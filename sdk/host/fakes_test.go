@@ -2,14 +2,17 @@ package host
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -110,6 +113,16 @@ func (napStore) Commit(ctx context.Context, b sdk.Batch) error {
 	return nil
 }
 
+func (napStore) Get(ctx context.Context, _ [][]byte) ([][]byte, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func (napStore) Scan(ctx context.Context, _ sdk.Range, _ func(_, _ []byte) error) (uint64, error) {
+	<-ctx.Done()
+	return 0, ctx.Err()
+}
+
 func (s napStore) Close() error { return os.WriteFile(filepath.Join(s.dir, "closed"), nil, 0o600) }
 
 // A foreign plugin follows plugin.proto without go-plugin or the SDK, apart from its flaw.
@@ -126,6 +139,9 @@ func (f foreign) serve() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	case "old":
 		fmt.Println("1|0|unix|nowhere|grpc")
+	case "certified":
+		certificate := httptest.NewTLSServer(nil).Certificate()
+		fmt.Println("1|1|unix|nowhere|grpc|" + base64.RawStdEncoding.EncodeToString(certificate.Raw))
 	case "garbled":
 		fmt.Println("1|1|pigeon|loft|grpc")
 	}
@@ -152,6 +168,8 @@ func (f foreign) Ping(ctx context.Context, _ *pb.PingRequest) (*pb.PingResponse,
 	if f.flaw == "deaf" {
 		<-ctx.Done()
 	}
+	stall.Lock()
+	defer stall.Unlock()
 	return &pb.PingResponse{}, nil
 }
 
@@ -190,7 +208,17 @@ func (foreign) Acquire(context.Context, *pb.AcquireRequest) (*pb.AcquireResponse
 
 func (foreign) Commit(stream pb.Store_CommitServer) error { return stream.Send(&pb.CommitResponse{}) }
 
-func (foreign) Get(*pb.GetRequest, pb.Store_GetServer) error { return nil }
+// stall stands for a process that does nothing else while it copies a very large value.
+var stall sync.Mutex
+
+func (f foreign) Get(*pb.GetRequest, pb.Store_GetServer) error {
+	if f.flaw == "stalling" {
+		stall.Lock()
+		defer stall.Unlock()
+		time.Sleep(3 * time.Second)
+	}
+	return nil
+}
 
 func (foreign) Scan(_ *pb.ScanRequest, stream pb.Store_ScanServer) error {
 	return stream.Send(&pb.ScanResponse{Entries: []*pb.Entry{{Key: []byte("b")}, {Key: []byte("a")}}})

@@ -26,9 +26,10 @@ import (
 func TestFailedStartsSayWhy(t *testing.T) {
 	t.Parallel()
 	for name, want := range map[string]string{
-		"foreign selector old":     "version 0 of the plugin protocol, and this broker version 1: build it again",
-		"foreign selector garbled": "the handshake with",
-		"foreign toaster":          `its kind is "toaster"`,
+		"foreign selector old":       "version 0 of the plugin protocol, and this broker version 1: build it again",
+		"foreign selector garbled":   "the handshake with",
+		"foreign selector certified": "must serve without TLS",
+		"foreign toaster":            `its kind is "toaster"`,
 	} {
 		_, err := Start(t.Context(), role(name), sdk.Environment{})
 		wantError(t, err, want)

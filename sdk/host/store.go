@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
@@ -75,7 +79,7 @@ func (s *remoteStore) Get(ctx context.Context, keys [][]byte) ([][]byte, error) 
 	}
 	values := make([][]byte, 0, len(keys))
 	for len(values) <= len(keys) {
-		response, err := stream.Recv()
+		response, err := receive(s.process, stream)
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -108,7 +112,7 @@ func (s *remoteStore) Scan(ctx context.Context, r sdk.Range, visit func(key, val
 	var last *pb.ScanResponse
 	var previous []byte
 	for visited := 0; ; {
-		response, err := stream.Recv()
+		response, err := receive(s.process, stream)
 		if errors.Is(err, io.EOF) && last != nil {
 			return last.Sequence, nil
 		} else if err != nil {
@@ -134,6 +138,17 @@ func (s *remoteStore) Scan(ctx context.Context, r sdk.Range, visit func(key, val
 		}
 		last = response
 	}
+}
+
+// receive waits for the next part of an answer. It has a timer of its own, because the watchdog would take the
+// answers to commits and renewals for progress.
+func receive[Response any](p *Process, stream grpc.ServerStreamingClient[Response]) (*Response, error) {
+	p.debts.reads.Add(1)
+	defer p.debts.reads.Add(-1)
+	defer time.AfterFunc(p.limits.store, func() {
+		p.child.fail(fmt.Errorf("the plugin was killed: it was stuck in a read for %v", p.limits.store))
+	}).Stop()
+	return stream.Recv()
 }
 
 func (s *remoteStore) Close() error { return s.process.Stop() }

@@ -54,8 +54,10 @@ func (s *remoteStore) exchange(ctx context.Context, request *pb.Batch) (_ *pb.Co
 		life, hangUp := context.WithCancel(s.process.child.life)
 		line := &commitLine{hangUp: hangUp}
 		if s.commitSocket != "" {
-			line.exchange, err = openShortcut(life, s.commitSocket)
-		} else {
+			line.exchange, _ = openShortcut(life, s.commitSocket)
+		}
+		// A socket that has gone, as files in a temporary folder do, must not end all commits.
+		if line.exchange == nil {
 			line.exchange, err = openStream(life, s.client)
 		}
 		if err != nil {

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"os"
 	"testing"
 	"time"
 
@@ -80,4 +81,33 @@ func TestNonsenseFromAStoreEndsIt(t *testing.T) {
 		wantError(t, call(p.Store()), want)
 		<-p.Done()
 	}
+}
+
+func TestLargeAnswerIsNoHang(t *testing.T) {
+	t.Parallel()
+	limits := defaultLimits
+	limits.ping = 2 * time.Second
+	_, err := run(t, "foreign storage stalling", sdk.Environment{}, limits).Store().Get(t.Context(), nil)
+	must(t, err)
+}
+
+func TestStoreStuckInAReadIsKilled(t *testing.T) {
+	t.Parallel()
+	limits := defaultLimits
+	limits.store = 200 * time.Millisecond
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	_, err := run(t, "go storage", sdk.Environment{}, limits).Store().Get(ctx, [][]byte{{1}})
+	wantError(t, err, "stuck in a read")
+	_, err = run(t, "go storage", sdk.Environment{}, limits).Store().Scan(ctx, sdk.Range{}, nil)
+	wantError(t, err, "stuck in a read")
+}
+
+func TestCommitsOutliveTheirSocket(t *testing.T) {
+	t.Parallel()
+	store := run(t, "go storage", sdk.Environment{}, defaultLimits).Store()
+	_, err := store.Acquire(t.Context())
+	must(t, err)
+	must(t, os.Remove(store.(*remoteStore).commitSocket))
+	must(t, store.Commit(t.Context(), sdk.Batch{Sequence: 1}))
 }

@@ -20,13 +20,15 @@ type limits struct {
 	handshake, start, stop time.Duration
 	// ping finds a frozen process. One that waits for a slow disk still answers.
 	ping time.Duration
+	// read is added to ping during a store's Get or Scan, whose values may be very large.
+	read time.Duration
 	// selector and store find a live process that is stuck in a request.
 	selector, store time.Duration
 }
 
 var defaultLimits = limits{
 	handshake: 10 * time.Second, start: 30 * time.Second, stop: 5 * time.Second,
-	ping: 4 * time.Second, selector: 5 * time.Second, store: time.Minute,
+	ping: 4 * time.Second, read: 8 * time.Second, selector: 5 * time.Second, store: time.Minute,
 }
 
 // debts counts the requests that a plugin has been sent and has answered, which costs a hot path less than
@@ -37,6 +39,8 @@ type debts struct {
 	limit atomic.Int64
 	// bytes is the size of the requests that are owed an answer.
 	bytes atomic.Int64
+	// reads counts the callers who wait for part of an answer whose size they cannot know.
+	reads atomic.Int64
 }
 
 func (d *debts) ask(bytes int) {
@@ -64,7 +68,7 @@ func (p *Process) watch() {
 	defer ticker.Stop()
 
 	pongs := make(chan uint64, 1)
-	var pinging bool
+	var pinging, reading bool
 	var silent, stuck, excused time.Duration
 	var progress, answered uint64
 	for ticks := 1; ; {
@@ -75,7 +79,7 @@ func (p *Process) watch() {
 			if latest != progress {
 				progress, stuck = latest, 0
 			}
-			pinging, silent = false, 0
+			pinging, reading, silent = false, false, 0
 			continue
 		case <-ticker.C:
 			ticks++
@@ -84,7 +88,8 @@ func (p *Process) watch() {
 		if pinging {
 			silent += tick
 		} else if ticks%ticksPerPing == 0 {
-			pinging = true
+			// A read that begins after the ping is not what holds up its answer.
+			pinging, reading = true, p.debts.reads.Load() > 0
 			go p.ping(pongs)
 		}
 		stuck += tick
@@ -92,7 +97,11 @@ func (p *Process) watch() {
 			answered, stuck = latest, 0
 		}
 
-		if allowance := p.debts.allowance(); allowance > 0 {
+		allowance := p.debts.allowance()
+		if reading {
+			allowance += p.limits.read
+		}
+		if allowance > 0 {
 			excused = max(excused, allowance)
 		} else if !pinging {
 			excused = 0

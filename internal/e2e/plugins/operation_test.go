@@ -66,7 +66,7 @@ func TestList(t *testing.T) {
 		t.Errorf("got %+v", wal)
 	}
 	want(t, b.CLI("", "plugin", "list", "--json"), 0,
-		`{"kind":"selector","name":"cel","mode":"linked","pid":0,"restarts":0,"healthy":false,"state":"idle"}`,
+		`{"kind":"selector","name":"cel","mode":"linked","pid":0,"restarts":0,"healthy":true,"state":"idle"}`,
 		fmt.Sprintf(`{"kind":"storage","name":"wal","mode":"process","pid":%d,"restarts":0,"healthy":true,"state":"running"}`, wal.PID))
 	want(t, b.CLI("", "plugin", "restart", "wall"), 1, `there is no plugin "wall"`)
 }
