@@ -84,12 +84,22 @@ auth:
   insecure_allow_anonymous: false
 
 console:
-  # Whether to serve /metrics, /healthz and /readyz.
+  # Whether to serve the web console, /metrics, /healthz and /readyz.
   # Takes: true or false
   enabled: true
   # Where to serve them.
   # Takes: HOST:PORT, the port up to 65535
   #listen: 127.0.0.1:9090
+  # The host names by which browsers may reach the console, beside localhost and any IP address.
+  # Takes: list of names
+  allowed_hosts: ""
+  tls:
+    # A PEM file with the console's certificate chain, which turns TLS on for all its routes.
+    # Takes: file
+    cert: ""
+    # A PEM file with that certificate's private key.
+    # Takes: file
+    key: ""
 
 transports:
   grpc:

@@ -36,6 +36,9 @@ type Config struct {
 	Console   Listener
 	Auth      Auth
 
+	ConsoleTLS   TLS
+	ConsoleHosts []string
+
 	table   []Setting
 	entries map[string]Entry
 }

@@ -73,9 +73,15 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 			Help: "Whether a client with no login may do everything even though other machines can reach a listener."},
 
 		{Key: "console.enabled", Default: "true", Type: boolean(&c.Console.Enabled),
-			Help: "Whether to serve /metrics, /healthz and /readyz."},
+			Help: "Whether to serve the web console, /metrics, /healthz and /readyz."},
 		{Key: "console.listen", Port: 9090, Type: address(&c.Console.Listen),
 			Help: "Where to serve them."},
+		{Key: "console.allowed_hosts", Type: list("names", &c.ConsoleHosts),
+			Help: "The host names by which browsers may reach the console, beside localhost and any IP address."},
+		{Key: "console.tls.cert", Type: text("file", &c.ConsoleTLS.Cert),
+			Help: "A PEM file with the console's certificate chain, which turns TLS on for all its routes."},
+		{Key: "console.tls.key", Type: text("file", &c.ConsoleTLS.Key),
+			Help: "A PEM file with that certificate's private key."},
 
 		{Key: "transports.grpc.enabled", Default: "true", Type: boolean(&c.Native.Enabled),
 			Help: "Whether to serve the native protocol, which the command line and the Go client speak."},

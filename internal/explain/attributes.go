@@ -8,8 +8,8 @@ import (
 	"github.com/graftmq/graftmq/internal/auth"
 )
 
-// attributes lists those that bear on a publication, spelled as DISPLAY TPSTATUS spells them.
-func (v Viewer) attributes(a *core.ResolvedAttributes) []Attribute {
+// Attributes lists those that bear on a publication, spelled as DISPLAY TPSTATUS spells them.
+func (v Viewer) Attributes(a *core.ResolvedAttributes) []Attribute {
 	either := func(name string, s core.Inherited[core.Switch], yes, no string) Attribute {
 		if s.Value == core.Yes {
 			return Attribute{Name: name, Value: yes, From: s.From}

@@ -48,7 +48,7 @@ func (v Viewer) Explain(ctx context.Context, sender core.Principal, send sdk.Sen
 		return r, nil
 	}
 	if v.seesTopic(r.Topic) {
-		r.Attributes = v.attributes(x.Attributes)
+		r.Attributes = v.Attributes(x.Attributes)
 	}
 	for _, c := range x.Subscriptions {
 		if v.sees(c.Subscription) && x.Level == c.Subscription.Level {

@@ -34,12 +34,9 @@ func (s *Server) listen(ctx context.Context) (err error) {
 		s.native = s.newNative(security)
 	}
 	if s.config.Console.Enabled {
-		listener, err := s.bind(ctx, consoleName, s.config.Console.Listen)
-		if err != nil {
+		if err := s.listenConsole(ctx); err != nil {
 			return err
 		}
-		s.console = s.newConsole()
-		go s.serve(consoleName, s.console.Serve, listener)
 	}
 
 	names := s.config.EnabledTransports()

@@ -77,10 +77,11 @@ func loginPolicy(c *config.Config, addresses map[string]string) (required bool, 
 			warnings = append(warnings, fmt.Sprintf(
 				"whoever reaches the %s listener on %s may do everything, because auth.insecure_allow_anonymous is true", name, address))
 		}
+		section := config.Transports + "." + name
 		if name == consoleName {
-			warnings = append(warnings, fmt.Sprintf(
-				"the console on %s has no TLS, so passwords for /metrics cross the network as they are; put it behind a proxy that has", address))
-		} else if section := config.Transports + "." + name; c.Entry(section+".tls.cert").Value == "" {
+			section = consoleName
+		}
+		if c.Entry(section+".tls.cert").Value == "" {
 			warnings = append(warnings, fmt.Sprintf(
 				"the %s listener on %s has no TLS, so passwords and messages cross the network as they are; set %s.tls.cert and %[3]s.tls.key",
 				name, address, section))

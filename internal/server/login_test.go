@@ -24,7 +24,8 @@ func TestWhoMustLogIn(t *testing.T) {
 		{name: "a plugin's second address", listener: "mine.2", address: "192.0.2.1:1", required: true, warnings: []string{"transports.mine.tls.cert"}},
 		{name: "a plugin with TLS", listener: "mine", address: "192.0.2.1:1", settings: []string{"transports.mine.tls.cert=c"}, required: true},
 		{name: "native TLS", listener: "grpc", address: "192.0.2.1:1", settings: []string{"transports.grpc.tls.cert=c"}, required: true},
-		{name: "the console", listener: "console", address: "192.0.2.1:1", required: true, warnings: []string{"/metrics"}},
+		{name: "the console", listener: "console", address: "192.0.2.1:1", required: true, warnings: []string{"set console.tls.cert"}},
+		{name: "the console with TLS", listener: "console", address: "192.0.2.1:1", settings: []string{"console.tls.cert=c"}, required: true},
 		{name: "the default spelled out", listener: "grpc", address: "192.0.2.1:1", settings: []string{"auth.required=false"}, required: true, warnings: []string{noTLS}},
 		{name: "switched off", listener: "grpc", address: "192.0.2.1:1", settings: []string{"auth.insecure_allow_anonymous=true"}, warnings: []string{open, noTLS}},
 	} {

@@ -1,0 +1,52 @@
+import { call } from "../api.js";
+import { h } from "../dom.js";
+import { attributeGrid, backlogColumns, display, listing, messageBrowser } from "../listing.js";
+import { live } from "../live.js";
+import { badge, card, figure, name, route } from "../widgets.js";
+
+/** @import { Column } from "../widgets.js" */
+
+/** @param {{name: string, id: string}} s */
+const label = (s) => (s.name.trim() ? name(s.name) : h("i", {}, `unnamed ${s.id.replace(/^0+/, "")}`));
+
+/** @param {{name: string, id: string}} s */
+export const subscriptionLink = (s) => h("a", { href: route("subscriptions", { id: s.id }) }, label(s));
+
+/** @type {Column<SubscriptionRow>} */
+export const patternColumn = { title: "Topic and selector", cell: (s) => [name(s.topic), s.selector && h("div", { class: "note" }, name(s.selector))] };
+
+/** @type {Column<SubscriptionRow>[]} */
+const columns = [
+  { title: "Subscription", cell: (s) => [subscriptionLink(s), !s.durable && badge("non-durable"), s.paused && badge("paused", "warn")] },
+  patternColumn,
+  ...backlogColumns,
+  { title: "Delivered", numeric: true, cell: (s) => figure(s.delivered) },
+  { title: "Filtered", numeric: true, cell: (s) => figure(s.filtered) },
+  { title: "Skipped", numeric: true, cell: (s) => figure(s.skipped) },
+  { title: "Dead", numeric: true, cell: (s) => figure(s.dead_lettered) },
+];
+
+/** @param {Visit} visit */
+export function subscriptions(visit) {
+  const id = visit.params.get("id");
+  if (id) return subscription(id, visit.signal);
+  const layout = { page: "subscriptions", hint: "Filter by name or topic", switches: { deepest: "Furthest behind first" }, columns };
+  return [h("h1", {}, "Subscriptions"), listing(visit, layout, (query, signal) => call("subscriptions", query, signal))];
+}
+
+/**
+ * @param {string} id
+ * @param {AbortSignal} left
+ */
+function subscription(id, left) {
+  const title = h("span");
+  const backlog = h("div");
+  const attributes = live(left, 0, async (signal) => {
+    const found = await display("SUB SUBID", id, signal);
+    const value = (/** @type {string} */ key) => found.find((a) => a.name === key)?.value ?? "";
+    title.replaceChildren(label({ name: value("SUB"), id }));
+    backlog.replaceChildren(messageBrowser(left, value("DEST")).element);
+    return attributeGrid(found);
+  });
+  return [h("h1", {}, h("a", { href: route("subscriptions") }, "Subscriptions"), " / ", title), backlog, card("Attributes", attributes.element)];
+}

@@ -1,0 +1,121 @@
+package console
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/explain"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// glimpseBytes is how much of a retained body a row of the tree shows.
+const glimpseBytes = 80
+
+type topicsQuery struct {
+	query
+	// Path is the levels of the parent. It is empty for the root.
+	Path []string
+}
+
+type topicRow struct {
+	Level string `json:"level"`
+	// Hidden marks a node that the caller may not display, on the way to one that it may. Nothing else is set.
+	Hidden        bool   `json:"hidden"`
+	Object        string `json:"object"`
+	Children      int    `json:"children"`
+	Publishers    int    `json:"publishers"`
+	Subscribers   int    `json:"subscribers"`
+	RetainedBelow int    `json:"retained_below"`
+	// Value is the start of the retained body, if there is one that the caller may read.
+	Value *body `json:"value,omitempty"`
+}
+
+func listTopics(_ context.Context, who Caller, q topicsQuery) (page[topicRow], error) {
+	levels := pageOf(func(yield func(string) bool) {
+		for level := range who.levelsBelow(q.Path) {
+			if q.matches(level) && !yield(level) {
+				return
+			}
+		}
+	}, q.Offset, strings.Compare)
+	p := page[topicRow]{Rows: []topicRow{}, Offset: levels.Offset, Size: levels.Size, Total: levels.Total}
+	for _, level := range levels.Rows {
+		row, topic := topicRow{Level: level, Hidden: true}, strings.Join(slices.Concat(q.Path, []string{level}), "/")
+		if who.seesTopic(topic) {
+			b, _ := who.Broker.Branch(topic)
+			row = topicRow{Level: level, Object: b.Object, Children: b.Children, Publishers: b.Publishers, Subscribers: b.Subscribers, RetainedBelow: b.RetainedBelow}
+			if m, _ := who.retainedAt(b); m != nil {
+				row.Value = new(bodyOf(m.Body, glimpseBytes))
+			}
+		}
+		p.Rows = append(p.Rows, row)
+	}
+	return p, nil
+}
+
+// levelsBelow lists what the caller may know of a node's children. A right on a topic object holds for all below it,
+// so under a node that is hidden there are only the ways to such objects.
+func (who Caller) levelsBelow(path []string) iter.Seq[string] {
+	seesAll := who.Broker.Authorize(who.Principal, auth.RightDisplay, core.Object{Type: core.ObjectTopic, Name: core.BaseTopic}) == nil
+	if seesAll || len(path) > 0 && who.seesTopic(strings.Join(path, "/")) {
+		return who.Broker.Levels(path)
+	}
+	ways := map[string]bool{}
+	for object := range who.Broker.Topics("") {
+		levels := strings.Split(object.Topic, "/")
+		if object.Topic != "" && len(levels) > len(path) && slices.Equal(levels[:len(path)], path) && who.seesTopic(object.Topic) {
+			ways[levels[len(path)]] = true
+		}
+	}
+	return maps.Keys(ways)
+}
+
+// retainedAt gives a retained publication to those who could have it by subscribing.
+func (who Caller) retainedAt(b core.Branch) (*sdk.Message, error) {
+	if !b.Retained {
+		return nil, nil
+	}
+	if err := who.Broker.AuthorizeTopic(who.Principal, core.RightSubscribe, b.Topic); err != nil {
+		return nil, err
+	}
+	if b.Attributes.Subscribe.Value != core.Yes && !who.Authority.IsAdmin(who.Principal) {
+		return nil, sdk.Errorf(sdk.ReasonNotAuthorized, "the topic has SUB(DISABLED)")
+	}
+	return who.Broker.RetainedAt(b.Topic), nil
+}
+
+type topicDetail struct {
+	Object      string                `json:"object"`
+	Publishers  int                   `json:"publishers"`
+	Attributes  []explain.Attribute   `json:"attributes"`
+	Subscribers page[subscriptionRow] `json:"subscribers"`
+	Retained    *message              `json:"retained,omitempty"`
+	// Withheld says why a retained publication is not shown.
+	Withheld string `json:"withheld,omitempty"`
+}
+
+func describeTopic(_ context.Context, who Caller, topic string) (topicDetail, error) {
+	if err := who.audited(who.Broker.AuthorizeTopic(who.Principal, auth.RightDisplay, topic)); err != nil {
+		return topicDetail{}, err
+	}
+	b, exists := who.Broker.Branch(topic)
+	if !exists {
+		return topicDetail{}, sdk.Errorf(sdk.ReasonUnknownObject,
+			"topic %.200q is not in the tree: it has no topic object, publisher, subscription or retained publication", topic)
+	}
+	detail := topicDetail{
+		Object: b.Object, Publishers: b.Publishers, Attributes: who.viewer().Attributes(&b.Attributes),
+		Subscribers: who.subscriptionPage(slices.Values(who.Broker.Subscribers(topic)), objectsQuery{}),
+	}
+	if m, err := who.retainedAt(b); err != nil {
+		detail.Withheld = detailOf(err)
+	} else if m != nil {
+		detail.Retained = new(messageOf(m))
+	}
+	return detail, nil
+}

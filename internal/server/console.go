@@ -1,0 +1,110 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/console"
+	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// listenConsole serves the web console and the monitoring routes.
+func (s *Server) listenConsole(ctx context.Context) error {
+	security, err := consoleSecurity(s.config.ConsoleTLS)
+	if err != nil {
+		return err
+	}
+	listener, err := s.bind(ctx, consoleName, s.config.Console.Listen)
+	if err != nil {
+		return err
+	}
+	ctx, stopped := context.WithCancel(context.WithoutCancel(ctx))
+	s.console = &http.Server{
+		Handler: s.consoleRoutes(ctx), TLSConfig: security, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	go s.serve(consoleName, func(listener net.Listener) error {
+		defer stopped()
+		if security != nil {
+			return s.console.ServeTLS(listener, "", "")
+		}
+		return s.console.Serve(listener)
+	}, listener)
+	return nil
+}
+
+func consoleSecurity(files config.TLS) (*tls.Config, error) {
+	if files == (config.TLS{}) {
+		return nil, nil
+	}
+	if files.Cert == "" || files.Key == "" {
+		return nil, errors.New("TLS needs both of console.tls.cert and console.tls.key")
+	}
+	pair, err := ReadKeyPair(files.Cert, files.Key)
+	if err != nil {
+		return nil, fmt.Errorf("console.tls.cert %s and console.tls.key %s: %w", files.Cert, files.Key, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// consoleRoutes has /healthz answer from the moment the process listens, and /readyz only while clients can connect.
+func (s *Server) consoleRoutes(ctx context.Context) http.Handler {
+	hosts := console.Hosts(slices.Concat(s.config.ConsoleHosts, []string{s.config.Console.Listen}))
+	routes := http.NewServeMux()
+	routes.Handle("GET /healthz", console.GuardProbe(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })))
+	routes.Handle("GET /readyz", console.GuardProbe(http.HandlerFunc(s.serveReadiness)))
+	routes.Handle("GET /metrics", hosts.GuardScrape(http.HandlerFunc(s.serveMetrics)))
+	routes.Handle("/", hosts.Guard(console.New(ctx, console.Options{
+		Login: s.consoleLogin,
+		Broker: func() *core.Broker {
+			if b := s.broker.Load(); b != nil {
+				return b.core
+			}
+			return nil
+		},
+		Traces: s.telemetry.Live,
+		Calls: []console.Call{
+			consoleCall("plugins", s.listPlugins),
+			consoleCall("restart-plugin", s.restartPlugin),
+			consoleCall("replay", replayForConsole),
+		},
+	})))
+	return routes
+}
+
+func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	if _, err := s.serving(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ready")
+}
+
+func (s *Server) consoleLogin(ctx context.Context, options sdk.ConnectOptions) (console.Caller, error) {
+	who, err := s.login(ctx, options)
+	if err != nil {
+		return console.Caller{}, err
+	}
+	return console.Caller{Broker: who.core, Admin: who.admin, Authority: who.auth, Principal: who.principal}, nil
+}
+
+// consoleCall gives the console a control call, with the same checks and audit records as the command line.
+func consoleCall[Request, Reply any](name string, run func(context.Context, caller, Request, func(Reply) error) error) console.Call {
+	return console.Handle(name, func(ctx context.Context, who console.Caller, request Request, reply func(Reply) error) error {
+		return run(ctx, caller{&broker{core: who.Broker, admin: who.Admin, auth: who.Authority}, who.Principal}, request, reply)
+	})
+}
+
+func replayForConsole(ctx context.Context, who caller, pick control.DeadLetters, reply func(console.Replay) error) error {
+	return replayDeadLetters(ctx, who, pick, func(r core.Replay) error { return reply(console.ReplayOf(r)) })
+}
