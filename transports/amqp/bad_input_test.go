@@ -79,6 +79,17 @@ func TestAnEndlessMessageLosesItsLink(t *testing.T) {
 	r.equal(p.deliver(1, "", data("fine")), accepted)
 }
 
+func TestUnfinishedMessagesHaveALimitTogether(t *testing.T) {
+	r := start(t, brokertest.Options{})
+	p := r.peer()
+	const part, parts, links = 60_000, 70, 18 // Each message is within MAXMSGL, and all are just over 69 MiB.
+	for handle := range uint32(links) {
+		p.write(encode(frame.Attach{Handle: handle, Target: target("Q")}) +
+			strings.Repeat(transfer(frame.Transfer{Handle: handle, ID: handle, More: true}, make([]byte, part)), parts))
+	}
+	r.equal(strings.HasPrefix(p.closed(frame.ResourceLimitExceeded), "unfinished messages"), true)
+}
+
 // Whatever a client does, short of accepting or rejecting them, the messages of a queue are all there when it has gone.
 func TestRandomConversationsLoseNothing(t *testing.T) {
 	const count = 30

@@ -58,6 +58,50 @@ func TestPasswordsAndRights(t *testing.T) {
 	}
 }
 
+// saslFrame is a sasl-init if it has a mechanism, and else a sasl-response.
+type saslFrame struct{ mechanism, response string }
+
+func (f saslFrame) Write(w *codec.Writer) {
+	if f.mechanism == "" {
+		w.List(codec.SASLResponse)
+	} else {
+		w.List(codec.SASLInit)
+		w.Symbol(f.mechanism)
+	}
+	w.Binary([]byte(f.response))
+	w.End()
+}
+
+func TestSASLExchanges(t *testing.T) {
+	r := start(t, brokertest.Options{})
+	r.addUser("correct horse", "alice", "--group", "mqm")
+	for name, c := range map[string]struct {
+		frames []saslFrame
+		want   frame.LoginOutcome
+	}{
+		"PLAIN after a challenge":        {[]saslFrame{{"PLAIN", ""}, {"", "alice\x00alice\x00correct horse"}}, frame.LoginAccepted},
+		"PLAIN for another user":         {[]saslFrame{{"PLAIN", "bob\x00alice\x00correct horse"}}, frame.LoginRefused},
+		"PLAIN without a password":       {[]saslFrame{{"PLAIN", "alice"}}, frame.LoginRefused},
+		"EXTERNAL without a certificate": {[]saslFrame{{"EXTERNAL", ""}}, frame.LoginRefused},
+	} {
+		w := codec.Writer{Bytes: []byte(frame.SASLHeader)}
+		for _, f := range c.frames {
+			frame.Append(&w, frame.SASL, 0, f, nil)
+		}
+		p := r.connect(string(w.Bytes), frame.SASLHeader)
+		var answer frame.Frame
+		for answer.Kind != codec.SASLOutcome {
+			var err error
+			answer, err = p.frames.Next(frame.SASL)
+			r.check(err)
+		}
+		fields := answer.Fields.Fields()
+		if got, _ := fields.Next().Uint32(); got != uint32(c.want) {
+			t.Errorf("%s: outcome %d", name, got)
+		}
+	}
+}
+
 func TestACertificateLogsIn(t *testing.T) {
 	broker, sensor := tlstest.New(t, "broker"), tlstest.New(t, "sensor-17")
 	r := start(t, brokertest.Options{Settings: []string{
@@ -80,7 +124,7 @@ func TestSoleConnection(t *testing.T) {
 
 	second := r.connect(frame.AMQPHeader+encode(sole), frame.AMQPHeader)
 	r.equal(await(second, codec.Open, frame.ReadOpen).Properties.Lookup("amqp:connection-establishment-failed").IsNull(), false)
-	r.equal(strings.Contains(second.closed(frame.InvalidField).Description, "2042"), true)
+	r.equal(strings.Contains(second.closed(frame.InvalidField), "2042"), true)
 
 	sole.Properties = codec.Encode(func(w *codec.Writer) { w.Map(); w.Symbol("sole-connection-enforcement-policy"); w.Uint(1); w.End() })
 	r.peerWith(sole, 1).await(codec.Begin)

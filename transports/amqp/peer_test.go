@@ -152,7 +152,7 @@ func (p *peer) deliver(handle uint32, transaction string, payload []byte) frame.
 }
 
 // closed expects the broker to close the connection with that condition, and to hang up.
-func (p *peer) closed(condition frame.Condition) *frame.Error {
+func (p *peer) closed(condition frame.Condition) (description string) {
 	p.t.Helper()
 	for {
 		f, err := p.frames.Next(frame.AMQP)
@@ -164,6 +164,6 @@ func (p *peer) closed(condition frame.Condition) *frame.Error {
 			p.t.Fatalf("closed with %v, want %s", closing.Error, condition)
 		}
 		p.equal(p.frames.Wait(), io.EOF)
-		return closing.Error
+		return closing.Error.Description
 	}
 }

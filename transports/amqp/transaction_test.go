@@ -126,3 +126,11 @@ func TestAnUnsettledDeliveryOutlastsARollback(t *testing.T) {
 	p.equal(await(p, codec.Disposition, frame.ReadDisposition).State, accepted)
 	p.equal(p.depth("Q"), "0")
 }
+
+func TestOpenTransactionsHaveALimit(t *testing.T) {
+	p := transacted(t, brokertest.Options{}, plainOpen)
+	for range 1024 {
+		p.equal(p.deliver(toCoordinator, "", command(codec.Declare, "", false)).Outcome, codec.Declared)
+	}
+	p.rejected(p.deliver(toCoordinator, "", command(codec.Declare, "", false)), frame.ResourceLimitExceeded, "1024 open transactions")
+}

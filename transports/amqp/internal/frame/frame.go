@@ -122,7 +122,8 @@ func (r *Reader) read() error {
 	if len(r.buffer) == cap(r.buffer) && cap(r.buffer) < 2*MaxSize {
 		space = make([]byte, 0, 2*cap(r.buffer))
 	}
-	r.buffer, r.taken = append(space, r.unread()...), 0
+	space = append(space, r.unread()...)
+	r.buffer, r.taken = space, 0
 	n, err := io.ReadAtLeast(r.source, r.buffer[len(r.buffer):cap(r.buffer)], 1)
 	r.buffer = r.buffer[:len(r.buffer)+n]
 	return err
