@@ -83,16 +83,23 @@ func (b *Broker) countRetained(n *node, change int) {
 	}
 }
 
-// ClearRetained removes a topic's retained publication.
-func (b *Broker) ClearRetained(ctx context.Context, topic string) error {
-	return b.change(ctx, func() error {
-		n := b.tree.find(topic)
-		if n == nil || n.retained == nil {
-			return sdk.Errorf(sdk.ReasonNoRetained, "topic %.200q has no retained publication; wildcards are plain characters here", topic)
+// ClearRetained removes the retained publications of the topics that a pattern matches, and counts them.
+func (b *Broker) ClearRetained(ctx context.Context, text string) (cleared int, err error) {
+	p, err := parsePattern(text, sdk.TopicWildcards)
+	if err != nil {
+		return 0, err
+	}
+	nodes := b.tree.matching(&p, func(*node) bool { return true })
+	err = b.change(ctx, func() error {
+		for _, n := range nodes {
+			if n.retained != nil {
+				b.dropRetained(n)
+				cleared++
+			}
 		}
-		b.dropRetained(n)
 		return nil
 	})
+	return cleared, err
 }
 
 // RequestRetained implements [sdk.Session].

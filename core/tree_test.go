@@ -94,8 +94,8 @@ func TestMatchingAgreesWithANaiveMatcher(t *testing.T) {
 			}
 
 			r.check(c.Close(r.Context(), sdk.CloseOptions{}))
-			for topic := range retained {
-				r.check(r.ClearRetained(r.Context(), topic))
+			if cleared, err := r.ClearRetained(r.Context(), "#"); err != nil || cleared != len(retained) {
+				r.Fatalf("seed %d: cleared %d of %d retained publications: %v", seed, cleared, len(retained), err)
 			}
 			r.pass(r.Definition().TreeLife)
 			if nodes := r.Status().TopicNodes; nodes != baseline {

@@ -124,7 +124,7 @@ func definitionCommands() []*command {
 			choice("TYPE", "LOCAL ALL CLUSTER", "Only objects defined here, or in a cluster."),
 			text("CLUSTER", maxName, "Only topics in that cluster."),
 			word("CLUSINFO", "Accepted; there are no cluster topics to add.")),
-		{verb: "CLEAR", noun: "TOPICSTR", about: "Deletes a topic's retained publication.", run: (*call).clearRetained, options: []attribute{
+		{verb: "CLEAR", noun: "TOPICSTR", about: "Deletes the retained publications of the topics that a pattern matches.", run: (*call).clearRetained, options: []attribute{
 			choice("CLRTYPE", "RETAINED", "What to clear."),
 			choice("SCOPE", "LOCAL GLOBAL", "Accepted; only this broker's is cleared."),
 		}},

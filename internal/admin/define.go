@@ -113,6 +113,9 @@ func (c *call) save(old *object, o object, id int, outcome string) (err error) {
 			return err
 		}
 	}
+	if err := c.requireDiversion(old, o); err != nil {
+		return err
+	}
 	// The core has more exact reasons for subscriptions.
 	if old != nil && o.kind != subscriptions {
 		for _, a := range o.differences(*old) {

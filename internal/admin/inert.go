@@ -44,6 +44,7 @@ func inertCommands() []*command {
 		absent("DISPLAY CLUSQMGR", "", noClusters),
 		absent("DISPLAY QCLUSTER", "", noClusters),
 		absent("DISPLAY TCLUSTER", "", noClusters),
+		absent("DISPLAY AUTHSERV", "", "the broker checks rights itself; DISPLAY AUTHREC lists them"),
 		absent("DISPLAY POLICY", "", "policies are not kept"),
 	}
 }

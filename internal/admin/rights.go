@@ -23,11 +23,25 @@ func (c *call) require(right core.Right, o object) error {
 	return err
 }
 
-// mayInquire reports whether INQ lets the caller display o. Like MQINQ it is for one queue by its name, or for the QMGR.
+// mayInquire reports whether INQ lets the caller display o. Like MQINQ it is for one queue by its name, or for the QMGR,
+// and does not tell who is connected.
 func (c *call) mayInquire(o object) bool {
-	asked := c.command.verb == "DISPLAY" && c.command.kind == o.kind
+	asked := c.command.verb == "DISPLAY" && c.command.kind == o.kind && c.view != queueHandles
 	return asked && (o.kind == brokers || o.kind == queues && o.name == c.target.name) &&
 		c.broker.Authorize(c.who, auth.RightInquire, c.guardOf(o)) == nil
+}
+
+// requireDiversion takes PUT on a queue that a change names for refused messages. The broker moves them there with no
+// further check, so CHG on one queue would otherwise be a way to put on any.
+func (c *call) requireDiversion(old *object, o object) error {
+	keyword := map[*kind]string{queues: "BOQNAME", brokers: "DEADQ"}[o.kind]
+	if _, given := c.given[keyword]; keyword == "" || !given && c.options["LIKE"] == "" {
+		return nil
+	}
+	if queue := o.get(keyword); queue != "" && (old == nil || old.get(keyword) != queue) {
+		return c.require(core.RightPut, object{kind: queues, name: queue})
+	}
+	return nil
 }
 
 func (c *call) maySee(o object) bool { return c.require(auth.RightDisplay, o) == nil }

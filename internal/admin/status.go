@@ -34,7 +34,7 @@ func statusCommands() []*command {
 			choice("TYPE", "CONN HANDLE ALL *", "HANDLE lists the consumers, and ALL both."),
 			text("EXTCONN", 32, "Accepted; the id alone names a connection.")),
 		status("QMSTATUS", "Shows the state of the broker.", brokerStatuses, (*call).displayBrokerStatus,
-			map[string]*kind{"": brokerStatuses}).withNaming(unnamed),
+			map[string]*kind{"": brokerStatuses}, choice("TYPE", "QMGR", "Accepted; there is one sort of status.")).withNaming(unnamed),
 		status("PUBSUB", "Shows the size of the topic tree.", pubsubStatuses, (*call).displayBrokerStatus,
 			map[string]*kind{"": pubsubStatuses}, choice("TYPE", "ALL LOCAL PARENT CHILD", "Only brokers of that relation.")).withNaming(unnamed),
 		{verb: "STOP", noun: "CONN", about: "Ends a connection, as if it were lost.", kind: connections, run: (*call).stopConnection,

@@ -47,7 +47,7 @@ var queueHandles = define(kind{
 })
 
 var subscriptionState = slices.Concat(
-	subscriptionTraits, moment("LMSGDATE", "LMSGTIME", "of its last copy"), moment("RESMDATE", "RESMTIME", "it was last attached"), unkept("MCASTREL"), []attribute{
+	subscriptionTraits, moment("LMSGDATE", "LMSGTIME", "of its last copy"), moment("RESMDATE", "RESMTIME", "it was last attached"), unkept("COMMEV MCASTREL"), []attribute{
 		subscriptionID,
 		shown("ACTCONN", "The connections that are attached; zeros if none is.").is(list),
 		counted("CURDEPTH", "Messages on its managed queue.").is(ours),
@@ -67,7 +67,7 @@ func topicView(keyword string) kind {
 	return kind{keyword: keyword, nameKey: "TOPICSTR", displayed: 8754, heading: "Display topic status details."}
 }
 
-var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), unkept("CLROUTE COMMINFO MCAST"), []attribute{
+var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), unkept("CLROUTE COMMEV COMMINFO MCAST"), []attribute{
 	shown("ADMIN", "The topic object at this very topic."),
 	shown("CLUSTER", "Always blank."),
 	counted("PUBCOUNT", "Connections that have published here."),
@@ -116,7 +116,9 @@ var connectionHandles = define(kind{
 
 var brokerStatuses = define(kind{
 	keyword: "QMSTATUS", nameKey: "QMNAME", displayed: 8705, heading: "Display Queue Manager Status Details.",
-}, moment("STARTDA", "STARTTI", "it started"), unkept("CURRLOG DATPATH HOSTNAME INSTDESC INSTNAME INSTPATH LDAPCONN LOGINUSE LOGPATH LOGUTIL MEDIALOG RECLOG STANDBY"), []attribute{
+}, moment("STARTDA", "STARTTI", "it started"), unkept(`ARCHLOG ARCHSZ AUTOCLUS CHKPTCNT CHKPTOPS CHKPTSZ CURRLOG DATFSSZ DATFSUSE DATPATH
+	DISKLSN HOSTNAME INSTDESC INSTNAME INSTPATH LDAPCONN LOGEXTSZ LOGFSSZ LOGFSUSE LOGINUSE LOGPATH LOGPRIM LOGSEC LOGSTRDA LOGSTRL LOGSTRTI
+	LOGTYPE LOGUTIL MEDIALOG MEDIASZ QMFSENC QMFSSZ QMFSUSE QUORUM RECLOG RECSZ REUSESZ STANDBY UNICLUS`), []attribute{
 	state("STATUS", "RUNNING", "It answered.").is(summary),
 	state("CHINIT", "RUNNING", "Clients can connect."),
 	state("CMDSERV", "RUNNING", "Commands are answered."),

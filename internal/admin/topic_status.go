@@ -7,7 +7,6 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
-	"github.com/graftmq/graftmq/sdk"
 )
 
 func (c *call) displayTopicStatus() error {
@@ -66,21 +65,30 @@ func (c *call) topicRows(s core.TopicStatus) (rows []values) {
 	return rows
 }
 
+// clearRetained follows MQ, where the string may have wildcards, and having nothing to clear is no failure.
 func (c *call) clearRetained() error {
-	topic := c.target.name
+	pattern := c.target.name
 	c.warnOfFolding(c.typed[""])
-	err := c.broker.AuthorizeTopic(c.who, auth.RightClear, topic)
+	stem, _ := stemOf(pattern, "TOPIC")
+	err := c.broker.AuthorizeTopic(c.who, auth.RightClear, strings.Join(stem, "/"))
+	var cleared int
 	switch {
 	case err != nil:
 	case c.rehearsal != nil:
-		if status, _ := c.askOriginal(topicStatuses, "DISPLAY TPSTATUS("+mqsc.Quote(topic)+")"); status.name != topic || status.get("RETAINED") == "NO" {
-			err = sdk.Errorf(sdk.ReasonNoRetained, "topic %q has no retained publication", topic)
-		}
+		_, err = display(c.ctx, c.rehearsal.original, topicStatuses, "DISPLAY TPSTATUS("+mqsc.Quote(pattern)+") WHERE(RETAINED EQ YES) RETAINED", func(o object) {
+			if !c.rehearsal.emptied[o.identity()] {
+				c.rehearsal.emptied[o.identity()] = true
+				cleared++
+			}
+		})
 	default:
-		err = c.broker.ClearRetained(c.ctx, topic)
+		cleared, err = c.broker.ClearRetained(c.ctx, pattern)
 	}
 	if err != nil {
 		return err
 	}
-	return c.done(8652, "topic string cleared", "clear the retained publication of "+mqsc.Quote(topic))
+	if cleared == 0 {
+		c.warn("%s matches no retained publication", mqsc.Quote(pattern))
+	}
+	return c.done(8652, "topic string cleared", "clear "+plural(cleared, "retained publication")+" at "+mqsc.Quote(pattern))
 }
