@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/sdk"
@@ -28,6 +29,8 @@ type Authority struct {
 
 	// changing makes a change and the reading that it rests on one step.
 	changing sync.Mutex
+	// withdrawals counts the times that a password or a certificate has stopped being good.
+	withdrawals atomic.Uint64
 
 	// cache guards a copy of the records. Nothing waits while holding it, so the core can ask under its own lock.
 	cache        sync.RWMutex

@@ -84,6 +84,31 @@ func TestANewPasswordReplacesTheOld(t *testing.T) {
 	succeeds(t, b.CLI("", "GRAFTMQ_PASSWORD=new", "explain", "a", "--user", "app"))
 }
 
+func TestSessionsEndWhenTheirUserLosesALogin(t *testing.T) {
+	b := startShop(t)
+	addUser(t, b, "other", "--group", "staff")
+	bystander := connect(t, b, sdk.ConnectOptions{User: "other"})
+	replace := func(password string, flags ...string) error {
+		t.Helper()
+		session := connect(t, b, sdk.ConnectOptions{User: "app"})
+		succeeds(t, b.CLI(password, append([]string{"user", "add", "app", "--group", "staff", "--replace"}, flags...)...))
+		_, err := session.State(t.Context())
+		return err
+	}
+	if err := replace(password, "--group", "more", "--cert-name", "till"); err != nil {
+		t.Errorf("with the same password and more besides, the session ended with %v", err)
+	}
+	if err := replace(password); !errors.Is(err, sdk.ReasonNotAuthorized) {
+		t.Errorf("with a certificate less, the session answered %v", err)
+	}
+	if err := replace("another"); !errors.Is(err, sdk.ReasonNotAuthorized) {
+		t.Errorf("with another password, the session answered %v", err)
+	}
+	if _, err := bystander.State(t.Context()); err != nil {
+		t.Errorf("another user's session ended with %v", err)
+	}
+}
+
 func TestBadUsersAreRefused(t *testing.T) {
 	b := brokertest.Start(t, brokertest.Options{})
 	addUser(t, b, "sensor", "--no-password", "--cert-name", "s1")

@@ -67,7 +67,7 @@ func (a *Authority) Users() []User {
 }
 
 // AddUser creates a user or, if replace is set, replaces the one of that name, whose authority records stay.
-// With an empty password the user can log in only by certificate.
+// Its sessions end if it loses a password or a certificate. With an empty password the user can log in only by certificate.
 func (a *Authority) AddUser(ctx context.Context, user User, password string, replace bool) error {
 	err := checkName("a user", user.Name)
 	for _, group := range user.Groups {
@@ -93,7 +93,8 @@ func (a *Authority) AddUser(ctx context.Context, user User, password string, rep
 
 	a.changing.Lock()
 	defer a.changing.Unlock()
-	if a.account(user.Name) != nil && !replace {
+	old := a.account(user.Name)
+	if old != nil && !replace {
 		return sdk.Errorf(sdk.ReasonObjectExists, "user %q exists; give it a new password and groups with --replace", user.Name)
 	}
 	for _, name := range user.Certificates {
@@ -101,8 +102,23 @@ func (a *Authority) AddUser(ctx context.Context, user User, password string, rep
 			return sdk.Errorf(sdk.ReasonObjectExists, "the certificate name %q belongs to user %q", name, owner)
 		}
 	}
-	return a.change(ctx, []core.Record{added.record()}, nil)
+	err = a.change(ctx, []core.Record{added.record()}, nil)
+	if old != nil && old.losesLogin(password, added.Certificates) {
+		a.withdrawals.Add(1)
+		a.broker.EndSessionsOf(user.Name, sdk.Errorf(sdk.ReasonNotAuthorized, "the password or certificates of user %q have been replaced; log in again", user.Name))
+	}
+	return err
 }
+
+// losesLogin reports whether something that logs in as u is not among the password and certificates given.
+func (u *account) losesLogin(password string, certificates []string) bool {
+	return slices.ContainsFunc(u.Certificates, func(name string) bool { return !slices.Contains(certificates, name) }) ||
+		u.HasPassword && !passwordMatches(u.hash, password)
+}
+
+// Withdrawals grows whenever a user loses a password or a certificate. If it has grown between a login and the
+// opening of its session, the login needs checking again.
+func (a *Authority) Withdrawals() uint64 { return a.withdrawals.Load() }
 
 // RemoveUser ends a user's sessions and deletes it. Its authority records go too, so that a later user of the same
 // name starts with nothing.

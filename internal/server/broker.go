@@ -87,6 +87,11 @@ func (w *watchedStore) Acquire(ctx context.Context) (sdk.Lease, error) {
 
 // Connect implements [sdk.Broker] for every listener.
 func (s *Server) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.Session, error) {
+	b, err := s.serving()
+	if err != nil {
+		return nil, err
+	}
+	withdrawals := b.auth.Withdrawals()
 	who, err := s.login(ctx, options)
 	if err != nil {
 		return nil, err
@@ -94,6 +99,12 @@ func (s *Server) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.S
 	opened, err := who.core.Connect(ctx, who.principal, options)
 	if err != nil {
 		return nil, err
+	}
+	if who.auth.Withdrawals() != withdrawals {
+		if _, err := s.login(ctx, options); err != nil {
+			_ = opened.Close(ctx, sdk.CloseOptions{}) // It ends the session whatever it returns.
+			return nil, err
+		}
 	}
 	return session{opened, who}, nil
 }
