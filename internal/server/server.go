@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"google.golang.org/grpc"
 
 	"github.com/graftmq/graftmq/core"
@@ -72,7 +73,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.startTelemetry(ctx); err != nil {
 		return err
 	}
-	if err := s.startPlugins(ctx); err != nil {
+	if err := s.startPlugins(ctx, s.telemetry.Spans); err != nil {
 		return err
 	}
 	if err := s.listen(ctx); err != nil {
@@ -94,7 +95,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *Server) startPlugins(ctx context.Context) (err error) {
+func (s *Server) startPlugins(ctx context.Context, spans sdktrace.SpanProcessor) (err error) {
 	s.plugins, err = plugins.New(ctx, plugins.Config{
 		BrokerName: s.config.Name,
 		DataDir:    s.config.DataDir,
@@ -105,7 +106,7 @@ func (s *Server) startPlugins(ctx context.Context) (err error) {
 		Stores:     s.config.Plugins(config.Storage),
 		Transports: s.config.Plugins(config.Transports),
 		Log:        s.log,
-		Spans:      s.telemetry.Spans,
+		Spans:      spans,
 	})
 	return err
 }

@@ -78,7 +78,7 @@ func WithStoredUsers(ctx context.Context, c *config.Config, log *slog.Logger, wo
 	}
 	s := &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log)}
 	defer func() { err = errors.Join(err, s.stop()) }()
-	if err := s.startPlugins(ctx); err != nil {
+	if err := s.startPlugins(ctx, nil); err != nil {
 		return err
 	}
 	store, err := s.plugins.Store(ctx, c.StoragePlugin)
