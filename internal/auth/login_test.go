@@ -109,6 +109,20 @@ func TestSessionsEndWhenTheirUserLosesALogin(t *testing.T) {
 	}
 }
 
+func TestALargeFrameTakesALoginFirst(t *testing.T) {
+	b := startShop(t)
+	b.MQSC(authrec("AUTHADD(PUT)", "QUEUE ORDERS") + "\n" + authrec("AUTHADD(PUB)", "TOPIC FRUIT"))
+	b.Options.Settings = []string{"auth.required=true"}
+	b.Restart()
+	large := strings.Repeat("x", 3<<20)
+	will := &sdk.Will{Send: sdk.Send{Queue: "ORDERS", Message: sdk.Message{Body: []byte(large)}}}
+	if _, err := b.Native().Connect(t.Context(), sdk.ConnectOptions{User: "app", Password: "wrong", Will: will}); !errors.Is(err, sdk.ReasonConnectionBroken) {
+		t.Errorf("the broker read it all, and answered %v", err)
+	}
+	succeeds(t, as(b, "app", "", "put", "ORDERS", large, "--retry-for", "0"))
+	succeeds(t, as(b, "app", "", "explain", "Price/Fruit", large))
+}
+
 func TestBadUsersAreRefused(t *testing.T) {
 	b := brokertest.Start(t, brokertest.Options{})
 	addUser(t, b, "sensor", "--no-password", "--cert-name", "s1")

@@ -77,7 +77,11 @@ func (s *Server) bind(ctx context.Context, name, address string) (net.Listener, 
 
 func (s *Server) admitClients() {
 	if s.native != nil {
-		go s.serve(nativeProtocol, s.native.Serve, s.nativeListener)
+		listener := s.nativeListener
+		if s.loginRequired {
+			listener = strangerListener{listener}
+		}
+		go s.serve(nativeProtocol, s.native.Serve, listener)
 	}
 	for _, transport := range s.transports {
 		transport.Serve(s)

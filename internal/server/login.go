@@ -30,7 +30,11 @@ func (s *Server) controlLogin(ctx context.Context, user, password string) (calle
 	if err != nil {
 		return caller{}, err
 	}
-	return who, who.mayOnBroker(core.RightConnect)
+	if err := who.mayOnBroker(core.RightConnect); err != nil {
+		return caller{}, err
+	}
+	noteLogin(ctx)
+	return who, nil
 }
 
 // mayOnBroker checks a right on the broker itself.

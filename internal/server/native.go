@@ -33,7 +33,11 @@ func (s *Server) stopNative() {
 type nativeBroker struct{ sdk.Broker }
 
 func (b nativeBroker) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.Session, error) {
-	return b.Broker.Connect(ctx, withPeer(ctx, options))
+	session, err := b.Broker.Connect(ctx, withPeer(ctx, options))
+	if err == nil {
+		noteLogin(ctx)
+	}
+	return session, err
 }
 
 // withPeer replaces what a client claims about its connection with what the listener saw.
