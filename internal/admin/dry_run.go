@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -22,19 +23,16 @@ type rehearsal struct {
 }
 
 // Rehearse copies the definitions behind original into this broker, which is new and expendable. The executor that
-// it returns runs commands on the copy, and says what they would have done to the original. The warnings name what
-// could not be copied.
-func (a *Admin) Rehearse(ctx context.Context, original mqsc.Executor) (execute mqsc.Executor, warnings []string, err error) {
+// it returns runs commands on the copy with the caller's rights, and says what they would have done to the original.
+// The warnings name what could not be copied.
+func (a *Admin) Rehearse(ctx context.Context, original mqsc.Executor, caller auth.Standing) (execute mqsc.Executor, warnings []string, err error) {
 	var script bytes.Buffer
 	d := dumper{ctx: ctx, execute: original, out: bufio.NewWriter(&script), everything: true}
 	if err := d.dump(); err != nil {
 		return nil, nil, err
 	}
-	execute = func(ctx context.Context, text string, reply func(sdk.Reply) error) error {
-		return a.Run(ctx, core.Principal{Unrestricted: true}, text, reply)
-	}
 	for statement, err := range mqsc.Statements(&script) {
-		err = errors.Join(err, execute(ctx, statement.Text, func(r sdk.Reply) error {
+		err = errors.Join(err, a.Run(ctx, core.Principal{Unrestricted: true}, statement.Text, func(r sdk.Reply) error {
 			if !r.OK {
 				warnings = append(warnings, fmt.Sprintf("the dry run goes without %.100s: %s", statement.Text, r.Message))
 			}
@@ -44,8 +42,16 @@ func (a *Admin) Rehearse(ctx context.Context, original mqsc.Executor) (execute m
 			return nil, nil, err
 		}
 	}
+	if err := a.authority.Adopt(ctx, caller); err != nil {
+		return nil, nil, err
+	}
+	if !a.authority.IsAdmin(caller.Who) {
+		warnings = append(warnings, fmt.Sprintf("the dry run goes without the objects that user %q may not display", caller.Who.User))
+	}
 	a.rehearsal = &rehearsal{original: original, emptied: map[string]bool{}}
-	return execute, warnings, nil
+	return func(ctx context.Context, text string, reply func(sdk.Reply) error) error {
+		return a.Run(ctx, caller.Who, text, reply)
+	}, warnings, nil
 }
 
 // askOriginal returns what a DISPLAY of one object shows on the real broker.
@@ -71,6 +77,12 @@ func (c *call) foreseeLoss(o object) (string, error) {
 	depth, _ := strconv.Atoi(status.values["CURDEPTH"])
 	if c.rehearsal.emptied[o.identity()] {
 		depth = 0
+	}
+	// The copy is empty, so the check that purging takes has passed it by.
+	if depth > 0 && c.set("PURGE") {
+		if err := c.require(auth.RightClear, o); err != nil {
+			return "", err
+		}
 	}
 	switch deleting := c.command.verb == "DELETE"; {
 	case deleting && o.kind == subscriptions && strings.Trim(status.values["ACTCONN"], "0") != "":

@@ -82,7 +82,7 @@ func (p *player) act(words []string, printed *strings.Builder) (err error) {
 		p.who = core.Principal{User: strings.TrimPrefix(words[1], "operator"), Unrestricted: words[1] == "operator"}
 		p.execute = p.broker.as(p.who)
 	case "dry-run":
-		p.execute, _, err = startBroker(p.t, "", nil).Rehearse(ctx, p.execute)
+		p.execute, _, err = startBroker(p.t, "", nil).Rehearse(ctx, p.execute, p.broker.authority.Standing(p.who))
 	case "restart":
 		p.broker.restart()
 		p.session = nil

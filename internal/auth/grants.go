@@ -55,6 +55,17 @@ func (e Entity) keyword() string {
 	return "PRINCIPAL"
 }
 
+// stored is the record with its rights.
+func (g Grant) stored() core.Record {
+	names := make([]string, len(g.Rights))
+	for i, right := range g.Rights {
+		names[i] = string(right)
+	}
+	r := g.record()
+	r.Extra = map[string]string{"rights": strings.Join(names, " ")}
+	return r
+}
+
 func grantOf(r core.Record) Grant {
 	var g Grant
 	var keyword string
@@ -100,13 +111,7 @@ func (a *Authority) SetGrant(ctx context.Context, key Key, add, remove []string)
 	if err != nil {
 		return err
 	}
-	names := make([]string, len(rights))
-	for i, right := range rights {
-		names[i] = string(right)
-	}
-	r := key.record()
-	r.Extra = map[string]string{"rights": strings.Join(names, " ")}
-	return a.change(ctx, []core.Record{r}, nil)
+	return a.change(ctx, []core.Record{Grant{key, rights}.stored()}, nil)
 }
 
 // DeleteGrant is DELETE AUTHREC. It returns ReasonUnknownObject if there is no such record.

@@ -4,28 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/admin"
 	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/internal/mqsc"
-	"github.com/graftmq/graftmq/internal/server"
-	"github.com/graftmq/graftmq/plugins"
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/storage/memory"
 )
 
 // rehearse gives work an executor for a copy, in memory, of the definitions behind original.
 func (a *app) rehearse(ctx context.Context, name string, original mqsc.Executor, work func(mqsc.Executor) error) (err error) {
-	host, err := plugins.New(ctx, plugins.Config{BrokerName: name, Mode: plugins.Linked, Builtins: server.Builtins(), Log: slog.New(slog.DiscardHandler)})
+	remote, err := a.control(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, host.Close()) }()
-	store, err := host.Store(ctx, "memory")
+	var setting control.Setting
+	if err := control.DryRunSetting.Each(ctx, remote, struct{}{}, func(s control.Setting) error { setting = s; return nil }); err != nil {
+		return err
+	}
+	store, err := memory.New(sdk.Environment{})
 	if err != nil {
 		return err
 	}
-	broker, authority, err := auth.Open(ctx, core.Options{Name: name, Store: store, Engines: host}, nil)
+	broker, authority, err := auth.Open(ctx, core.Options{
+		Name: name, Store: store, Engines: borrowedEngines{ctx, remote}, ExtendedPrecedence: setting.ExtendedPrecedence,
+	}, nil)
 	if err != nil {
 		return err
 	}
@@ -34,13 +39,54 @@ func (a *app) rehearse(ctx context.Context, name string, original mqsc.Executor,
 	if err != nil {
 		return err
 	}
-	execute, warnings, err := scratch.Rehearse(ctx, original)
+	execute, warnings, err := scratch.Rehearse(ctx, original, setting.Caller)
 	if err != nil {
 		return fmt.Errorf("copying the definitions: %w", err)
 	}
 	a.printWarnings(warnings)
 	return work(execute)
 }
+
+// borrowedEngines are the real broker's. They only compile, since a copy has no messages.
+type borrowedEngines struct {
+	ctx    context.Context
+	remote control.Client
+}
+
+// HasSelector says yes when it cannot ask, which leaves the failure for Check to report.
+func (e borrowedEngines) HasSelector(name string) bool {
+	verdicts, err := control.SelectorCheck.All(e.ctx, e.remote, control.Selector{Engine: name})
+	return err != nil || len(verdicts) > 0
+}
+
+func (e borrowedEngines) Engine(name string) sdk.Engine { return borrowedEngine{e.remote, name} }
+
+type borrowedEngine struct {
+	remote control.Client
+	name   string
+}
+
+func (e borrowedEngine) Check(ctx context.Context, text string) error {
+	switch verdicts, err := control.SelectorCheck.All(ctx, e.remote, control.Selector{Engine: e.name, Text: &text}); {
+	case err != nil:
+		return err
+	case len(verdicts) == 0:
+		return fmt.Errorf("the broker has no selector engine %q", e.name)
+	case verdicts[0].Problem != nil:
+		return verdicts[0].Problem
+	}
+	return nil
+}
+
+func (borrowedEngine) Add(sdk.SetID, sdk.FilterID, string) {}
+
+func (borrowedEngine) Remove(sdk.SetID, sdk.FilterID) {}
+
+func (borrowedEngine) Match(context.Context, []sdk.Query) ([]sdk.Verdict, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (borrowedEngine) Explain(context.Context, string, *sdk.Message) (string, error) { return "", nil }
 
 func (a *app) printWarnings(warnings []string) {
 	for _, warning := range warnings {

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -86,5 +87,24 @@ func TestDryRunChangesNothingAndDumpLoads(t *testing.T) {
 	empty := brokertest.Start(t, brokertest.Options{})
 	if loaded := empty.CLI(before.Stdout, "mqsc"); loaded.Status != 0 || empty.CLI("", "dump") != before {
 		t.Errorf("loading %s gave %+v", before.Stdout, loaded)
+	}
+}
+
+func TestDryRunHasTheBrokersSettingsAndTheUsersRights(t *testing.T) {
+	b := brokertest.Start(t, brokertest.Options{Settings: []string{"selectors.extended_precedence=1"}, MQSC: `
+		SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('ann') AUTHADD(CONNECT)
+		SET AUTHREC PROFILE(SYSTEM.BASE.TOPIC) OBJTYPE(TOPIC) GROUP('shop') AUTHADD(CRT, SUB)`})
+	b.CLI("secret", "user", "add", "ann", "--group", "shop")
+	const script = `DEFINE SUB(A) TOPICSTR('a') SELECTOR('total > 100')
+		DEFINE SUB(B) TOPICSTR('a') SELECTOR('props.total == 100')
+		DEFINE SUB(C) TOPICSTR('a') SELECTOR('geo: near')
+		DEFINE QLOCAL(ORDERS)`
+	reasons := func(flags ...string) string {
+		got := b.CLI(script, append([]string{"GRAFTMQ_USER=ann", "GRAFTMQ_PASSWORD=secret", "mqsc", "--json"}, flags...)...)
+		return strings.Join(regexp.MustCompile(`"reason":\d+`).FindAllString(got.Stdout, -1), " ")
+	}
+	const want = `"reason":0 "reason":2459 "reason":2459 "reason":2035`
+	if foreseen, met := reasons("--dry-run"), reasons(); foreseen != want || met != want {
+		t.Errorf("the dry run gave %s, and the real one %s", foreseen, met)
 	}
 }

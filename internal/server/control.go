@@ -19,6 +19,8 @@ func (s *Server) controlHandlers() []control.Handler[caller] {
 		control.Handle(control.UserAdd, addUser),
 		control.Handle(control.UserRemove, removeUser),
 		control.Handle(control.UserList, listUsers),
+		control.Handle(control.DryRunSetting, s.dryRunSetting),
+		control.Handle(control.SelectorCheck, s.checkSelector),
 		control.Handle(control.Explain, explainSend),
 		control.Handle(control.DeadLetterList, listDeadLetters),
 		control.Handle(control.DeadLetterReplay, replayDeadLetters),

@@ -39,6 +39,15 @@ func TestBrokerStartsWithoutADurableSubscriptionsEngine(t *testing.T) {
 	want(t, b.CLI("", "sub", "vans", "--durable", "NEAR", "--selector", "geo: km < 5", "--count", "2"), 0, "before\nafter\n")
 }
 
+func TestDryRunCompilesWithTheBrokersEngines(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	installScript(t, dir, "graftmq-selector-geo", builtin("selector", "sql92"))
+	b := brokertest.Start(t, brokertest.Options{Binary: true, Settings: []string{"plugins.dir=" + dir}})
+	want(t, b.CLI("DEFINE SUB(NEAR) TOPICSTR('vans') SELECTOR('geo: km < 5')", "mqsc", "--dry-run"), 0, "Would create")
+	want(t, b.CLI("DEFINE SUB(NEAR) TOPICSTR('vans') SELECTOR('geo: km <')", "mqsc", "--dry-run"), 10, "(2459)", "column 10")
+}
+
 func TestPinnedChecksum(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
