@@ -21,6 +21,8 @@ type read struct {
 	// hash, unless zero, limits it to the entries indexed under an id.
 	hash  idHash
 	limit int
+	// newest, unless zero, is the last sequence that matters. The read may or may not see later ones.
+	newest uint64
 	// wants, if set, picks the entries to fetch before their content is there. It sees every one covered.
 	wants func(*entry) bool
 
@@ -37,7 +39,7 @@ func (l *backlog) tellReads(e *entry) {
 
 // missed cuts the read short of an entry that was paged out too late for its scan.
 func (r *read) missed(p position) {
-	if !p.before(r.from) {
+	if !p.before(r.from) && (r.newest == 0 || p.sequence <= r.newest) {
 		r.to = earlier(r.to, p)
 	}
 }
@@ -241,15 +243,18 @@ func (b *Broker) finishRead(r *read) {
 }
 
 // takeEach withdraws every entry of a span that wants picks, and gives it to take, which must remove or shelve it.
-// It gives up the lock between pages, and stops early if the backlog changes hands.
+// It gives up the lock between pages, and stops early if the backlog changes hands. It may pass over the entries that
+// arrive meanwhile, or a steady sender would keep it from ever ending.
 func (b *Broker) takeEach(l *backlog, from, to position, wants func(*entry) bool, take func(*entry)) error {
-	for owner := l.queue; from.before(to) && l.queue == owner; {
+	for owner, newest := l.queue, b.lastNumber; from.before(to) && l.queue == owner; {
 		if b.stopped != nil {
 			return b.stopped
 		}
-		r := &read{backlog: l, from: from, to: to, limit: maxPageEntries, wants: wants}
+		r := &read{backlog: l, from: from, to: to, limit: maxPageEntries, newest: newest, wants: wants}
 		page, err := b.fetch(r)
-		from = r.to
+		if from = r.to; from.sequence > newest {
+			from = position{lane: from.lane + 1}
+		}
 		for _, e := range page {
 			if l.queue == owner {
 				e = b.claim(r, e)

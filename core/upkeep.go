@@ -15,6 +15,8 @@ type upkeep struct {
 	alarm     alarm
 }
 
+func (u *upkeep) nextSweep() instant { return max(u.nextExpiry, u.restUntil) }
+
 func (b *Broker) scheduleUpkeepFor(l *backlog, e *entry) {
 	u := &l.upkeep
 	due := never
@@ -30,7 +32,7 @@ func (b *Broker) scheduleUpkeepFor(l *backlog, e *entry) {
 
 func (b *Broker) scheduleUpkeep(l *backlog) {
 	u := &l.upkeep
-	next := min(u.nextDue, max(u.nextExpiry, u.restUntil))
+	next := min(u.nextDue, u.nextSweep())
 	switch {
 	case u.running:
 	case l.queue == nil:
@@ -52,7 +54,7 @@ func (b *Broker) startUpkeep(l *backlog) {
 		switch {
 		case adrift:
 			err = b.takeEach(l, position{}, endOfQueue, nil, func(e *entry) { b.remove(l, e) })
-		case u.nextDue.reached(b.now):
+		case u.nextDue <= u.nextSweep(): // whichever has waited longer, so that neither starves the other
 			err = b.releaseDue(l)
 		default:
 			err = b.dropExpired(l)
