@@ -86,7 +86,7 @@ func (a *admission) plan(s *Session, p *publication) hindrance {
 	} else {
 		a.findTakers(s, p)
 		if a.broker.overtakes(p) {
-			p.matched, p.planned, p.offers = false, false, nil
+			p.planned, p.offers = false, nil
 			return overtaken
 		}
 		if p.err = a.planCopies(p); p.err == nil {

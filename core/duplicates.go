@@ -8,8 +8,9 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// maxRuns bounds what is remembered of a publisher whose messages keep failing, since each failure splits a run.
-const maxRuns = 1024
+// maxRuns bounds what is remembered of a publisher whose messages keep failing, since each failure splits a run. It
+// covers all that a client can have unanswered, even if every other message failed.
+const maxRuns = 4096
 
 // Publishers' ids are each user's own, so that nobody can have another's messages dropped.
 type publisherKey struct{ user, id string }

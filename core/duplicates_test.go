@@ -140,3 +140,17 @@ func TestDuplicateDoesNotHoldUpLaterMessagesWhenTheEngineIsDown(t *testing.T) {
 		c.want("1", "2", "3")
 	})
 }
+
+func TestAClientsWholeWindowIsRecognisedHoweverMuchOfItFailed(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		window := make([]sdk.Send, 4096)
+		for i := range window {
+			window[i] = numbered(uint64(i+1), put([]string{"Q", "MISSING"}[i%2], "payment"))
+		}
+		<-r.connect().start(window...)
+		if result := r.connect().try(window[0]); !result.Duplicate {
+			r.Fatalf("sending the first again gave %v", result.Err)
+		}
+	})
+}

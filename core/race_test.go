@@ -167,3 +167,19 @@ func TestNothingIsDeliveredOrAnsweredBeforeItIsOnDisk(t *testing.T) {
 		passing.want("heavy", "light")
 	})
 }
+
+func TestNewSubscriberThatGetsOneOfABatchGetsTheRest(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.connect().subscribe(sdk.Subscription{Topic: "t", Selector: always})
+		publisher, late := r.connect(), r.connect()
+		r.engine.afterNextMatch(func() error {
+			late.subscribe(sdk.Subscription{Topic: "t", Selector: always})
+			return nil
+		})
+		first := publish("t", "1")
+		first.Message.Retain = true
+		publisher.send(first, publish("t", "2"))
+		publisher.send(publish("t", "3"))
+		late.want("1", "2", "3")
+	})
+}

@@ -141,6 +141,12 @@ func (s *Session) admitting(ctx context.Context, pending func() []publication, a
 		switch hindrance {
 		case unhindered:
 			return err
+		case overtaken:
+			// All are matched again, since a new subscriber that gets one must not miss those behind it.
+			rest := pending()
+			for i := range rest {
+				rest[i].matched = false
+			}
 		case slowed:
 			select {
 			case <-room:
