@@ -133,6 +133,13 @@ transports:
     # Where it accepts clients.
     # Takes: HOST:PORT, the port up to 65535
     #listen: 127.0.0.1:9080
+  mqtt:
+    # Whether to start the mqtt transport.
+    # Takes: true or false
+    enabled: true
+    # Where it accepts clients.
+    # Takes: HOST:PORT, the port up to 65535
+    #listen: 127.0.0.1:1883
   stomp:
     # Whether to start the stomp transport.
     # Takes: true or false

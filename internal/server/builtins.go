@@ -13,6 +13,7 @@ import (
 	"github.com/graftmq/graftmq/storage/wal"
 	"github.com/graftmq/graftmq/transports/amqp"
 	rest "github.com/graftmq/graftmq/transports/http"
+	"github.com/graftmq/graftmq/transports/mqtt"
 	"github.com/graftmq/graftmq/transports/stomp"
 )
 
@@ -23,6 +24,7 @@ type builtinTransport struct {
 }
 
 var builtinTransports = map[string]builtinTransport{
+	"mqtt":  {mqtt.New, 1883},
 	"http":  {rest.New, 9080},
 	"stomp": {stomp.New, 61613},
 	"amqp":  {amqp.New, 5672},

@@ -106,6 +106,14 @@ type rewound struct {
 	first []byte
 }
 
+// CloseWrite passes on that of a TCP or TLS connection.
+func (c *rewound) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
 func (c *rewound) Read(p []byte) (int, error) {
 	if len(c.first) == 0 {
 		return c.Conn.Read(p)

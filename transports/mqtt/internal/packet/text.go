@@ -1,0 +1,29 @@
+package packet
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// ValidText reports whether a packet can carry a string.
+func ValidText(text string) bool {
+	return len(text) <= MaxTextBytes && strings.IndexByte(text, 0) < 0 && utf8.ValidString(text)
+}
+
+// ValidTopic reports whether a message can have that topic name.
+func ValidTopic(topic string) bool {
+	return topic != "" && !strings.ContainsAny(topic, "+#") && ValidText(topic)
+}
+
+// ValidFilter reports whether each wildcard is a whole level, and any "#" the last one.
+func ValidFilter(filter string) bool {
+	if filter == "#" {
+		return true
+	}
+	for level := range strings.SplitSeq(strings.TrimSuffix(filter, "/#"), "/") {
+		if level != "+" && strings.ContainsAny(level, "+#") {
+			return false
+		}
+	}
+	return filter != ""
+}

@@ -1,0 +1,127 @@
+package mqtt
+
+import (
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/textprop"
+	"github.com/graftmq/graftmq/transports/mqtt/internal/packet"
+)
+
+// The annotations, each of which is there only if the rest of the message does not say as much.
+const (
+	// qosAnnotation marks QoS 1. Otherwise a persistent message has QoS 2, and any other QoS 0.
+	qosAnnotation = "mqtt.qos"
+	// formatAnnotation marks a payload of UTF-8.
+	formatAnnotation = "mqtt.payload_format"
+	// propertiesAnnotation has the user properties in their order, with their repeats and their spelling.
+	propertiesAnnotation = "mqtt.user_properties"
+)
+
+// toSend translates a client's message.
+func toSend(p *packet.Publish, topicObject string) (sdk.Send, error) {
+	send := sdk.Send{
+		Message: sdk.Message{
+			Topic: p.Topic, Body: p.Payload, Persistent: p.QoS > 0, Retain: p.Retain,
+			ContentType: p.ContentType, CorrelationID: p.CorrelationData, ReplyTo: sdk.Address{Topic: p.ResponseTopic},
+		},
+		TopicObject: topicObject, ExplicitPersistence: true, Expiry: seconds(p.MessageExpiry),
+		ClearRetained: p.Retain && len(p.Payload) == 0,
+	}
+	m := &send.Message
+	if p.QoS == 1 {
+		set(&m.Annotations, qosAnnotation, present)
+	}
+	if p.UTF8Payload {
+		if !utf8.Valid(p.Payload) {
+			return send, packet.Errorf(packet.InvalidPayloadFormat, "the payload is marked as UTF-8, and is not")
+		}
+		set(&m.Annotations, formatAnnotation, present)
+	}
+	var err error
+	if m.Properties, err = parseProperties(p.UserProperties); err != nil {
+		return send, packet.Errorf(packet.ImplementationError, "%v", err)
+	}
+	if !slices.Equal(formatProperties(m.Properties), p.UserProperties) {
+		set(&m.Annotations, propertiesAnnotation, packet.AppendUserProperties(nil, p.UserProperties))
+	}
+	return send, nil
+}
+
+// parseProperties keeps the first of each name.
+func parseProperties(list []packet.UserProperty) (properties map[string]any, _ error) {
+	for _, property := range list {
+		name, value, err := textprop.Parse(property.Name, property.Value)
+		if err != nil {
+			return nil, err
+		}
+		if _, repeated := properties[name]; !repeated && name != "" {
+			set(&properties, name, value)
+		}
+	}
+	return properties, nil
+}
+
+// formatProperties leaves out what a packet cannot carry.
+func formatProperties(properties map[string]any) (list []packet.UserProperty) {
+	if len(properties) == 0 {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		if header, text := textprop.Format(name, properties[name]); packet.ValidText(header) && packet.ValidText(text) {
+			list = append(list, packet.UserProperty{Name: header, Value: text})
+		}
+	}
+	return list
+}
+
+func qosOf(m *sdk.Message) byte {
+	switch {
+	case m.Annotations[qosAnnotation] != nil:
+		return 1
+	case m.Persistent:
+		return 2
+	}
+	return 0
+}
+
+// addHeaders gives a packet the message's properties of MQTT 5.
+func addHeaders(p *packet.Publish, m *sdk.Message) {
+	p.UTF8Payload = m.Annotations[formatAnnotation] != nil && utf8.Valid(m.Body)
+	p.MessageExpiry = expiryInterval(m.ExpiresAt)
+	p.UserProperties = userProperties(m)
+	if packet.ValidText(m.ContentType) {
+		p.ContentType = m.ContentType
+	}
+	if packet.ValidTopic(m.ReplyTo.Topic) {
+		p.ResponseTopic = m.ReplyTo.Topic
+	}
+	if len(m.CorrelationID) <= packet.MaxTextBytes {
+		p.CorrelationData = m.CorrelationID
+	}
+}
+
+// expiryInterval is at least a second for a message that has an expiry, since clients take zero for none.
+func expiryInterval(expiresAt time.Time) uint32 {
+	if expiresAt.IsZero() {
+		return 0
+	}
+	return uint32(min(max(math.Ceil(time.Until(expiresAt).Seconds()), 1), math.MaxUint32))
+}
+
+// userProperties are the publisher's own, unless something, such as an interceptor, has changed the properties since.
+func userProperties(m *sdk.Message) []packet.UserProperty {
+	if encoded := m.Annotations[propertiesAnnotation]; encoded != nil {
+		list, malformed := packet.ParseUserProperties(encoded)
+		published, mistyped := parseProperties(list)
+		if malformed == nil && mistyped == nil && maps.EqualFunc(published, m.Properties, reflect.DeepEqual) {
+			return list
+		}
+	}
+	return formatProperties(m.Properties)
+}

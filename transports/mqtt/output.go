@@ -1,0 +1,143 @@
+package mqtt
+
+import (
+	"io"
+	"sync"
+
+	"github.com/graftmq/graftmq/transports/mqtt/internal/packet"
+)
+
+// maxUnreadAnswers ends a client that goes on asking and never reads.
+const maxUnreadAnswers = 1 << 20
+
+// A parcel is packets that wait to be written. Parcels are pooled, so that an idle connection holds none.
+type parcel struct {
+	bytes []byte
+	// held is set until the broker has saved what must be saved before the client sees these packets.
+	held bool
+}
+
+var parcels = sync.Pool{New: func() any { return new(parcel) }}
+
+func newParcel() *parcel { return parcels.Get().(*parcel) }
+
+func (p *parcel) recycle() {
+	const worthKeeping = 4 << 20
+	if cap(p.bytes) <= worthKeeping {
+		*p = parcel{bytes: p.bytes[:0]}
+		parcels.Put(p)
+	}
+}
+
+// An output writes to a client. Only wait blocks, so the rest may be called back from the session.
+type output struct {
+	stream io.Writer
+	fail   func(error)
+	// progress is signalled after each write.
+	progress chan struct{}
+	writer   sync.WaitGroup
+
+	mu sync.Mutex
+	// next is what the next write takes. queued are messages that are held, or are behind some that are.
+	next   *parcel
+	queued []*parcel
+	// backlog counts all the bytes that are not yet written, and answers those of next that are not messages.
+	backlog, answers  int
+	writing, finished bool
+}
+
+// answer queues packets that may overtake held messages.
+func (o *output) answer(packets []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.answers > maxUnreadAnswers {
+		o.fail(packet.Errorf(packet.QuotaExceeded, "the client has left %d bytes of answers unread", o.answers))
+		return
+	}
+	o.answers += len(packets)
+	o.add(packets)
+}
+
+// finish queues the last packets. Held messages are never written.
+func (o *output) finish(packets []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.add(packets)
+	o.finished = true
+}
+
+func (o *output) add(packets []byte) {
+	if len(packets) > 0 {
+		p := newParcel()
+		p.bytes = append(p.bytes, packets...)
+		o.backlog += len(packets)
+		o.post(p)
+	}
+}
+
+// deliver takes over a parcel of messages, and writes it after earlier ones, once it is not held.
+func (o *output) deliver(p *parcel) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.backlog += len(p.bytes)
+	if p.held || len(o.queued) > 0 {
+		o.queued = append(o.queued, p)
+	} else {
+		o.post(p)
+	}
+}
+
+func (o *output) release(p *parcel) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	p.held = false
+	for len(o.queued) > 0 && !o.queued[0].held {
+		o.post(o.queued[0])
+		o.queued[0], o.queued = nil, o.queued[1:]
+	}
+}
+
+func (o *output) post(p *parcel) {
+	switch {
+	case o.finished:
+		return
+	case o.next == nil:
+		o.next = p
+	default:
+		o.next.bytes = append(o.next.bytes, p.bytes...)
+		p.recycle()
+	}
+	if !o.writing {
+		o.writing = true
+		o.writer.Go(o.write)
+	}
+}
+
+func (o *output) write() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.next != nil {
+		p := o.next
+		o.next, o.answers = nil, 0
+		o.mu.Unlock()
+		_, err := o.stream.Write(p.bytes)
+		o.mu.Lock()
+		// The reader finds a broken socket by itself, after the client's last packets, such as its DISCONNECT.
+		if err != nil {
+			o.next, o.finished = nil, true
+		}
+		o.backlog -= len(p.bytes)
+		p.recycle()
+		signal(o.progress)
+	}
+	o.writing = false
+}
+
+func (o *output) unwritten() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.backlog
+}
+
+// wait returns once a finished output has written everything, or has failed to.
+func (o *output) wait() { o.writer.Wait() }
