@@ -5,15 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// completionFailed is MQCC_FAILED.
-const completionFailed = 2
+const (
+	// completionFailed is MQCC_FAILED.
+	completionFailed = 2
+	otherFailure     = "MQWB0303E"
+)
 
 // A refusal is an error whose status, or message id, does not follow from its reason.
 type refusal struct {
@@ -55,7 +57,7 @@ func statusOf(reason sdk.Reason) int {
 	return http.StatusBadRequest
 }
 
-// messageIDs are IBM's, for the failures that it has one for. The others are GRMQ, the reason code, and E.
+// messageIDs are IBM's, for the failures that it has one for. The others share otherFailure.
 var messageIDs = map[sdk.Reason]string{
 	sdk.ReasonWrongBroker:   "MQWB0009E",
 	sdk.ReasonNotAuthorized: "MQWB0103E",
@@ -67,8 +69,10 @@ type errorBody struct {
 }
 
 type errorEntry struct {
-	Type           string     `json:"type"`
-	MessageID      string     `json:"msgId"`
+	Type string `json:"type"`
+	// IBM's servers send msgId, and its manual says messageId.
+	MsgID          string     `json:"msgId"`
+	MessageID      string     `json:"messageId"`
 	Message        string     `json:"message"`
 	Explanation    string     `json:"explanation"`
 	Action         string     `json:"action"`
@@ -90,12 +94,14 @@ func describeError(err error) (status int, body errorBody) {
 	switch status {
 	case http.StatusUnauthorized:
 		id, action = "MQWB0104E", "Log in with HTTP Basic authentication or a client certificate."
+	case http.StatusUnsupportedMediaType:
+		id = "MQWB0306E"
 	case http.StatusServiceUnavailable:
 		action = "Send the request again later."
 	}
-	id = cmp.Or(id, fmt.Sprintf("GRMQ%dE", int(reason)))
+	id = cmp.Or(id, otherFailure)
 	return status, errorBody{[1]errorEntry{{
-		Type: "rest", MessageID: id, Message: id + ": " + err.Error(), Explanation: reason.Meaning(), Action: action,
+		Type: "rest", MsgID: id, MessageID: id, Message: id + ": " + err.Error(), Explanation: reason.Meaning(), Action: action,
 		CompletionCode: completionFailed, ReasonCode: reason,
 	}}}
 }

@@ -27,6 +27,8 @@ const (
 type exchange struct {
 	*transport
 	broker sdk.Broker
+	// serving ends when the transport stops, and ctx also when the client goes.
+	serving context.Context
 
 	ctx     context.Context
 	request *http.Request
@@ -35,14 +37,17 @@ type exchange struct {
 
 	session sdk.Session
 	closing sdk.CloseOptions
+	rooting rooting
 
 	response http.ResponseWriter
 	control  *http.ResponseController
 	answered bool
 }
 
-func (t *transport) handle(broker sdk.Broker, w http.ResponseWriter, r *http.Request) {
-	x := &exchange{transport: t, broker: broker, ctx: r.Context(), request: r, response: w, control: http.NewResponseController(w)}
+func (t *transport) handle(serving context.Context, broker sdk.Broker, w http.ResponseWriter, r *http.Request) {
+	x := &exchange{
+		transport: t, broker: broker, serving: serving, ctx: r.Context(), request: r, response: w, control: http.NewResponseController(w),
+	}
 	restrainBrowsers(w.Header())
 	err := x.dispatch()
 	x.logout()

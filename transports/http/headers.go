@@ -37,6 +37,9 @@ const (
 	maxExpiry = 99_999_999_900
 )
 
+// traceHeaders are W3C's, which the broker traces by as properties of the same names.
+var traceHeaders = []string{"traceparent", "tracestate"}
+
 // A draft is a send that is being made from a request's headers.
 type draft struct {
 	sdk.Send
@@ -62,7 +65,10 @@ var requestHeaders = map[string]func(d *draft, text string) error{
 	},
 	ownPrefix + "retain": func(d *draft, text string) error {
 		d.Message.Retain, d.ClearRetained = text == "true", text == "clear"
-		return oneOf(text, "true", "false", "clear")
+		if !d.Message.Retain && !d.ClearRetained && text != "false" {
+			return fmt.Errorf("%.60q is not true, false or clear", text)
+		}
+		return nil
 	},
 	ownPrefix + "publevel": func(d *draft, text string) error {
 		level, err := parseNumber(text, sdk.MaxLevel)
@@ -90,6 +96,14 @@ func parseHeaders(header http.Header, v version) (sdk.Send, error) {
 			}
 			if err := requestHeaders[name](&d, text); err != nil {
 				return sdk.Send{}, sdk.Errorf(sdk.ReasonHeaderError, "the header %s: %v", name, err)
+			}
+		}
+	}
+	// An instrumented client adds these by itself, so a context that its program gave as properties comes first.
+	if d.Message.Properties[traceHeaders[0]] == nil {
+		for _, name := range traceHeaders {
+			if text := strings.Join(header.Values(name), ","); text != "" {
+				d.Message.Properties[name] = text
 			}
 		}
 	}
@@ -143,13 +157,6 @@ func (d *draft) setReplyTo(text string) error {
 	return nil
 }
 
-func oneOf(text string, words ...string) error {
-	if !slices.Contains(words, text) {
-		return fmt.Errorf("%.60q is not one of %s", text, strings.Join(words, ", "))
-	}
-	return nil
-}
-
 func parseNumber(text string, high int64) (int64, error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < 0 || n > high {
@@ -184,6 +191,11 @@ func formatHeaders(m *sdk.Message, v version) map[string]string {
 	if v == v3 {
 		headers[headerPriority] = strconv.Itoa(m.Priority)
 		headers[headerUser], headers[headerProperties] = formatProperties(m.Properties)
+	}
+	for _, name := range traceHeaders {
+		if text, _ := m.Properties[name].(string); fitsHeader(text) {
+			headers[name] = text
+		}
 	}
 	if m.Retained {
 		headers[ownPrefix+"retained"] = "true"

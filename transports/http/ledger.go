@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 const (
@@ -35,9 +34,10 @@ func resumeLedger(saved []byte, lastEventID string) *ledger {
 		old = ledger{}
 	}
 	confirmed := old.Confirmed
-	stream, position, _ := strings.Cut(lastEventID, "-")
-	if seen, err := strconv.Atoi(position); err == nil && stream == old.Stream && seen > 0 && seen <= len(old.Written) {
-		confirmed = append(confirmed, old.Written[:seen]...)
+	for seen := 1; seen <= len(old.Written); seen++ {
+		if old.eventID(seen) == lastEventID {
+			confirmed = append(confirmed, old.Written[:seen]...)
+		}
 	}
 	return &ledger{Stream: rand.Text()[:16], Confirmed: confirmed[max(len(confirmed)-maxConfirmed, 0):]}
 }
@@ -54,8 +54,10 @@ func (l *ledger) strike(sequence uint64) bool {
 // enter returns the id of the event for a copy.
 func (l *ledger) enter(sequence uint64) string {
 	l.Written = append(l.Written, sequence)
-	return l.Stream + "-" + strconv.Itoa(len(l.Written))
+	return l.eventID(len(l.Written))
 }
+
+func (l *ledger) eventID(position int) string { return l.Stream + "-" + strconv.Itoa(position) }
 
 func (l *ledger) state() map[string][]byte {
 	saved, _ := json.Marshal(l) // Strings and numbers always encode.

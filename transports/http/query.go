@@ -51,8 +51,13 @@ func (q *query) choice(name string, words ...string) string {
 	return word
 }
 
+// id refuses an empty value, or a script's unset variable would match any message.
 func (q *query) id(name string, parse func(string) ([]byte, error)) []byte {
-	id, err := parse(q.text(name))
+	text := q.text(name)
+	if text == "" && q.values.Has(name) {
+		q.fail("the parameter %s is empty; leave it out to match any message", name)
+	}
+	id, err := parse(text)
 	if err != nil {
 		q.fail("the parameter %s: %v", name, err)
 	}

@@ -43,7 +43,7 @@ func (x *exchange) receive() error {
 	if err := x.ctx.Err(); err != nil {
 		return err
 	}
-	err := x.writeMessage(delivery.Message)
+	err := x.writeMessage(x.localize(delivery.Message))
 	if from.Browse {
 		return err
 	}

@@ -29,6 +29,13 @@ func (x *exchange) send() error {
 			return err
 		}
 	}
+	if reply := &send.Message.ReplyTo; reply.Topic != "" {
+		root, err := x.listenerRoot(cmp.Or(send.Message.Topic, reply.Topic))
+		if err != nil {
+			return err
+		}
+		reply.Topic = root.Join(reply.Topic)
+	}
 	limit := x.session.Info().MaxBodyBytes
 	send.Message.Body, err = x.readBody(limit, sdk.Errorf(sdk.ReasonTooBigForBroker,
 		"the body is longer than the broker's MAXMSGL of %d bytes; raise it with ALTER QMGR MAXMSGL(n)", limit))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -50,6 +49,8 @@ func (s *stream) run(consumer sdk.ConsumerID) error {
 			s.session.Credit(consumer, len(events))
 		}
 		if err != nil {
+			// A write that fails also ends the request's context.
+			s.closing.Lost = s.ctx.Err() != nil && s.serving.Err() == nil
 			return s.sayEnded(err)
 		}
 	}
@@ -128,9 +129,9 @@ func (s *stream) writeMessages(messages []numberedMessage) error {
 	for _, m := range messages {
 		var fields string
 		if m.id != "" {
-			fields = fmt.Sprintf("id: %s\n", m.id)
+			fields = "id: " + m.id + "\n"
 		}
-		if err := s.writeEvent(fields, eventOf(m.Message, s.version())); err != nil {
+		if err := s.writeEvent(fields, eventOf(s.localize(m.Message), s.version())); err != nil {
 			return err
 		}
 	}

@@ -36,13 +36,18 @@ func (x *exchange) subscribe() error {
 		return err
 	}
 	s := &stream{exchange: x}
+	pattern := want
 	if want.Name != "" {
 		want.Lifetime = sdk.Durable
 		if err := x.takeOver(want.Name); err != nil {
 			return err
 		}
-		if err := x.checkManaged(want.Name); err != nil {
-			return err
+		// Subscribe reports whatever makes Inspect fail.
+		if found, err := x.session.Inspect(x.ctx, want.Name); err == nil {
+			pattern = found
+		}
+		if pattern.Queue != "" {
+			return sdk.Errorf(sdk.ReasonInvalidDestination, "subscription %.200q delivers to the queue %s; take its messages from there", want.Name, pattern.Queue)
 		}
 		if confirmed {
 			state, err := x.session.State(x.ctx)
@@ -57,6 +62,9 @@ func (x *exchange) subscribe() error {
 		return err
 	}
 	x.closing.KeepFor = nil
+	if pattern.TopicObject == x.TopicObject {
+		x.learnRoot(subscribed.Topic, pattern.Topic)
+	}
 	if s.ledger != nil {
 		// Once it has an answer, the reader may forget the id that it came with.
 		if err := s.saveLedger(); err != nil {
@@ -77,14 +85,6 @@ func (x *exchange) takeOver(subscription string) error {
 		x.closing.KeepFor = new(time.Duration(0))
 	}
 	return nil
-}
-
-// checkManaged refuses a subscription whose stream would stay silent for ever.
-func (x *exchange) checkManaged(name string) error {
-	if found, err := x.session.Inspect(x.ctx, name); err == nil && found.Queue != "" {
-		return sdk.Errorf(sdk.ReasonInvalidDestination, "subscription %.200q delivers to the queue %s; take its messages from there", name, found.Queue)
-	}
-	return nil // Subscribe reports any other fault.
 }
 
 // unsubscribe deletes a durable subscription, with its backlog and its ledger.

@@ -56,7 +56,7 @@ func New(env sdk.Environment) (sdk.Transport, error) {
 func (t *transport) Serve(ctx context.Context, broker sdk.Broker) error {
 	var connections sync.WaitGroup
 	server := &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { t.handle(broker, w, r) }),
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { t.handle(ctx, broker, w, r) }),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: min(t.stallTimeout, listener.HandshakeTimeout),
 		ReadTimeout:       t.stallTimeout,

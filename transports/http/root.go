@@ -1,0 +1,44 @@
+package rest
+
+import (
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
+)
+
+// A rooting is what an exchange has learnt of the listener's topic object.
+type rooting struct {
+	root  topicroot.Root
+	asked bool
+	err   error
+}
+
+func (x *exchange) learnRoot(whole, rest string) {
+	x.rooting = rooting{root: topicroot.In(whole, rest), asked: true}
+}
+
+// listenerRoot asks the broker at most once. That takes the right to publish on topic, which is below the root.
+func (x *exchange) listenerRoot(topic string) (topicroot.Root, error) {
+	if x.TopicObject != "" && !x.rooting.asked {
+		resolved, err := x.session.Resolve(x.ctx, sdk.Destination{TopicObject: x.TopicObject, Topic: topic})
+		x.rooting = rooting{topicroot.In(resolved.Topic, topic), true, err}
+	}
+	return x.rooting.root, x.rooting.err
+}
+
+// localize returns m with its topics as the client calls them, leaving out any that it has no name for.
+func (x *exchange) localize(m *sdk.Message) *sdk.Message {
+	if x.TopicObject == "" || m.Topic+m.ReplyTo.Topic == "" {
+		return m
+	}
+	local := *m
+	local.Topic, local.ReplyTo.Topic = "", ""
+	if root, err := x.listenerRoot(""); err == nil {
+		if rest, below := root.Cut(m.Topic); below {
+			local.Topic = rest
+		}
+		if rest, below := root.Cut(m.ReplyTo.Topic); below {
+			local.ReplyTo.Topic = rest
+		}
+	}
+	return &local
+}
