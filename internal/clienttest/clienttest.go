@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 )
@@ -16,10 +17,14 @@ const python = "/usr/bin/python3"
 
 const timeout = 2 * time.Minute
 
+// importable tries each module once, since starting Python is slow.
+var importable sync.Map
+
 // Python returns a command, with args, for a script that imports module from a Debian package.
 func Python(t testing.TB, module, debianPackage string, args ...string) *exec.Cmd {
 	t.Helper()
-	require(t, exec.CommandContext(t.Context(), python, "-c", "import "+module).Run(), "Debian's "+debianPackage)
+	imports, _ := importable.LoadOrStore(module, sync.OnceValue(exec.Command(python, "-c", "import "+module).Run))
+	require(t, imports.(func() error)(), "Debian's "+debianPackage)
 	return command(t, python, args)
 }
 
