@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -141,17 +142,30 @@ func TestUninstalledEngineFailsAtOnceAndCanBeInstalledLater(t *testing.T) {
 	}
 }
 
-func TestEngineThatCannotStartFailsAfterAWait(t *testing.T) {
+func TestEngineThatHasNeverRunFailsAtItsNextStart(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	install(t, dir, "graftmq-selector-geo", `echo no map found >&2; exit 3`)
 	h := newHost(t, Config{Dir: dir, Selectors: map[string]sdk.Settings{"geo": {"unit": "km"}}})
-	h.patience = 50 * time.Millisecond
+	h.patience = time.Hour
 	eventually(t, "it has failed", func() bool { return statusOf(t, h, "geo").LastError != "" })
 	wantError(t, h.Engine("geo").Check(t.Context(), "apple"), "(2551)", "exit status 3", "no map found")
 	if status := statusOf(t, h, "geo"); status.Healthy || status.State != Restarting {
 		t.Errorf("got %+v", status)
 	}
+}
+
+func TestEngineThatDoesNotComeBackFailsAfterAWait(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	install(t, dir, "graftmq-selector-geo", `exec "$TEST" word`)
+	h := newHost(t, Config{Dir: dir})
+	must(t, h.Engine("geo").Check(t.Context(), "apple"))
+	h.patience = 50 * time.Millisecond
+	install(t, dir, "graftmq-selector-geo", `echo no map found >&2; exit 3`)
+	kill(t, h, "geo")
+	eventually(t, "it has failed", func() bool { return strings.Contains(statusOf(t, h, "geo").LastError, "no map found") })
+	wantError(t, h.Engine("geo").Check(t.Context(), "apple"), "(2551)", "no map found")
 }
 
 func TestBadReplacementLeavesTheOldOneServing(t *testing.T) {

@@ -40,6 +40,18 @@ func (id identity) fileName() string {
 	return name
 }
 
+// identify undoes fileName.
+func identify(file string) (identity, bool) {
+	kind, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(file, "graftmq-"), ".exe"), "-")
+	id := identity{host.Kind(kind), name}
+	return id, slices.Contains(kinds, id.kind) && ValidName(name) && id.fileName() == file
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
 // A source is where a plugin's code is. A linked plugin has no command.
 type source struct {
 	mode    Mode
@@ -55,7 +67,7 @@ func (h *Host) find(id identity) (source, error) {
 	command := host.Command{Env: o.env, SHA256: o.sha256}
 	if h.config.Dir != "" && o.mode != Linked {
 		command.Path = filepath.Join(h.config.Dir, id.fileName())
-		if info, err := os.Stat(command.Path); err == nil && !info.IsDir() {
+		if isFile(command.Path) {
 			return source{Process, command}, nil
 		}
 	}
@@ -63,6 +75,9 @@ func (h *Host) find(id identity) (source, error) {
 		return source{}, h.notInstalled(id)
 	}
 	if cmp.Or(o.mode, h.config.Mode) == Linked {
+		if o.sha256 != "" {
+			return source{}, fmt.Errorf("%w: its setting sha256 pins an executable, and the built-in would be linked in its place", errNotInstalled)
+		}
 		return source{mode: Linked}, nil
 	}
 	command.Path, command.Args = h.executable, []string{serveFlag, string(id.kind), id.name}
@@ -89,11 +104,27 @@ func (h *Host) installed(kind host.Kind) []string {
 	names := h.config.Builtins.names(kind)
 	entries, _ := os.ReadDir(h.config.Dir) // A folder that is not there holds no plugins.
 	for _, entry := range entries {
-		name := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "graftmq-"+string(kind)+"-"), ".exe")
-		if ValidName(name) && !entry.IsDir() && entry.Name() == (identity{kind, name}).fileName() {
-			names = append(names, name)
+		if id, ok := identify(entry.Name()); ok && id.kind == kind && isFile(filepath.Join(h.config.Dir, entry.Name())) {
+			names = append(names, id.name)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// warnOfStrays names the files that look meant as plugins and will never be taken for any.
+func (h *Host) warnOfStrays() {
+	entries, _ := os.ReadDir(h.config.Dir)
+	for _, entry := range entries {
+		path := filepath.Join(h.config.Dir, entry.Name())
+		_, named := identify(entry.Name())
+		switch {
+		case entry.IsDir() || !strings.HasPrefix(strings.ToLower(entry.Name()), "graftmq-"):
+		case !named:
+			h.config.Log.Warn("a file in plugins.dir is not named as a plugin", "file", path,
+				"want", identity{"{selector,storage,transport}", "NAME"}.fileName()+"; "+NameRule)
+		case !isFile(path):
+			h.config.Log.Warn("a link in plugins.dir leads to no file", "file", path)
+		}
+	}
 }

@@ -1,7 +1,9 @@
 package plugins
 
 import (
+	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -93,4 +95,28 @@ func TestBackoff(t *testing.T) {
 	if want := "[0s 25ms 50ms 100ms 200ms 400ms 800ms 1.6s 3.2s 5s 5s 100ms 0s]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+func TestFilesThatAreNoPluginsAreNamed(t *testing.T) {
+	t.Parallel()
+	dir, log := t.TempDir(), &logBuffer{}
+	strays := []string{"graftmq-selector-Geo", "graftmq-selector-geo.js", "graftmq-store-sqlite"}
+	for _, name := range append(strays, "graftmq-selector-fine", "notes") {
+		install(t, dir, name, "exit 1")
+	}
+	must(t, os.Symlink("nothing", filepath.Join(dir, "graftmq-selector-link")))
+	h, err := New(t.Context(), Config{Dir: dir, Log: slog.New(slog.NewTextHandler(log, nil))})
+	must(t, err)
+	defer h.Close()
+	wantError(t, errors.New(log.String()), append(strays, "graftmq-selector-link")...)
+	if status := h.Status(); strings.Count(log.String(), "\n") != 4 || len(status) != 1 {
+		t.Errorf("it lists %v, and logged:\n%s", status, log)
+	}
+}
+
+func TestBuiltinIsNotLinkedInPlaceOfAPinnedExecutable(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, Config{Mode: Linked, Stores: map[string]sdk.Settings{"wal": {"sha256": strings.Repeat("a", 64)}}})
+	_, err := h.Store(t.Context(), "wal")
+	wantError(t, err, "sha256 pins an executable")
 }

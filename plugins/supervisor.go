@@ -50,6 +50,8 @@ type supervisor struct {
 	state   State
 	lives   int
 	lastErr error
+	// failures counts the starts that failed and the instances that died.
+	failures int
 }
 
 func (h *Host) newSupervisor(id identity, r role) *supervisor {
@@ -208,6 +210,9 @@ func (s *supervisor) set(in *instance, state State, cause error) (news bool) {
 	if cause != nil {
 		s.lastErr = cause
 	}
+	if cause != nil && state != Missing {
+		s.failures++
+	}
 	close(s.changed)
 	s.changed = make(chan struct{})
 	return news
@@ -222,19 +227,26 @@ func (s *supervisor) serving() *instance {
 }
 
 // await returns an instance that can be used, waiting until deadline for one unless none is installed.
+// Of a plugin that has never run, and so is most likely installed wrongly, it awaits only one more start.
 func (s *supervisor) await(ctx context.Context, deadline time.Time) (*instance, error) {
+	s.mu.Lock()
+	failures := s.failures
+	s.mu.Unlock()
 	s.begin()
 	timeout := time.NewTimer(time.Until(deadline))
 	defer timeout.Stop()
 	for {
 		s.mu.Lock()
-		in, changed := s.serving(), s.changed
+		in, changed, hopeless := s.serving(), s.changed, s.lives == 0 && s.failures > failures
 		s.mu.Unlock()
 		if in != nil {
 			return in, nil
 		}
 		if _, err := s.host.find(s.id); err != nil {
 			return nil, err
+		}
+		if hopeless {
+			return nil, s.whyDown()
 		}
 		select {
 		case <-changed:

@@ -32,7 +32,7 @@ func (a *app) pluginNewCommand() *cobra.Command {
 			if err := p.Write(command.Context(), dir); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(a.Stdout, "Wrote a %s plugin to %s. In that folder, run:\n\n  go test\n  go build\n  %s\n", p.Kind, dir, p.TestCommand())
+			_, err := fmt.Fprintf(a.Stdout, "Wrote a %s plugin to the folder %q. There, run:\n\n  go test\n  go build\n  %s\n", p.Kind, dir, p.TestCommand())
 			return err
 		},
 	}

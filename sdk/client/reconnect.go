@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -23,6 +24,15 @@ type backoff struct {
 	limit time.Duration
 	since time.Time
 	pause time.Duration
+	told  bool
+}
+
+// tell logs, once, that a selector engine is the cause of the wait. A lost connection has been logged already.
+func (b *backoff) tell(log *slog.Logger, cause error) {
+	if !b.told && b.limit > 0 && sdk.ReasonOf(cause) == sdk.ReasonSelectionUnavailable {
+		b.told = true
+		log.Warn("trying again", "for", b.limit, "error", cause)
+	}
 }
 
 // wait pauses, and reports whether to try again.
@@ -185,7 +195,8 @@ func (c *Client) retrying(ctx context.Context, call func(*connection) error) err
 		if err != nil {
 			return err
 		}
-		if err = call(connection); !retryable(err) || !retry.wait(ctx) {
+		err = call(connection)
+		if retry.tell(c.options.Log, err); !retryable(err) || !retry.wait(ctx) {
 			return err
 		}
 	}

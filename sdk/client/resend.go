@@ -26,6 +26,9 @@ func (s *sender) resend(ctx context.Context) {
 		failed := slices.Clone(s.queue[:s.sent])
 		failed = slices.DeleteFunc(failed, func(b *batch) bool { return len(b.again) == 0 })
 		s.mu.Unlock()
+		if len(failed) > 0 {
+			retry.tell(s.client.options.Log, failed[0].results[failed[0].again[0]].Err)
+		}
 		again := retry.wait(ctx)
 		connection, err := s.client.connected(ctx)
 		s.mu.Lock()

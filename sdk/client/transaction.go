@@ -146,7 +146,7 @@ func (t *Transaction) apply(ctx context.Context, sequence uint64) ([]sdk.Result,
 			return nil, err
 		}
 		inDoubt = inDoubt || !errors.Is(err, sdk.ReasonSelectionUnavailable)
-		if !retry.wait(ctx) {
+		if retry.tell(c.options.Log, err); !retry.wait(ctx) {
 			if inDoubt {
 				err = outcomeUnknown(err)
 			}

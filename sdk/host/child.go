@@ -119,7 +119,7 @@ func (c *child) readStdout(line string) {
 func (c *child) whyNoHandshake(err error) error {
 	if c.cmd.Process == nil {
 		close(c.exited)
-		return fmt.Errorf("the plugin cannot be run: %w", err)
+		return fmt.Errorf("the plugin cannot be run: %w%s", err, howToRun(c.Name(), err))
 	}
 	c.abort(errKilled)
 	<-c.exited

@@ -3,10 +3,14 @@ package host
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"runtime"
 	"strings"
+	"syscall"
 )
 
 // A Command says how to run a plugin.
@@ -35,6 +39,22 @@ func (c Command) environment() []string {
 		}
 	}
 	return append(env, c.Env...)
+}
+
+// howToRun explains the system's reasons for not running a file, which are short and in one case misleading.
+func howToRun(path string, err error) string {
+	_, absent := os.Stat(path)
+	switch {
+	case absent != nil:
+		return ""
+	case errors.Is(err, fs.ErrPermission):
+		return "; make it executable with chmod +x"
+	case errors.Is(err, fs.ErrNotExist):
+		return "; the file is there, so its interpreter is not: check its #! line, which must not end in CRLF"
+	case errors.Is(err, syscall.ENOEXEC):
+		return "; build it for " + runtime.GOOS + "/" + runtime.GOARCH + ", or start a script with a #! line and no byte order mark"
+	}
+	return ""
 }
 
 // verify does what go-plugin's own check cannot for a custom runner, and names both checksums.

@@ -157,3 +157,23 @@ func TestAnyOutputIsLogged(t *testing.T) {
 		}
 	}
 }
+
+func TestFileThatCannotBeRunSaysWhatToDo(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the test runs scripts")
+	}
+	for _, c := range []struct {
+		text string
+		mode os.FileMode
+		want string
+	}{
+		{"#!/bin/sh\n", 0o644, "chmod +x"},
+		{"#!/bin/sh\r\n", 0o755, "must not end in CRLF"},
+		{"\ufeff#!/bin/sh\n", 0o755, "no byte order mark"},
+	} {
+		path := filepath.Join(t.TempDir(), "script")
+		must(t, os.WriteFile(path, []byte(c.text), c.mode))
+		_, err := Start(t.Context(), Command{Path: path}, sdk.Environment{})
+		wantError(t, err, c.want)
+	}
+}

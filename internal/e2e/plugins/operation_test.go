@@ -32,6 +32,9 @@ func TestBrokerStartsWithoutADurableSubscriptionsEngine(t *testing.T) {
 	awaitLog(t, b, advice)
 	want(t, b.CLI("", "plugin", "list"), 0, "missing", advice)
 	want(t, b.CLI("", "pub", "vans", "refused", "--retry-for", "0"), 1, "(2551)", advice)
+	for _, flags := range [][]string{nil, {"--txn"}} {
+		want(t, b.CLI("", append([]string{"pub", "vans", "refused", "--retry-for", "1ms"}, flags...)...), 1, "trying again")
+	}
 	want(t, b.CLI("", "pub", "lorries", "unaffected", "--persistent"), 0)
 
 	installScript(t, dir, "graftmq-selector-geo", builtin("selector", "sql92"))
@@ -46,6 +49,14 @@ func TestDryRunCompilesWithTheBrokersEngines(t *testing.T) {
 	b := brokertest.Start(t, brokertest.Options{Binary: true, Settings: []string{"plugins.dir=" + dir}})
 	want(t, b.CLI("DEFINE SUB(NEAR) TOPICSTR('vans') SELECTOR('geo: km < 5')", "mqsc", "--dry-run"), 0, "Would create")
 	want(t, b.CLI("DEFINE SUB(NEAR) TOPICSTR('vans') SELECTOR('geo: km <')", "mqsc", "--dry-run"), 10, "(2459)", "column 10")
+}
+
+func TestSubscriberIsToldAtOnceOfABrokenEngine(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must(t, os.Chmod(installScript(t, dir, "graftmq-selector-geo", "true"), 0o600))
+	b := brokertest.Start(t, brokertest.Options{Settings: []string{"plugins.dir=" + dir}})
+	want(t, b.CLI("", "sub", "vans", "--selector", "geo: near", "--retry-for", "1ms"), 1, "trying again", "(2551)", "chmod +x")
 }
 
 func TestPinnedChecksum(t *testing.T) {
