@@ -114,7 +114,7 @@ var failureIDs = map[sdk.Reason]string{
 	sdk.ReasonNotAuthorized:        "AMQ8135E",
 	sdk.ReasonQueueNotEmpty:        "AMQ8143E",
 	sdk.ReasonInUse:                "AMQ8148E",
-	sdk.ReasonSubscriptionInUse:    "AMQ8148E",
+	sdk.ReasonSubscriptionInUse:    "AMQ8469E",
 	sdk.ReasonObjectExists:         "AMQ8150E",
 	sdk.ReasonSubscriptionExists:   "AMQ8150E",
 	sdk.ReasonWrongObjectType:      "AMQ8151E",

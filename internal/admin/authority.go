@@ -120,7 +120,15 @@ func (c *call) deleteGrant() error {
 		return err
 	}
 	err := c.authority.DeleteGrant(c.ctx, key)
-	if err != nil && (!c.set("IGNSTATE") || sdk.ReasonOf(err) != sdk.ReasonUnknownObject) {
+	switch {
+	case err == nil:
+	case sdk.ReasonOf(err) != sdk.ReasonUnknownObject:
+		return err
+	case c.set("IGNSTATE"):
+	// MQ starts from IGNSTATE(YES) for these types. The warning is for whoever has mistyped a revocation.
+	case c.options["IGNSTATE"] == "" && slices.Contains([]string{core.ObjectBroker, core.ObjectQueue, core.ObjectTopic, "RQMNAME"}, key.ObjectType):
+		c.warn("%s", failure(err).Message)
+	default:
 		return err
 	}
 	return c.done(8863, "authority record deleted", either(err == nil, "delete the record "+grantHead(grantObject(auth.Grant{Key: key})), "do nothing"))

@@ -31,7 +31,7 @@ const (
 	named naming = iota
 	unnamed
 	optionallyNamed
-	// namedOrID takes a name or the option SUBID.
+	// namedOrID takes a name, the option SUBID, or both.
 	namedOrID
 )
 

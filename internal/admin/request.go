@@ -170,8 +170,8 @@ func (r *request) checkWhole(at mqsc.Param) error {
 			return at.Errorf("%s needs %s: %s", c, option.name, option.accepts())
 		}
 	}
-	if c.naming == namedOrID && (r.target.name == "") == (r.options["SUBID"] == "") {
-		return at.Errorf("%s needs either a name in parentheses or SUBID", c)
+	if c.naming == namedOrID && r.target.name == "" && r.options["SUBID"] == "" {
+		return at.Errorf("%s needs a name in parentheses or SUBID", c)
 	}
 	if c.check != nil {
 		return c.check(r)

@@ -91,6 +91,9 @@ func (c *call) findTarget(needed core.Right) (object, error) {
 		if !exists {
 			return object{}, noSuchID(id)
 		}
+		if c.target.name != "" && c.target.name != s.Name {
+			return object{}, sdk.Errorf(sdk.ReasonNoSubscription, "%s not found with SUBID(%s)", c.target, id)
+		}
 		if s.Name == "" {
 			return object{}, sdk.Errorf(sdk.ReasonSubscriptionInUse, "that subscription has no name, and lasts as long as its connection; STOP CONN ends both")
 		}

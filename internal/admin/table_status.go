@@ -88,7 +88,7 @@ var topicSubscribers = define(topicView("TPSTATUS TYPE(SUB)"), subscriptionState
 	shown("SUB", "The subscription's name.").is(summary | ours),
 })
 
-var topicPublishers = define(topicView("TPSTATUS TYPE(PUB)"), moment("LPUBDATE", "LPUBTIME", "it last published here"), []attribute{
+var topicPublishers = define(topicView("TPSTATUS TYPE(PUB)"), moment("LPUBDATE", "LPUBTIME", "it last published here"), unkept("MCASTREL"), []attribute{
 	shown("ACTCONN", "The publisher's connection.").is(summary),
 	counted("NUMPUBS", "Its publications here."),
 })
