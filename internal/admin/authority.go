@@ -110,8 +110,12 @@ func (c *call) setGrant() error {
 		}
 	}
 	now, _ := c.authority.Grant(key)
-	return c.done(8862, "authority record set", "set the rights of "+grantHead(grantObject(now))+" to "+rightsOf(now.Rights)+
-		either(existed, ", from "+rightsOf(old.Rights), ""))
+	head := grantHead(grantObject(now))
+	would := "set the rights of " + head + " to " + rightsOf(now.Rights) + either(existed, ", from "+rightsOf(old.Rights), "")
+	if existed && slices.Equal(old.Rights, now.Rights) {
+		would = "leave the record " + head + " as it is"
+	}
+	return c.done(8862, "authority record set", would)
 }
 
 func (c *call) deleteGrant() error {

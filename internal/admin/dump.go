@@ -18,6 +18,9 @@ import (
 func Dump(ctx context.Context, execute mqsc.Executor, out io.Writer) (warnings []string, err error) {
 	d := dumper{ctx: ctx, execute: execute, out: bufio.NewWriter(out)}
 	err = d.dump()
+	if d.refused {
+		d.warnings = append(d.warnings, "the objects that this user may not display are left out")
+	}
 	return d.warnings, err
 }
 
