@@ -60,7 +60,7 @@ func (out *outbound) send(b []byte, d *delivery) (_ []byte, room bool) {
 	}
 
 	if out.conn.peer.Version == packet.V5 || p.QoS > 0 && out.conn.kept {
-		addHeaders(&p, m)
+		addHeaders(&p, m, d.first.sub.root)
 	}
 	if p.QoS > 0 {
 		p.ID, p.Dup = out.flights.chooseID(d)
@@ -83,7 +83,7 @@ func (out *outbound) describe(d *delivery) (p packet.Publish, wanted bool) {
 			continue
 		}
 		wanted = true
-		p.Topic = strings.TrimPrefix(m.Topic, s.sub.root)
+		p.Topic, _ = s.sub.root.Cut(m.Topic)
 		p.Retain = p.Retain || m.Retain && s.sub.RetainAsPublished
 		if s.tag != 0 {
 			p.QoS = max(p.QoS, min(s.sub.QoS, qosOf(m)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/transports/internal/textprop"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 	"github.com/graftmq/graftmq/transports/mqtt/internal/packet"
 )
 
@@ -91,15 +92,15 @@ func qosOf(m *sdk.Message) byte {
 }
 
 // addHeaders gives a packet the message's properties of MQTT 5.
-func addHeaders(p *packet.Publish, m *sdk.Message) {
+func addHeaders(p *packet.Publish, m *sdk.Message, root topicroot.Root) {
 	p.UTF8Payload = m.Annotations[formatAnnotation] != nil && utf8.Valid(m.Body)
 	p.MessageExpiry = expiryInterval(m.ExpiresAt)
 	p.UserProperties = userProperties(m)
 	if packet.ValidText(m.ContentType) {
 		p.ContentType = m.ContentType
 	}
-	if packet.ValidTopic(m.ReplyTo.Topic) {
-		p.ResponseTopic = m.ReplyTo.Topic
+	if topic, below := root.Cut(m.ReplyTo.Topic); below && packet.ValidTopic(topic) {
+		p.ResponseTopic = topic
 	}
 	if len(m.CorrelationID) <= packet.MaxTextBytes {
 		p.CorrelationData = m.CorrelationID
@@ -114,14 +115,22 @@ func expiryInterval(expiresAt time.Time) uint32 {
 	return uint32(min(max(math.Ceil(time.Until(expiresAt).Seconds()), 1), math.MaxUint32))
 }
 
-// userProperties are the publisher's own, unless something, such as an interceptor, has changed the properties since.
+// userProperties are the publisher's own, but for those that an interceptor, or tracing, has changed since.
 func userProperties(m *sdk.Message) []packet.UserProperty {
-	if encoded := m.Annotations[propertiesAnnotation]; encoded != nil {
-		list, malformed := packet.ParseUserProperties(encoded)
-		published, mistyped := parseProperties(list)
-		if malformed == nil && mistyped == nil && maps.EqualFunc(published, m.Properties, reflect.DeepEqual) {
-			return list
-		}
+	encoded := m.Annotations[propertiesAnnotation]
+	if encoded == nil {
+		return formatProperties(m.Properties)
 	}
-	return formatProperties(m.Properties)
+	list, malformed := packet.ParseUserProperties(encoded)
+	published, mistyped := parseProperties(list)
+	if malformed != nil || mistyped != nil {
+		return formatProperties(m.Properties)
+	}
+	changed := maps.Clone(m.Properties)
+	maps.DeleteFunc(changed, func(name string, value any) bool { return reflect.DeepEqual(value, published[name]) })
+	list = slices.DeleteFunc(list, func(property packet.UserProperty) bool {
+		name, _, _ := textprop.Parse(property.Name, property.Value)
+		return name != "" && (m.Properties[name] == nil || changed[name] != nil)
+	})
+	return append(list, formatProperties(changed)...)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 )
 
 const (
@@ -137,8 +138,8 @@ func (sub *subscription) misses(topic string) bool {
 	if sub.root == "" {
 		return false
 	}
-	rest, below := strings.CutPrefix(topic, sub.root)
-	return !below || strings.HasPrefix(rest, "$") && (sub.pattern[0] == '#' || sub.pattern[0] == '+')
+	rest, below := sub.root.Cut(topic)
+	return !below || rest == "" || strings.HasPrefix(rest, "$") && (sub.pattern[0] == '#' || sub.pattern[0] == '+')
 }
 
 // flush sends the client what it has room for, and tells the broker what has become of earlier deliveries.
@@ -207,7 +208,7 @@ func (out *outbound) attach(sub *subscription, wanted options, subscribed sdk.Su
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	sub.options, sub.consumer, sub.autoAck = wanted, subscribed.Consumer, wanted.QoS == 0
-	sub.root = strings.TrimSuffix(subscribed.Topic, sub.pattern)
+	sub.root = topicroot.In(subscribed.Topic, sub.pattern)
 	switch {
 	case sub.shared:
 		sub.prefetch = min(out.window, sharedPrefetch)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 	"github.com/graftmq/graftmq/transports/mqtt/internal/packet"
 )
 
@@ -56,8 +57,8 @@ type subscription struct {
 	// consumer is zero while the subscription is not attached. The former one's last deliveries may still come.
 	consumer, former sdk.ConsumerID
 	autoAck          bool
-	// root is what the listener's topic object puts before the client's topics.
-	root string
+	// root is the string of the listener's topic object.
+	root topicroot.Root
 	// prefetch is the consumer's credit when it holds nothing, and owed how much of that is due to be granted.
 	prefetch, owed int
 }
