@@ -58,6 +58,6 @@ func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication)
 	case q.backlog.depth+q.demand.entries >= q.MaxDepth:
 		return fmt.Sprintf("queue %s is at its MAXDEPTH of %d; consume from it, or raise it with ALTER QLOCAL(%s) MAXDEPTH(n)", q.Name, q.MaxDepth, quoted(q.Name))
 	}
-	return fmt.Sprintf("queue %s holds %d bytes that are not on disk, which is its share of memory, and no consumer is catching up; consume from it, or raise the memory budget",
-		q.Name, q.backlog.volatileBytes)
+	return fmt.Sprintf("queue %s would pass its share of memory, having %d bytes that are not on disk, and no consumer is catching up; consume from it, or raise the memory budget",
+		q.Name, q.backlog.volatileBytes+q.demand.volatileBytes)
 }
