@@ -68,7 +68,7 @@ func (b *Broker) admitOne(s *Session, p *publication) hindrance {
 		b.noteRefusal(s, p)
 	case a.slowedBy != nil:
 		a.slowedBy.awaited, hindrance = true, slowed
-	case p.stores && b.journal.filling.bytes >= maxGroupBytes:
+	case p.stores && b.journal.crowded():
 		hindrance = slowed
 	default:
 		b.apply(s, p, p.stores)

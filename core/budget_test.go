@@ -2,6 +2,7 @@ package core
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -145,5 +146,31 @@ func TestRetainedPublicationsHaveAShareOfMemory(t *testing.T) {
 		}
 		r.wantReason(err, sdk.ReasonNotRetained)
 		c.send(bulky(retain("t", ""), true)) // replacing one takes no more
+	})
+}
+
+// A store takes only so much in one commit, and a group that it will never take would stop everything.
+func TestTransactionsDoNotPileUpInOneGroup(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		r.store.interfere(func(b sdk.Batch, commit func() error) error {
+			bytes := 0
+			for _, change := range b.Changes {
+				bytes += len(change.Value)
+			}
+			if bytes > 2*maxGroupBytes {
+				r.Errorf("a commit has %d bytes", bytes)
+			}
+			time.Sleep(time.Second)
+			return commit()
+		})
+		large := sdk.Transaction{Sends: []sdk.Send{put("Q", string(make([]byte, maxGroupBytes/2)))}}
+		var committing sync.WaitGroup
+		for range 10 {
+			c := r.connect()
+			committing.Go(func() { must(c.commit(large)) })
+		}
+		committing.Wait()
+		r.wantDepth("Q", 10)
 	})
 }

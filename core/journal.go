@@ -84,6 +84,9 @@ func (j *journal) checkRoom() error {
 	return nil
 }
 
+// crowded reports that messages to be stored must wait for the next group.
+func (j *journal) crowded() bool { return j.filling.bytes >= maxGroupBytes }
+
 func (j *journal) idle() bool { return j.filling.number == j.committed+1 && j.filling.empty() }
 
 // whenDurable has done called once everything recorded so far is on disk. It reports false, and does not call

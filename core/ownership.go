@@ -11,8 +11,18 @@ import (
 // This file talks to the store, and settles what its failures mean. Nothing in it holds the broker's lock
 // for longer than it takes to read or set a flag. An error from write or renew stops the broker.
 
+// maxCommitBytes is within what a plugin can be sent. A larger commit would fail again at every attempt.
+const maxCommitBytes = 1000 << 20
+
 // write commits changes, however many attempts that takes.
 func (b *Broker) write(ctx context.Context, changes []sdk.Change) error {
+	const framingBytes = 16
+	bytes := 0
+	for _, change := range changes {
+		if bytes += framingBytes + len(change.Key) + len(change.Value); bytes > maxCommitBytes {
+			return fmt.Errorf("%w: %w: one commit would take more than %d bytes", ErrStale, sdk.ReasonStoreFull, maxCommitBytes)
+		}
+	}
 	err := b.commit(ctx, changes, b.journal.full)
 	if errors.Is(err, sdk.ErrFull) && !b.journal.full {
 		b.setFull(true)

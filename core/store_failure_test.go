@@ -187,3 +187,20 @@ func TestRepeatedTransactionIsNeverReportedAsRefused(t *testing.T) {
 		r.wantReason(err, sdk.ReasonConnectionBroken)
 	})
 }
+
+func TestGroupTooLargeForAnyStoreIsNotTriedForEver(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.store.interfere(func(sdk.Batch, func() error) error { return errors.New("the frame is too large") })
+		ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
+		defer cancel()
+		err := r.change(ctx, func() error {
+			megabyte := make([]byte, 1<<20)
+			for range 1024 {
+				r.journal.put([]byte{keyMessage}, megabyte)
+			}
+			return nil
+		})
+		r.crash()
+		r.wantReason(err, sdk.ReasonStoreFull)
+	})
+}

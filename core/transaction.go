@@ -100,6 +100,9 @@ func (b *Broker) admitTransaction(s *Session, tx *sdk.Transaction, all []publica
 		}
 		stores = stores || p.stores
 	}
+	if stores && b.journal.crowded() {
+		return slowed, false, nil // only until the group before is on disk
+	}
 
 	// Settling can plan dead letters of its own, which would reuse the offers, so it comes last.
 	stores = stores || len(tx.State) > 0 && s.client.kept || s.holdsStored(tx.Settlements)
