@@ -192,7 +192,7 @@ func (b *Broker) lock() {
 
 // unlock first acts on what has changed, so that a batch wakes each consumer and the journal once.
 func (b *Broker) unlock() {
-	for i := 0; i < len(b.stirred); i++ {
+	for i := 0; i < len(b.stirred); i++ { //nolint:intrange // A queue that is stirred meanwhile must not be missed.
 		q := b.stirred[i]
 		q.stirred = false
 		b.dispatch(q)

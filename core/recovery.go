@@ -106,11 +106,12 @@ func (b *Broker) resumeWork(backlogs map[uint64]*backlog) {
 		}
 	}
 	for _, c := range b.clients {
-		if c.Left.IsZero() {
+		switch {
+		case c.Left.IsZero():
 			b.releaseClient(c, sdk.CloseOptions{Lost: true})
-		} else if b.now.Sub(c.Left) >= c.KeepFor && c.KeepFor != sdk.Forever {
+		case b.now.Sub(c.Left) >= c.KeepFor && c.KeepFor != sdk.Forever:
 			b.discardClient(c)
-		} else {
+		default:
 			b.awaitReturn(c)
 		}
 	}

@@ -63,8 +63,8 @@ func TestBrokerStopsWhenItCannotTrustItsMemory(t *testing.T) {
 				c := r.connect()
 				r.store.failOnce(func(func() error) error { return test.fail(r) })
 				r.wantReason(c.try(put("Q", "x")).Err, sdk.ReasonConnectionBroken)
-				if <-r.Done(); !errors.Is(r.Broker.Err(), test.want) {
-					r.Fatalf("the broker stopped with %v, want %v", r.Broker.Err(), test.want)
+				if <-r.Done(); !errors.Is(r.Err(), test.want) {
+					r.Fatalf("the broker stopped with %v, want %v", r.Err(), test.want)
 				}
 				_, err := c.Receive(r.Context())
 				r.wantReason(err, sdk.ReasonConnectionBroken)
@@ -106,8 +106,8 @@ func TestGroupThatFitsNowhereIsRefusedWhole(t *testing.T) {
 		r.defineQueue("Q")
 		r.store.interfere(func(sdk.Batch, func() error) error { return sdk.ErrFull })
 		r.wantReason(r.connect().try(put("Q", "huge")).Err, sdk.ReasonStoreFull)
-		if <-r.Done(); !errors.Is(r.Broker.Err(), ErrStale) {
-			r.Fatalf("the broker stopped with %v", r.Broker.Err())
+		if <-r.Done(); !errors.Is(r.Err(), ErrStale) {
+			r.Fatalf("the broker stopped with %v", r.Err())
 		}
 		r.crash()
 		r.wantDepth("Q", 0)

@@ -310,6 +310,6 @@ func subscriptionInUse(sub *subscription) error {
 func (b *Broker) yieldToPublishers(selection Selection) {
 	if selection.Engine != "" {
 		b.filterGate.Lock()
-		b.filterGate.Unlock() //nolint:staticcheck,gocritic // Only the wait is wanted.
+		b.filterGate.Unlock() //nolint:staticcheck // Only the wait is wanted.
 	}
 }
