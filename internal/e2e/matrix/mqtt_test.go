@@ -1,0 +1,98 @@
+package matrix_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/eclipse/paho.golang/paho"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// An mqttPeer is Eclipse Paho, speaking MQTT 5.
+type mqttPeer struct {
+	ctx      context.Context
+	t        *testing.T
+	conn     net.Conn
+	client   *paho.Client
+	messages chan *paho.Publish
+}
+
+func connectMQTT(ctx context.Context, t *testing.T, address string, as login) peer {
+	conn, err := net.Dial("tcp", address)
+	must(t, err)
+	p := &mqttPeer{ctx: ctx, t: t, conn: conn, messages: make(chan *paho.Publish, 100)}
+	t.Cleanup(p.vanish)
+	p.client = paho.NewClient(paho.ClientConfig{
+		Conn: conn, EnableManualAcknowledgment: true, PacketTimeout: time.Minute,
+		OnPublishReceived: []func(paho.PublishReceived) (bool, error){func(received paho.PublishReceived) (bool, error) {
+			p.messages <- received.Packet
+			return true, nil
+		}},
+	})
+	_, err = p.client.Connect(ctx, &paho.Connect{
+		CleanStart: true, Username: as.user, UsernameFlag: as.user != "", Password: []byte(as.password), PasswordFlag: as.user != "",
+	})
+	must(t, err)
+	return p
+}
+
+func (p *mqttPeer) send(_ string, m sdk.Message) error {
+	properties := &paho.PublishProperties{ContentType: m.ContentType, CorrelationData: m.CorrelationID, ResponseTopic: m.ReplyTo.Topic}
+	if !m.ExpiresAt.IsZero() {
+		properties.MessageExpiry = new(uint32(time.Until(m.ExpiresAt).Seconds()))
+	}
+	for name, value := range typedHeaders(m.Properties) {
+		properties.User.Add(name, value)
+	}
+	publish := &paho.Publish{Topic: m.Topic, Payload: m.Body, Properties: properties}
+	if m.Persistent {
+		publish.QoS = 1
+	}
+	answer, err := p.client.Publish(p.ctx, publish)
+	if err != nil && answer != nil {
+		return fmt.Errorf("%w: %s", err, answer.Properties.ReasonString)
+	}
+	return err
+}
+
+func (p *mqttPeer) subscribe(to source) error {
+	properties := &paho.SubscribeProperties{}
+	if to.selector != "" {
+		properties.User.Add("selector", to.selector)
+	}
+	if to.catchAll {
+		properties.User.Add("sublevel", "0")
+	}
+	answer, err := p.client.Subscribe(p.ctx, &paho.Subscribe{Properties: properties, Subscriptions: []paho.SubscribeOptions{{Topic: to.topic, QoS: 1}}})
+	if err != nil && answer != nil {
+		return fmt.Errorf("%w: %s", err, answer.Properties.ReasonString)
+	}
+	return err
+}
+
+func (p *mqttPeer) next() sdk.Message {
+	var publish *paho.Publish
+	select {
+	case publish = <-p.messages:
+	case <-p.ctx.Done():
+		p.t.Fatal("no message came over MQTT")
+	}
+	properties, headers := publish.Properties, map[string]string{}
+	for _, property := range properties.User {
+		headers[property.Key] = property.Value
+	}
+	m := sdk.Message{
+		Topic: publish.Topic, Body: publish.Payload, Persistent: publish.QoS > 0, Properties: typedProperties(p.t, headers),
+		ContentType: properties.ContentType, CorrelationID: properties.CorrelationData, ReplyTo: sdk.Address{Topic: properties.ResponseTopic},
+	}
+	if properties.MessageExpiry != nil {
+		m.ExpiresAt = time.Now().Add(time.Duration(*properties.MessageExpiry) * time.Second)
+	}
+	return m
+}
+
+func (p *mqttPeer) vanish() { p.conn.Close() }
