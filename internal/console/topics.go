@@ -1,11 +1,13 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
@@ -42,7 +44,7 @@ func listTopics(_ context.Context, who Caller, q topicsQuery) (page[topicRow], e
 				return
 			}
 		}
-	}, q.Offset, strings.Compare)
+	}, q.Offset, compareLevels)
 	p := page[topicRow]{Rows: []topicRow{}, Offset: levels.Offset, Size: levels.Size, Total: levels.Total}
 	for _, level := range levels.Rows {
 		row, topic := topicRow{Level: level, Hidden: true}, strings.Join(slices.Concat(q.Path, []string{level}), "/")
@@ -56,6 +58,12 @@ func listTopics(_ context.Context, who Caller, q topicsQuery) (page[topicRow], e
 		p.Rows = append(p.Rows, row)
 	}
 	return p, nil
+}
+
+// compareLevels puts device-2 before device-10.
+func compareLevels(a, b string) int {
+	stemA, stemB := strings.TrimRightFunc(a, unicode.IsDigit), strings.TrimRightFunc(b, unicode.IsDigit)
+	return cmp.Or(strings.Compare(stemA, stemB), len(a)-len(b), strings.Compare(a, b))
 }
 
 // levelsBelow lists what the caller may know of a node's children. A right on a topic object holds for all below it,

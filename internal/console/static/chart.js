@@ -29,8 +29,8 @@ export function chart(title, series, spell, base = 1000) {
   const top = ceiling(peak, base);
   const lines = series.toReversed().flatMap(({ tone, points }) => {
     const xy = points.map(([time, value]) => [100 - (100 * (now - time)) / span, 100 - (100 * value) / top].map((n) => n.toFixed(2)));
-    if (peak > 0 && points.every(([, value]) => value === 0)) return [];
-    return xy.length ? [svg("polygon", { class: tone, points: `${xy[0][0]},100 ${xy.join(" ")} 100,100` }), svg("polyline", { class: tone, points: xy.join(" ") })] : [];
+    if (points.every(([, value]) => value === 0)) return [];
+    return [svg("polygon", { class: tone, points: `${xy[0][0]},100 ${xy.join(" ")} 100,100` }), svg("polyline", { class: tone, points: xy.join(" ") })];
   });
   const legend = series.map((s) => h("li", { class: s.tone }, `${s.name} `, h("b", {}, spell(s.points.at(-1)?.[1] ?? 0))));
   const labels = (/** @type {string} */ axis, /** @type {string[]} */ texts) =>

@@ -79,8 +79,8 @@ function patch(container, wanted) {
     const old = existing[i];
     if (!old) {
       container.append(next);
-    } else if (old instanceof HTMLDetailsElement && next instanceof HTMLDetailsElement && old.textContent === next.textContent) {
-      return; // It stays open or shut, as the reader left it.
+    } else if (old instanceof HTMLDetailsElement && next instanceof HTMLDetailsElement && old.firstChild?.isEqualNode(next.firstChild)) {
+      patch(old, [...next.childNodes]); // It stays open or shut, as the reader left it.
     } else if (old.isEqualNode(next)) {
       return;
     } else if (old instanceof HTMLElement && next instanceof HTMLElement && old.tagName === next.tagName && !old.matches("a, button, details")) {

@@ -51,3 +51,9 @@ export function clock(time) {
 export function visible(text) {
   return text.replace(/[\p{Cc}\p{Bidi_Control}\u200b\u2060\ufeff]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
+
+/**
+ * Shortens the zeros that MQ's long hexadecimal ids start with.
+ * @param {string} id
+ */
+export const briefID = (id) => id.replace(/^0{20,}(?=[0-9A-F]{4,}$)/, "0…");

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { age, count } from "./format.js";
 import { live } from "./live.js";
 import { folded } from "./message.js";
-import { card, facts, field, figure, form, input, note, pager, route, table, tick } from "./widgets.js";
+import { card, facts, field, figure, form, input, note, pager, route, table, tick, tile } from "./widgets.js";
 
 /** @import { Column } from "./widgets.js" */
 
@@ -75,7 +75,7 @@ export function messageBrowser(signal, queue) {
     go(0);
   };
   const toolbar = form(apply, { class: "toolbar" }, field("Selector", selector), h("button", {}, "Browse"), pages.element);
-  return { element: card("Messages", toolbar, messages.element), refresh: apply };
+  return card("Messages", toolbar, messages.element);
 }
 
 /**
@@ -94,3 +94,17 @@ export async function display(verb, object, signal) {
 
 /** @param {Field[]} attributes */
 export const attributeGrid = (attributes) => h("div", { class: "columns" }, facts(attributes.filter((a) => a.value.trim() !== "")));
+
+/** The attributes that tell how a queue or subscription is doing, in words. */
+const statusNames = {
+  CURDEPTH: "Backlog", MAXDEPTH: "Most it holds", IPPROCS: "Consumers", TARGET: "Alias of",
+  NUMMSGS: "Delivered", FILTERED: "Filtered", SKIPPED: "Skipped", DEADLETTERED: "Dead-lettered",
+};
+
+/** @param {Field[]} attributes */
+export function statusTiles(attributes) {
+  const tiles = Object.entries(statusNames).flatMap(([key, label]) =>
+    attributes.filter((a) => a.name === key).map(({ value }) => tile(label, /^\d+$/.test(value) ? count(Number(value)) : value)),
+  );
+  return h("div", { class: "tiles" }, ...tiles);
+}

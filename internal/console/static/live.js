@@ -37,7 +37,7 @@ export function live(left, pause, load) {
       content.inert = true;
       if (error instanceof Failure && !error.passing) return show(content);
     }
-    if (pause) timer = setTimeout(whenSeen, Math.max(pause, Math.min(20 * (performance.now() - began), 15_000)));
+    if (pause) timer = setTimeout(whenSeen, Math.max(pause, Math.min(10 * (performance.now() - began), 15_000)));
   }
 
   function whenSeen() {

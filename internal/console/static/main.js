@@ -88,7 +88,7 @@ function showConsole(session) {
     links.forEach((link, i) => (link.ariaCurrent = offered[i] === page ? "page" : null));
     document.title = `${page.title} · ${visible(session.broker)} · GraftMQ`;
     main.replaceChildren(...page.open({ params: new URLSearchParams(query), signal: visit.signal, session }));
-    /** @type {HTMLElement} */ (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+    /** @type {HTMLElement} */ (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
     scrollTo(0, 0);
   }
   addEventListener("hashchange", navigate);

@@ -13,17 +13,18 @@ export const glimpse = (body) => h("bdi", { class: "glimpse" }, visible(body.tex
 /**
  * All of a message. JSON is left as it was sent, since parsing it would round large numbers.
  * @param {Message} m
+ * @param {boolean} [foldHeaders]
  */
-export function whole(m) {
+export function whole(m, foldHeaders) {
   const { text, binary, cut } = m.body;
+  const headers = facts([{ name: "Sent", value: clock(m.time) }, { name: "Persistent", value: m.persistent ? "yes" : "no" }, ...m.headers]);
   return h(
     "div",
     { class: "whole" },
     text ? h("pre", {}, text.replace(/[^\t\r\n]+/g, visible)) : note("The body is empty."),
     (binary || cut) && note(cut && `Only the start of ${bytes(m.body.bytes)} is shown. `, binary && "The body is not UTF-8, so it is in hexadecimal."),
     m.properties.length > 0 && h("div", {}, h("h3", {}, "Properties"), facts(m.properties)),
-    h("h3", {}, "Headers"),
-    facts([{ name: "Sent", value: clock(m.time) }, { name: "Persistent", value: m.persistent ? "yes" : "no" }, ...m.headers]),
+    foldHeaders ? h("details", { class: "aside" }, h("summary", {}, "Headers"), headers) : h("div", {}, h("h3", {}, "Headers"), headers),
   );
 }
 

@@ -36,6 +36,15 @@ export const card = (title, ...children) => h("section", { class: "card", "aria-
 
 /**
  * @param {string} label
+ * @param {string} value
+ * @param {string} [page] where the label leads
+ * @param {boolean} [alarming]
+ */
+export const tile = (label, value, page, alarming) =>
+  h("div", { class: "card tile" }, page ? h("a", { href: route(page) }, label) : h("span", {}, label), h("b", { class: alarming && "bad" }, value));
+
+/**
+ * @param {string} label
  * @param {HTMLElement} control
  */
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);

@@ -1,6 +1,6 @@
 import { all, call } from "../api.js";
 import { h } from "../dom.js";
-import { clock, count, plural, visible } from "../format.js";
+import { briefID, clock, count, plural, visible } from "../format.js";
 import { messageBrowser } from "../listing.js";
 import { live } from "../live.js";
 import { card, confirmed, field, form, input, name, note, problem, table } from "../widgets.js";
@@ -17,7 +17,7 @@ export function deadLetters({ signal: left }) {
     messages.replaceChildren();
     const { queue, causes, more } = await call("dead-letters", chosen.value.trim(), signal);
     chosen.value = queue;
-    if (causes.length > 0) messages.replaceChildren(messageBrowser(left, queue).element);
+    if (causes.length > 0) messages.replaceChildren(messageBrowser(left, queue));
     return [table(columns(queue), causes, "There are no dead letters."), more > 0 && note(`${plural(more, "smaller group")} not shown.`)];
   });
 
@@ -42,7 +42,7 @@ export function deadLetters({ signal: left }) {
   const columns = (queue) => [
     { title: "Count", numeric: true, cell: (c) => count(c.count) },
     { title: "Reason", cell: (c) => (c.reason ? [`${c.reason_name} (${c.reason})`, h("div", { class: "note" }, c.meaning)] : "Put here like any message") },
-    { title: "Bound for", cell: (c) => [c.queue && queueLink(c.queue), c.subscription && h("div", { class: "note" }, "subscription ", name(c.subscription))] },
+    { title: "Bound for", cell: (c) => [c.queue && queueLink(c.queue), c.subscription && h("div", { class: "note whose" }, "subscription ", name(briefID(c.subscription)))] },
     { title: "Oldest", numeric: true, cell: (c) => clock(c.oldest) },
     { title: "Newest", numeric: true, cell: (c) => clock(c.newest) },
     {

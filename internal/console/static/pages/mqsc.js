@@ -9,7 +9,7 @@ const help = "Enter runs, Shift+Enter adds a line, Tab completes a word, and ↑
 
 // These stay while other pages are open. Nothing is saved, since a command may hold a secret.
 const transcript = h("div", { class: "transcript", role: "log", "aria-label": "Transcript" });
-const prompt = h("textarea", { rows: 1, autofocus: true, "aria-label": "Command", placeholder: "DISPLAY QLOCAL(*) CURDEPTH", keydown, input: () => show(hint, help), ...verbatim });
+const prompt = h("textarea", { rows: 1, "data-focus": true, "aria-label": "Command", placeholder: "DISPLAY QLOCAL(*) CURDEPTH", keydown, input: () => show(hint, help), ...verbatim });
 const hint = h("p", { class: "note", role: "status" }, help);
 /** @type {string[]} */
 const earlier = [];

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { age, bytes, count, roughly } from "../format.js";
 import { backlogColumns } from "../listing.js";
 import { live } from "../live.js";
-import { card, route, table } from "../widgets.js";
+import { card, route, table, tile } from "../widgets.js";
 import { queueLink } from "./queues.js";
 import { subscriptionLink } from "./subscriptions.js";
 
@@ -39,9 +39,6 @@ export function overview({ signal }) {
 
 /** @param {Overview} state */
 function tiles(state) {
-  /** @type {(label: string, value: string, page?: string, alarming?: boolean) => Node} */
-  const tile = (label, value, page, alarming) =>
-    h("div", { class: "card tile" }, page ? h("a", { href: route(page) }, label) : h("span", {}, label), h("b", { class: alarming && "bad" }, value));
   return h(
     "div",
     { class: "tiles" },

@@ -98,7 +98,7 @@ function explain(x) {
     list("Matching subscriptions", x.subscriptions.toSorted((a, b) => rank(b) - rank(a))),
     more > 0 && note(`And ${count(more)} more. In all: ${Object.entries(x.verdicts).map(([verdict, n]) => `${count(n)} ${verdict}`).join(", ")}.`),
     list("Near misses", x.near_misses),
-    x.attributes.length > 0 && h("details", {}, h("summary", {}, "Attributes in force"), attributeTable(x.attributes)),
+    x.attributes.length > 0 && h("details", { class: "aside" }, h("summary", {}, "Attributes in force"), attributeTable(x.attributes)),
     x.partial && note("This shows only what you may DISPLAY."),
   ];
 }
@@ -144,6 +144,7 @@ function testSubscriber() {
     return note(`Subscribed. ${plural(received, "message")} received`, received > shown && `, ${count(received - shown)} of them not shown`, reading ? ". Close the open message to see new ones." : ".");
   });
   const toolbar = form(() => subscription.toggle().then(() => self.changed()), { class: "toolbar" }, field("Pattern", topic), field("Selector", selector), subscription.button);
-  const self = { element: card("Test subscription", toolbar, subscription.state, messages), changed() {} };
+  const caution = note("It is a real subscription: what it takes does not go to a catch-all with SUBLEVEL(0).");
+  const self = { element: card("Test subscription", toolbar, caution, subscription.state, messages), changed() {} };
   return self;
 }

@@ -1,7 +1,7 @@
 import { call } from "../api.js";
-import { h } from "../dom.js";
+import { h, show } from "../dom.js";
 import { clock } from "../format.js";
-import { attributeGrid, backlogColumns, display, listing, messageBrowser } from "../listing.js";
+import { attributeGrid, backlogColumns, display, listing, messageBrowser, statusTiles } from "../listing.js";
 import { live } from "../live.js";
 import { badge, card, figure, name, route } from "../widgets.js";
 
@@ -32,11 +32,17 @@ const columns = [
 export function queues(visit) {
   const queue = visit.params.get("name");
   if (queue) {
-    const attributes = live(visit.signal, 2000, async (signal) => attributeGrid(await display("QUEUE", queue, signal)));
+    const attributes = h("div");
+    const status = live(visit.signal, 2000, async (signal) => {
+      const found = await display("QUEUE", queue, signal);
+      show(attributes, attributeGrid(found));
+      return statusTiles(found);
+    });
     return [
       h("h1", {}, h("a", { href: route("queues") }, "Queues"), " / ", name(queue)),
-      messageBrowser(visit.signal, queue).element,
-      card("Attributes", attributes.element),
+      status.element,
+      messageBrowser(visit.signal, queue),
+      card("Attributes", attributes),
     ];
   }
   const layout = { page: "queues", hint: "Filter by name", switches: { deepest: "Deepest first", system: "System queues" }, columns };

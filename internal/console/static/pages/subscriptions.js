@@ -1,13 +1,15 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { attributeGrid, backlogColumns, display, listing, messageBrowser } from "../listing.js";
+import { briefID } from "../format.js";
+import { attributeGrid, backlogColumns, display, listing, messageBrowser, statusTiles } from "../listing.js";
 import { live } from "../live.js";
 import { badge, card, figure, name, route } from "../widgets.js";
+import { queueLink } from "./queues.js";
 
 /** @import { Column } from "../widgets.js" */
 
 /** @param {{name: string, id: string}} s */
-const label = (s) => (s.name.trim() ? name(s.name) : h("i", {}, `unnamed ${s.id.replace(/^0+/, "")}`));
+const label = (s) => (s.name.trim() ? name(s.name) : h("i", {}, `unnamed ${briefID(s.id)}`));
 
 /** @param {{name: string, id: string}} s */
 export const subscriptionLink = (s) => h("a", { href: route("subscriptions", { id: s.id }) }, label(s));
@@ -40,13 +42,22 @@ export function subscriptions(visit) {
  */
 function subscription(id, left) {
   const title = h("span");
+  const summary = h("p", { class: "note summary" });
   const backlog = h("div");
+  let managed = false;
+  // SBSTATUS has a depth only for a managed queue.
+  const status = live(left, 2000, async (signal) => statusTiles((await display("SBSTATUS SUBID", id, signal)).filter((a) => managed || a.name !== "CURDEPTH")));
   const attributes = live(left, 0, async (signal) => {
     const found = await display("SUB SUBID", id, signal);
     const value = (/** @type {string} */ key) => found.find((a) => a.name === key)?.value ?? "";
+    managed = value("DESTCLAS") === "MANAGED";
+    status.refresh();
     title.replaceChildren(label({ name: value("SUB"), id }));
-    backlog.replaceChildren(messageBrowser(left, value("DEST")).element);
-    return attributeGrid(found);
+    const selects = value("SELECTOR") ? [" where ", name(value("SELECTOR"))] : [];
+    summary.replaceChildren("Takes ", name(value("TOPICSTR")), ...selects, " to ", queueLink(value("DEST")));
+    backlog.replaceChildren(messageBrowser(left, value("DEST")));
+    return attributeGrid(found.filter((a) => !/^0{20,}$/.test(a.value)));
   });
-  return [h("h1", {}, h("a", { href: route("subscriptions") }, "Subscriptions"), " / ", title), backlog, card("Attributes", attributes.element)];
+  const heading = h("h1", {}, h("a", { href: route("subscriptions") }, "Subscriptions"), " / ", title);
+  return [heading, summary, status.element, backlog, card("Attributes", attributes.element)];
 }

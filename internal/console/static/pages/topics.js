@@ -19,8 +19,8 @@ export function topics({ params, signal }) {
   });
   const tree = topicTree(signal, topic?.split("/") ?? [], (chosen, row) => {
     [topic, hidden] = [chosen, row.hidden];
-    history.replaceState(null, "", route("topics", { topic }));
     detail.refresh();
+    history.replaceState(null, "", route("topics", { topic }));
   });
   const find = input({ type: "search", "aria-label": "Find a topic", placeholder: "Find, such as prices/fruit/app", input: () => tree.find(find.value) });
   const heads = ["Topic", "Children", "Subs", "Retained"].map((title, i) => h("span", { class: i > 0 && "numeric" }, title));
@@ -45,7 +45,7 @@ function describe(topic, { object, publishers, attributes, subscribers, retained
   return [
     h("div", { class: "heading" }, h("h2", {}, name(topic)), h("a", { href: route("publish", { topic }) }, "Publish here")),
     note(object && `Topic object ${object} · `, `${plural(publishers, "publisher")} · ${plural(subscribers.total, "subscription")}`),
-    h("div", {}, (retained || withheld) && h("h3", {}, "Retained publication"), retained && whole(retained), withheld && note(`It is not shown: ${withheld}`)),
+    h("div", {}, (retained || withheld) && h("h3", {}, "Retained publication"), retained && whole(retained, true), withheld && note(`It is not shown: ${withheld}`)),
     h("div", {}, rows.length > 0 && table([{ title: "Subscription", cell: subscriptionLink }, patternColumn, backlogColumns[0]], rows), more > 0 && note(`And ${plural(more, "other")}.`)),
     attributeTable(attributes),
   ];

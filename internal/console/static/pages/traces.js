@@ -1,6 +1,6 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { clock, count, duration, visible } from "../format.js";
+import { briefID, clock, count, duration, visible } from "../format.js";
 import { live, ongoing } from "../live.js";
 import { badge, card, facts, field, form, input, name, note, route, table } from "../widgets.js";
 
@@ -64,7 +64,7 @@ function waterfall(roots) {
     const { "graftmq.plugin.name": plugin, "messaging.destination.subscription.name": subscription } = span.attributes ?? {};
     const tone = span.error ? "red" : plugin ? "violet" : depth === 0 ? "green" : "blue";
     const bar = h("span", { class: `bar ${tone}`, style: `left: ${(100 * at) / total}%; width: ${(100 * span.duration_ns) / total}%` });
-    const label = h("span", { class: "step" }, name(span.name), Boolean(subscription) && badge(visible(String(subscription))), Boolean(plugin) && badge(`plugin ${plugin}`));
+    const label = h("span", { class: "step" }, name(span.name), Boolean(subscription) && badge(visible(briefID(String(subscription)))), Boolean(plugin) && badge(`plugin ${plugin}`));
     return h(
       "div",
       { class: "span", style: `--depth: ${depth}` },
@@ -80,4 +80,4 @@ function waterfall(roots) {
 const fieldsOf = (attributes = {}) => Object.entries(attributes).map(([name, value]) => ({ name, value: String(value) }));
 
 /** @param {Field} f */
-const briefly = (f) => visible(`${f.name.replace(/\.name$/, "").split(".").at(-1)} ${f.value}`);
+const briefly = (f) => visible(`${f.name.replace(/\.name$/, "").split(".").at(-1)} ${briefID(f.value)}`);

@@ -1,0 +1,60 @@
+package console_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/graftmq/graftmq/internal/brokertest"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// markup would set window.ran if a page ever took it for HTML.
+const markup = `"><img src=x onerror="window.ran=1"><svg onload="window.ran=1">`
+
+func TestInChromium(t *testing.T) {
+	chromium, noChromium := exec.LookPath("chromium")
+	_, noNode := exec.LookPath("node")
+	_, noDriver := os.Stat("node_modules/playwright-core")
+	for _, missing := range []error{noChromium, noNode, noDriver} {
+		const needs = "needs chromium, node, and `npm ci` in internal/console: %v"
+		if missing != nil && os.Getenv("CI") != "" {
+			t.Fatalf(needs, missing)
+		} else if missing != nil {
+			t.Skipf(needs, missing)
+		}
+	}
+
+	b := brokertest.Start(t, brokertest.Options{Listeners: []string{"console"}})
+	addUser(t, b, password, "root", "--group", "mqm")
+	addUser(t, b, password, "ann")
+	b.MQSC(shop + `
+		ALTER TOPIC(FRUIT) DEFPRTY(4)
+		DEFINE TOPIC(ORDERS) TOPICSTR('orders') USEDLQ(YES)
+		DEFINE QLOCAL(TIGHT) MAXDEPTH(1)
+		DEFINE SUB('tight') TOPICSTR('orders') DEST(TIGHT)
+		DEFINE SUB('heavy') TOPICSTR('parcels/#') SELECTOR('kilos > 20') DEST(MINE)
+		DEFINE SUB('` + markup + `') TOPICSTR('odd/#') DESTCLAS(MANAGED)`)
+	odd := retained("odd/"+markup+"\u202e", "<script>window.ran=1</script>"+markup)
+	odd.Message.Properties, odd.Message.ContentType = fields{"note": markup}, markup
+	order := sdk.Send{Message: sdk.Message{Topic: "orders", Body: []byte("an order")}}
+	sends := []sdk.Send{odd, order, order, order, retained("prices/fruit/apples", "0.40")}
+	for i := range 1000 {
+		sends = append(sends, retained(fmt.Sprint("sensors/device-", i), fmt.Sprint("reading ", i)))
+	}
+	for i := range sends {
+		sends[i].Message.Persistent = true
+	}
+	send(t, b, sends...)
+	b.Options.Settings = []string{"auth.required=true"}
+	b.Restart()
+
+	tasks := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", "testdata/tasks.js")
+	tasks.Env = append(os.Environ(), "CHROMIUM="+chromium, "SITE=http://"+b.Address("console")+"/", "PASSWORD="+password, "MARKUP="+markup)
+	output, err := tasks.CombinedOutput()
+	t.Logf("%s", output)
+	if err != nil {
+		t.Fatal(err)
+	}
+}

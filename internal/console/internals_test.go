@@ -1,0 +1,51 @@
+package console
+
+import (
+	"encoding/json"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+func TestTicketsAreBounded(t *testing.T) {
+	var all tickets
+	now := time.Now()
+	valid := func(ticket string, at time.Time) bool {
+		_, password, valid := all.redeem(ticket, at)
+		return valid && password == "secret"
+	}
+	other, first := all.issue("bob", "secret", now), all.issue("ann", "secret", now)
+	if !valid(first, now.Add(ticketLife-1)) || valid(first, now.Add(ticketLife)) || valid("made up", now) {
+		t.Error("a ticket is valid just until it expires")
+	}
+	for i := range ticketsPerUser {
+		all.issue("ann", "secret", now.Add(time.Duration(i+1)))
+	}
+	if valid(first, now) || !valid(other, now) || len(all.byHash) != ticketsPerUser+1 {
+		t.Errorf("a user's logins push out only its own oldest; %d tickets are kept", len(all.byHash))
+	}
+}
+
+func TestBodies(t *testing.T) {
+	for content, want := range map[string]body{
+		"":         {},
+		"abcd":     {Text: "abcd", Bytes: 4},
+		"abc€":     {Text: "abc", Bytes: 6, Cut: true},
+		"\xff\x00": {Text: "ff 00", Binary: true, Bytes: 2},
+	} {
+		if got := bodyOf([]byte(content), 4); got != want {
+			t.Errorf("%q: got %+v, want %+v", content, got, want)
+		}
+	}
+}
+
+func TestPropertiesSurviveJSON(t *testing.T) {
+	encoded, err := json.Marshal(messageOf(&sdk.Message{Properties: map[string]any{"big": int64(math.MaxInt64), "nan": math.NaN(), "raw": []byte{1, 171}}}))
+	const want = `[{"name":"big","value":"9223372036854775807","type":"int"},{"name":"nan","value":"NaN","type":"float"},{"name":"raw","value":"01 ab","type":"bytes"}]`
+	if err != nil || !strings.Contains(string(encoded), want) {
+		t.Errorf("got %s, %v", encoded, err)
+	}
+}
