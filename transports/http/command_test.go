@@ -135,11 +135,9 @@ func TestEveryNumberIsANumber(t *testing.T) {
 	r := start(t, brokertest.Options{MQSC: "DEFINE SUB(S) TOPICSTR('a') DEST(ORDERS)"})
 	r.open(v3 + "/topic/a/events")
 	isID := regexp.MustCompile(`^(conn|actconn|subid|version|.*corl|pubacct|pubappid)$`)
-	for _, qualifier := range strings.Fields("qmgr qmstatus pubsub queue* qstatus* topic* sub* sbstatus* conn* channel* listener* process* namelist* authinfo* tpstatusa") {
-		members := `"responseParameters":["all"]`
-		if last := len(qualifier) - 1; strings.Contains("*a", qualifier[last:]) {
-			qualifier, members = qualifier[:last], members+`,"name":"`+qualifier[last:]+`"`
-		}
+	for _, object := range strings.Fields("qmgr qmstatus pubsub tpstatus:a queue:* qstatus:* topic:* sub:* sbstatus:* conn:* channel:* listener:* process:* namelist:* authinfo:*") {
+		qualifier, name, _ := strings.Cut(object, ":")
+		members := fmt.Sprintf(`"name":%q,"responseParameters":["all"]`, name)
 		for _, response := range r.run("display", qualifier, members).CommandResponse {
 			for name, value := range response.Parameters {
 				text, _ := value.(string)

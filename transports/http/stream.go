@@ -13,6 +13,8 @@ import (
 const (
 	// window is how many messages a stream asks for ahead of its reader. The rest wait on the subscription's queue.
 	window = 128
+	// maxUnconfirmedBytes keeps a reader of long messages from holding maxUnconfirmed of them in the broker.
+	maxUnconfirmedBytes = 16 << 20
 	// A reader reconnects after retryAfterLoss, or at once if the stream ended only to have it confirm.
 	retryAfterLoss = "retry: 1000\n\n"
 	retryAtOnce    = "retry: 1\n\n"
@@ -24,7 +26,8 @@ type stream struct {
 	// ledger is nil if a message is acknowledged as soon as it is written.
 	ledger *ledger
 	// confirmBy is when the stream ends, so that the reader comes back and says what it has seen.
-	confirmBy time.Time
+	confirmBy        time.Time
+	unconfirmedBytes int
 }
 
 type numberedMessage struct {
@@ -59,7 +62,9 @@ func (s *stream) run(consumer sdk.ConsumerID) error {
 	return s.say(retryAtOnce)
 }
 
-func (s *stream) full() bool { return s.ledger != nil && len(s.ledger.Written) >= maxUnconfirmed }
+func (s *stream) full() bool {
+	return s.ledger != nil && (len(s.ledger.Written) >= maxUnconfirmed || s.unconfirmedBytes >= maxUnconfirmedBytes)
+}
 
 func (s *stream) wantsConfirmation() bool {
 	return s.full() || !s.confirmBy.IsZero() && !time.Now().Before(s.confirmBy)
@@ -89,6 +94,7 @@ func (s *stream) deliver(events []sdk.Event) error {
 		case s.ledger.strike(event.Sequence):
 			acks = append(acks, sdk.Settlement{Tag: event.Tag})
 		case !s.full():
+			s.unconfirmedBytes += event.Message.Size()
 			messages = append(messages, numberedMessage{s.ledger.enter(event.Sequence), event.Message})
 		}
 	}

@@ -2,6 +2,7 @@ package rest_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"math/rand/v2"
@@ -223,16 +224,21 @@ func TestDroppedConnectionsNeitherLoseNorRepeat(t *testing.T) {
 	})
 }
 
-func TestAStreamEndsAtAThousandUnconfirmed(t *testing.T) {
+func TestAStreamEndsWhenTooMuchIsUnconfirmed(t *testing.T) {
 	t.Parallel()
 	r := start(t, brokertest.Options{Settings: []string{"transports.http.confirm_after=1h"}})
-	events := r.open(durable)
-	r.putAll(slices.Repeat([]sdk.Send{{Message: sdk.Message{Topic: "fruit"}}}, 1001))
-	events.expect(make([]string, 1000)...)
-	_, data := events.read()
-	equal(t, "after the last", data, "")
-	r.open(durable, "Last-Event-ID: "+events.lastID).next()
-	r.await("DISPLAY SBSTATUS('till')", "CURDEPTH", "1")
+	for count, length := range map[int]int{1000: 0, 32: 512 << 10} {
+		events := r.open(durable)
+		r.putAll(slices.Repeat([]sdk.Send{{Message: sdk.Message{Topic: "fruit", Body: bytes.Repeat([]byte("x"), length)}}}, count+1))
+		var got int
+		for _, data := events.read(); data != ""; _, data = events.read() {
+			got++
+		}
+		equal(t, "events", got, count)
+		r.open(durable, "Last-Event-ID: "+events.lastID).next()
+		r.await("DISPLAY SBSTATUS('till')", "CURDEPTH", "1")
+		r.expect(http.StatusNoContent, http.MethodDelete, v3+"/subscription/till", "")
+	}
 }
 
 func TestAcknowledgingOnceWritten(t *testing.T) {
