@@ -183,22 +183,29 @@ func refusal(t *trial) error {
 
 func delivers(t *trial) error {
 	return t.eachSample(subscriber, func(s *server, sample Sample) error {
-		c, got, err := t.play(s, sample)
-		if err != nil {
-			return err
-		}
-		m := &sdk.Message{Topic: sample.Topic, Body: []byte(sample.Body), ID: []byte("0123456789abcdefghijklmn"), Timestamp: time.Now()}
-		if err := t.await("it to give the consumer credit", func() bool { return got.session.deliver(got.consumer, m) }); err != nil {
-			return err
-		}
-		return t.await(fmt.Sprintf("the client to be sent %q", sample.Body), func() bool { return c.hasHeard(sample.Body) })
+		_, _, err := t.deliver(s, sample)
+		return err
 	})
 }
 
+// deliver has a new client subscribe, and waits until it has been given a message.
+func (t *trial) deliver(s *server, sample Sample) (*client, call, error) {
+	c, got, err := t.play(s, sample)
+	if err != nil {
+		return nil, call{}, err
+	}
+	m := &sdk.Message{Topic: sample.Topic, Body: []byte(sample.Body), ID: []byte("0123456789abcdefghijklmn"), Timestamp: time.Now()}
+	if err := t.await("it to give the consumer credit", func() bool { return got.session.deliver(got.consumer, m) }); err != nil {
+		return nil, call{}, err
+	}
+	return c, got, t.await(fmt.Sprintf("the client to be sent %q", sample.Body), func() bool { return c.hasHeard(sample.Body) })
+}
+
 // vanishes uses subscribers, since a protocol like HTTP rightly ends a publisher's session with its request.
+// Lost matters once the client has been given a message.
 func vanishes(t *trial) error {
 	return t.eachSample(subscriber, func(s *server, sample Sample) error {
-		c, got, err := t.play(s, sample)
+		c, got, err := t.deliver(s, sample)
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 )
 
 func TestBuiltinSelectorsConform(t *testing.T) {
+	t.Parallel()
 	gala := sdk.Message{Body: []byte(`{"price":12}`), Properties: map[string]any{"kind": "Gala", "crates": int64(5)}}
 	for name, samples := range map[string][]selectortest.Sample{
 		"sql92": {

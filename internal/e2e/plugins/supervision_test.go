@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -127,24 +128,28 @@ func signal(t *testing.T, b *brokertest.Broker, plugin string, s syscall.Signal)
 	}
 }
 
-var inUse = []string{"storage/wal", "selector/sql92", "selector/cel"}
-
 func TestKilledAndFrozenPluginsLoseNothing(t *testing.T) {
+	t.Parallel()
+	b := brokertest.Start(t, brokertest.Options{Binary: true, Mode: brokertest.Process})
+	l := startLoad(t, b)
+	inUse := []string{"storage/wal", "selector/sql92", "selector/cel"}
+	for _, killed := range inUse {
+		l.flows()
+		signal(t, b, killed, syscall.SIGKILL)()
+	}
+	l.flows()
+	signal(t, b, "storage/wal", syscall.SIGSTOP)()
+	l.flows()
+	// The selectors share the seconds that it takes to notice.
+	awaitStandard := signal(t, b, "selector/sql92", syscall.SIGSTOP)
+	signal(t, b, "selector/cel", syscall.SIGSTOP)()
+	awaitStandard()
+	l.flows()
+	l.finish()
 	for _, frozen := range inUse {
-		t.Run(frozen, func(t *testing.T) {
-			t.Parallel()
-			b := brokertest.Start(t, brokertest.Options{Binary: true, Mode: brokertest.Process})
-			l := startLoad(t, b)
-			for _, killed := range inUse {
-				l.flows()
-				signal(t, b, killed, syscall.SIGKILL)()
-			}
-			l.flows()
-			signal(t, b, frozen, syscall.SIGSTOP)()
-			l.flows()
-			l.finish()
-			want(t, b.CLI("", "plugin", "list"), 0, "did not answer a ping")
-		})
+		if status := b.Plugins()[frozen]; !strings.Contains(status.LastError, "the plugin was killed") {
+			t.Errorf("got %+v", status)
+		}
 	}
 }
 
