@@ -61,7 +61,7 @@ func TestBansExpireAndGrow(t *testing.T) {
 			time.Sleep(seconds*time.Second - 1)
 			wantError(t, q.check(about("Gala")), "a worm")
 			must(t, q.check(about("Fuji")))
-			time.Sleep(2)
+			time.Sleep(2 * time.Nanosecond)
 			must(t, q.check(about("Gala")))
 		}
 	})
