@@ -56,7 +56,7 @@ func residentKiB(b *testing.B, broker *brokertest.Broker) (total int) {
 	return total
 }
 
-// BenchmarkFanOut sends bursts of 1 KiB messages at QoS 0 to 100 clients, through each plugin mode and Mosquitto.
+// BenchmarkFanOut sends bursts of 1 KiB messages at QoS 0 to 100 clients, through each plugin mode and a peer.
 func BenchmarkFanOut(b *testing.B) {
 	for _, mode := range []string{brokertest.Process, brokertest.Linked} {
 		b.Run(mode, func(b *testing.B) { fanOut(b, start(b, brokertest.Options{Binary: true, Mode: mode}).Address("mqtt")) })

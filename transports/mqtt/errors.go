@@ -60,13 +60,12 @@ func codeOf(err error, in packet.Type) packet.Code {
 }
 
 func farewellCode(err error) packet.Code {
-	switch reason := sdk.ReasonOf(err); {
-	case reason == sdk.ReasonTakenOver:
+	switch sdk.ReasonOf(err) {
+	case sdk.ReasonTakenOver:
 		return packet.TakenOver
-	case reason == sdk.ReasonBrokerStopping, reason == sdk.ReasonConnectionBroken:
+	case sdk.ReasonBrokerStopping, sdk.ReasonConnectionBroken:
 		return packet.ShuttingDown
-	case reason == sdk.ReasonConnectionStopped, reason == sdk.ReasonNoSubscription, reason == sdk.ReasonQueueDeleted,
-		reason == sdk.ReasonGetInhibited:
+	case sdk.ReasonConnectionStopped, sdk.ReasonNoSubscription, sdk.ReasonQueueDeleted, sdk.ReasonGetInhibited:
 		return packet.AdministrativeAction
 	}
 	return packet.ImplementationError

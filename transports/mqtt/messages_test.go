@@ -63,8 +63,8 @@ func TestPropertiesAndSelectors(t *testing.T) {
 	m.Properties.PayloadFormat = new(byte(1))
 	pub.publish(m)
 	got := sub.message("a x q0").Properties
-	equal(t, "properties", fmt.Sprintln(got.User, got.ContentType, got.ResponseTopic, got.CorrelationData, *got.PayloadFormat),
-		"[{z 1} {kg:int +7} {z 2}] text/plain r [0 1] 1\n")
+	equal(t, "properties", fmt.Sprintln(got.User, got.ContentType, got.ResponseTopic, string(got.CorrelationData), *got.PayloadFormat),
+		"[{z 1} {kg:int +7} {z 2}] text/plain r \x00\x01 1\n")
 	sub.ping()
 }
 

@@ -28,7 +28,7 @@ func (s *stream) Read(p []byte) (n int, err error) {
 				return 0, err
 			}
 		}
-		if n, err = s.message.Read(p); err == io.EOF {
+		if n, err = s.message.Read(p); err == io.EOF { //nolint:errorlint // A wrapped one is the end of the socket, not of the message.
 			s.message, err = nil, nil
 		}
 	}
