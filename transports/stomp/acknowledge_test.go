@@ -207,6 +207,10 @@ func TestDurableSubscriptions(t *testing.T) {
 		nameless := connect(t, b)
 		nameless.do("SUBSCRIBE", "id:0", "destination:/topic/admin", "activemq.subscriptionName:audit")
 		nameless.message("for the administrator's")
+
+		b.MQSC("DEFINE QLOCAL(Q)\nDEFINE SUB('provided') TOPICSTR('admin') DEST(Q)")
+		nameless.write(wire("SUBSCRIBE", "", "id:1", "destination:/topic/admin", "activemq.subscriptionName:provided"))
+		nameless.refused("subscribe to /queue/Q", reason(sdk.ReasonInvalidDestination))
 	})
 }
 

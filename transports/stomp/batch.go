@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"context"
 	"slices"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -69,8 +70,9 @@ func (c *connection) flush() {
 	b := c.batch
 	c.batch = batch{credit: b.credit}
 	switch {
-	case c.ctx.Err() != nil:
-		return
+	case len(b.receipts) > 0 && c.ctx.Err() != nil:
+		// The batch is dropped, so no later frame may have a receipt.
+		c.expectAnswer(b.receipts, nil) <- verdict{err: context.Cause(c.ctx)}
 	case len(b.sends) > 0:
 		decided := c.expectAnswer(b.receipts, nil)
 		c.session.Send(c.ctx, b.sends, func(results []sdk.Result) {

@@ -128,6 +128,12 @@ func (c *connection) subscribeToTopic(f *frame.Frame, sub *subscription) error {
 	if o.err != nil {
 		return o.err
 	}
+	if want.Name != "" {
+		// Its consumer would get nothing. Subscribe reports any other fault.
+		if found, err := c.session.Inspect(c.ctx, want.Name); err == nil && found.Queue != "" {
+			return sdk.Errorf(sdk.ReasonInvalidDestination, "subscription %.200q delivers to a queue; subscribe to %s%s", want.Name, queuePrefix, found.Queue)
+		}
+	}
 	// What outlives the subscription is acknowledged only once it has been written, even under ack:auto.
 	autoAck := sub.ack == ackAuto && want.Lifetime == sdk.NonDurable
 	subscribed, err := c.session.Subscribe(c.ctx, want, sdk.ConsumerOptions{AutoAck: autoAck})
