@@ -68,7 +68,8 @@ func (b *Broker) waited(e *entry) time.Duration {
 func (b *Broker) noteRefusal(s *Session, p *publication) {
 	reason := sdk.ReasonOf(p.err)
 	b.counts.Refused[reason]++
-	if p.trace != nil {
+	// Any other failure may have come before planning, and left a transaction's earlier plan in p.
+	if p.trace != nil && reason == sdk.ReasonPublicationFailure {
 		b.traceAdmission(s, p, false)
 	}
 	if reason == sdk.ReasonQueueFull {
@@ -90,14 +91,7 @@ func (b *Broker) OldestMessage(name string) (time.Time, error) {
 	if !exists || q.backlog == nil {
 		return time.Time{}, nil
 	}
-	l, oldest := q.backlog, never
-	for _, c := range q.consumers() {
-		for _, d := range c.session.unsettled {
-			if d.backlog == l {
-				oldest = min(oldest, d.entry.arrived)
-			}
-		}
-	}
+	l, oldest := q.backlog, q.oldestHeld()
 	for from := (position{}); l.depth > l.held && from.before(endOfReady); {
 		var first *entry
 		r := &read{backlog: l, from: from, to: endOfReady, limit: 1, wants: func(e *entry) bool {
@@ -119,6 +113,23 @@ func (b *Broker) OldestMessage(name string) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	return oldest.time(), nil
+}
+
+// oldestHeld looks through each session's deliveries once at most, since messages wait for the lock meanwhile.
+func (q *queue) oldestHeld() instant {
+	oldest, unseen, searched := never, q.backlog.held, map[*Session]bool{}
+	for _, c := range q.consumers() {
+		if unseen == 0 || searched[c.session] {
+			continue
+		}
+		searched[c.session] = true
+		for _, d := range c.session.unsettled {
+			if d.backlog == q.backlog {
+				oldest, unseen = min(oldest, d.entry.arrived), unseen-1
+			}
+		}
+	}
+	return oldest
 }
 
 // Announce publishes a non-persistent message of the broker's own, on a topic below $SYS/MQ. It does nothing unless

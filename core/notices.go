@@ -66,7 +66,7 @@ func (b *Broker) logNotices(due map[noticeKey]notice) {
 	for key, n := range due {
 		attributes := []slog.Attr{slog.String("event", key.event), slog.Int("count", n.count), slog.Int("reason", int(key.reason)), slog.String("queue", key.queue)}
 		if key.subscription != "" {
-			attributes = append(attributes, slog.String("subscription", key.subscription))
+			attributes = append(attributes, slog.String("subscription", shortName(key.subscription)))
 		}
 		b.options.Log.LogAttrs(trace.ContextWithSpanContext(context.Background(), n.span), slog.LevelWarn, key.message, attributes...)
 	}

@@ -120,6 +120,7 @@ func (b *Broker) copyToBackoutQueue(d delivery) bool {
 				from.subscription.deadLettered++
 			}
 			b.counts.DeadLettered[letter.Reason]++
+			b.traceBackout(d, to)
 			b.notice(noticeDeadLetter, letter.Reason, letter.Queue, letter.Subscription, span)
 			return true
 		}

@@ -3,13 +3,12 @@ package core
 import (
 	"cmp"
 	"context"
-	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -42,12 +41,13 @@ func (s *Session) startTrace(p *publication) {
 	}
 	m := p.content
 	ctx, extra := s.broker.options.Tracer.Sample(m, p.send.Queue)
-	if ctx == nil {
+	if headers := p.body.size - messageBytes - len(m.Body); ctx == nil || headers > sdk.MaxHeaderBytes-traceContextBytes {
+		m.Properties = withoutMark(m.Properties)
 		return
 	}
-	operation, destination := "publish", m.Topic
+	operation, destination := "publish", shortName(m.Topic)
 	if p.send.Queue != "" {
-		operation, destination = "put", p.send.Queue
+		operation, destination = "put", shortName(p.target.Queue)
 	}
 	p.trace = &sendTrace{}
 	p.trace.ctx, p.trace.span = s.broker.options.Tracer.Start(ctx, operation+" "+destination,
@@ -65,46 +65,26 @@ func (s *Session) spanAttributes(operation, operationType, destination string, m
 		attribute.String("messaging.destination.name", destination),
 		attribute.String("messaging.message.id", printable(m.ID)),
 		attribute.Int("messaging.message.body.size", len(m.Body)),
-		attribute.String("messaging.client.id", cmp.Or(s.clientID, s.info.ID)),
+		attribute.String("messaging.client.id", shortName(cmp.Or(s.clientID, s.info.ID))),
 		attribute.String("network.protocol.name", s.protocol),
 		attribute.Bool("graftmq.message.persistent", m.Persistent),
 	}
 }
 
+// shorten makes a client's text fit to be exported. One string that is huge, or is not UTF-8, would cost a whole
+// batch of spans.
+func shorten(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+func shortName(name string) string { return shorten(name, 256) }
+
 func printable(id []byte) string {
 	quoted := strconv.Quote(string(id[:min(len(id), 256)]))
 	return quoted[1 : len(quoted)-1]
-}
-
-// properties lets a propagator read and write a message's properties.
-type properties map[string]any
-
-func (p properties) Get(key string) string {
-	value, _ := p[key].(string)
-	return value
-}
-
-func (p properties) Set(key, value string) { p[key] = value }
-func (p properties) Keys() []string        { return nil } // W3C trace context asks by name
-
-// TraceContext returns ctx with the trace context that a message carries, if any, as its remote parent.
-func TraceContext(ctx context.Context, m *sdk.Message) context.Context {
-	if len(m.Properties) == 0 {
-		return ctx
-	}
-	return propagation.TraceContext{}.Extract(ctx, properties(m.Properties))
-}
-
-// withTraceContext returns properties that carry a span of the broker's. The mark in tracestate tells plugins that
-// the broker is tracing this step, which a client's own sampled flag does not.
-func withTraceContext(span trace.Span, step string, original map[string]any) map[string]any {
-	carried := span.SpanContext()
-	state, _ := carried.TraceState().Insert("graftmq", step+":"+carried.SpanID().String()) // The member is well formed.
-	ctx := trace.ContextWithSpanContext(context.Background(), carried.WithTraceState(state))
-	changed := make(properties, len(original)+1)
-	maps.Copy(changed, original)
-	propagation.TraceContext{}.Inject(ctx, changed)
-	return changed
 }
 
 func (p *publication) spanContext() trace.SpanContext {
@@ -129,22 +109,24 @@ func (b *Broker) traceAdmission(s *Session, p *publication, awaitsCommit bool) {
 	if t.admitted = b.now; awaitsCommit {
 		b.journal.filling.traces = append(b.journal.filling.traces, t)
 	}
-	if p.target.queue != nil || !p.planned {
+	if p.target.queue != nil {
 		return
 	}
 	_, span := b.options.Tracer.Start(t.ctx, "match", trace.WithTimestamp(p.content.Timestamp))
 	events, copies := 0, 0
 	event := func(sub *subscription, verdict Verdict, more ...attribute.KeyValue) bool {
 		if events++; events <= maxTracedCopies {
-			more = append(more, attribute.String("messaging.destination.subscription.name", sub.label()))
+			more = append(more, attribute.String("messaging.destination.subscription.name", shortName(sub.label())))
 			span.AddEvent(string(verdict), trace.WithTimestamp(b.now), trace.WithAttributes(more...))
 		}
 		return events < maxTracedCopies
 	}
 	for i := range p.offers {
-		if o := &p.offers[i]; o.refusal == sdk.ReasonNone {
+		switch o := &p.offers[i]; {
+		case p.err != nil && p.verdictOn(o) != FailsPublish: // The rest of the plan is not carried out.
+		case o.refusal == sdk.ReasonNone:
 			copies++
-		} else {
+		default:
 			event(o.subscription, p.verdictOn(o), attribute.Int("graftmq.reason", int(o.refusal)), attribute.String("graftmq.queue", o.subscription.queueName()))
 		}
 	}
@@ -204,7 +186,7 @@ func (w watch) finish(results []sdk.Result, failure error) {
 func endSpan(span trace.Span, err error) {
 	if err != nil {
 		span.SetAttributes(attribute.String("error.type", sdk.ReasonOf(err).Name()))
-		span.SetStatus(codes.Error, err.Error())
+		span.SetStatus(codes.Error, shorten(err.Error(), 1024))
 	}
 	span.End()
 }
@@ -251,8 +233,8 @@ func (b *Broker) traceDelivery(c *consumer, m *sdk.Message, e *entry) (*sdk.Mess
 	t := &deliveryTrace{at: b.now, destination: c.queue.Name}
 	var subscription []attribute.KeyValue
 	if sub := c.subscription; sub != nil {
-		t.destination = e.content.Topic
-		subscription = append(subscription, attribute.String("messaging.destination.subscription.name", sub.label()))
+		t.destination = shortName(e.content.Topic)
+		subscription = append(subscription, attribute.String("messaging.destination.subscription.name", shortName(sub.label())))
 	}
 	var span trace.Span
 	t.ctx, span = b.options.Tracer.Start(TraceContext(context.Background(), m), "deliver "+t.destination,
@@ -263,6 +245,15 @@ func (b *Broker) traceDelivery(c *consumer, m *sdk.Message, e *entry) (*sdk.Mess
 	traced := *m
 	traced.Properties = withTraceContext(span, "deliver", m.Properties)
 	return &traced, t
+}
+
+// traceBackout says where a message went that its consumer had given up on.
+func (b *Broker) traceBackout(d delivery, to *queue) {
+	if t := d.trace; t != nil {
+		_, span := b.options.Tracer.Start(t.ctx, string(DeadLettered), trace.WithTimestamp(b.now),
+			trace.WithAttributes(attribute.Int("graftmq.reason", int(sdk.ReasonBackoutThreshold)), attribute.String("graftmq.queue", to.Name)))
+		span.End(trace.WithTimestamp(b.now))
+	}
 }
 
 // traceSettlement spans the time for which a consumer held a message.
