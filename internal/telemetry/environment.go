@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -40,6 +41,9 @@ func protocolFor(signal string) (string, error) {
 	case exporter != "" && exporter != "otlp":
 		return "", fmt.Errorf("%s is %q; use otlp or none", variable, exporter)
 	}
+	if err := cmp.Or(checkEndpoint("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT"), checkEndpoint("OTEL_EXPORTER_OTLP_ENDPOINT")); err != nil {
+		return "", err
+	}
 	variable = "OTEL_EXPORTER_OTLP_" + signal + "_PROTOCOL"
 	if choice(variable) == "" {
 		variable = "OTEL_EXPORTER_OTLP_PROTOCOL"
@@ -49,6 +53,15 @@ func protocolFor(signal string) (string, error) {
 		return "", fmt.Errorf("%s is %q; use %s or %s", variable, protocol, overGRPC, overHTTP)
 	}
 	return protocol, nil
+}
+
+// checkEndpoint refuses a bare host and port, which the exporters take without a word and then never reach.
+func checkEndpoint(variable string) error {
+	endpoint := choice(variable)
+	if _, err := url.Parse(endpoint); endpoint != "" && (err != nil || !strings.Contains(endpoint, "://")) {
+		return fmt.Errorf("%s is not a URL; write it like http://localhost:4318", variable)
+	}
+	return nil
 }
 
 func newSpanExporter(ctx context.Context) (sdktrace.SpanExporter, error) {

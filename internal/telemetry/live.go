@@ -76,8 +76,10 @@ func (s *shelf) ensure(id trace.TraceID) *collected {
 	return c
 }
 
+func (c *collected) full() bool { return len(c.spans) == spansPerTrace }
+
 func (c *collected) add(span sdktrace.ReadOnlySpan) {
-	if len(c.spans) < spansPerTrace {
+	if !c.full() {
 		c.spans, c.changed = append(c.spans, span), time.Now()
 	}
 }
@@ -89,7 +91,9 @@ func (l *Live) claim(id trace.TraceID, topic, queue string) (claimed bool) {
 	for _, w := range *l.watchers.Load() {
 		if w.allowed.Tokens() >= 1 && w.wants(topic, queue) && w.allowed.Allow() {
 			l.mu.Lock()
-			w.traces.ensure(id)
+			if c := w.traces.ensure(id); c.full() && c.changed.IsZero() {
+				c.spans = nil // A client may send any number of messages in one trace, and the watcher has seen these.
+			}
 			l.mu.Unlock()
 			claimed = true
 		}
@@ -182,7 +186,7 @@ func (l *Live) Watch(ctx context.Context, what Watch, begun func() error, show f
 // takeIfSettled also waits for the send's own span, which ends only when the sender has its answer.
 func (c *collected) takeIfSettled() bool {
 	answered := slices.ContainsFunc(c.spans, func(span sdktrace.ReadOnlySpan) bool { return span.SpanKind() == trace.SpanKindProducer })
-	if !answered || c.changed.IsZero() || time.Since(c.changed) < settled {
+	if !answered && !c.full() || c.changed.IsZero() || time.Since(c.changed) < settled {
 		return false
 	}
 	c.changed = time.Time{}

@@ -31,12 +31,24 @@ func gauge(name, unit, help string, read func(*Statistics) int) measurement {
 	return measurement{name, unit, help, false, func(s *Statistics, report report) { report(float64(read(s))) }}
 }
 
-// byReason always has the commonest reason, so that a rate has something to start from.
-func byReason(name, help string, read func(*Statistics) map[sdk.Reason]uint64) measurement {
+// These reasons have a series from the start, since Prometheus sees no increase in one that begins at 1.
+var (
+	sendRefusals = []sdk.Reason{sdk.ReasonQueueFull, sdk.ReasonStoreFull, sdk.ReasonPublicationFailure, sdk.ReasonSelectionUnavailable}
+	copyRefusals = []sdk.Reason{
+		sdk.ReasonQueueFull, sdk.ReasonPutInhibited, sdk.ReasonTooBigForQueue, sdk.ReasonQueueDeleted, sdk.ReasonUnknownObject,
+		sdk.ReasonInvalidDestination, sdk.ReasonUnknownRemoteBroker, sdk.ReasonContentError,
+		sdk.ReasonQueueTypeError, sdk.ReasonUnknownAliasTarget, sdk.ReasonAliasTargetType,
+	}
+	deadLetterCauses = append([]sdk.Reason{sdk.ReasonBackoutThreshold}, copyRefusals...)
+)
+
+func byReason(name, help string, usual []sdk.Reason, read func(*Statistics) map[sdk.Reason]uint64) measurement {
 	return measurement{name, "{message}", help, true, func(s *Statistics, report report) {
 		counts := read(s)
-		if counts[sdk.ReasonQueueFull] == 0 {
-			report(0, reasonLabel(sdk.ReasonQueueFull))
+		for _, reason := range usual {
+			if counts[reason] == 0 {
+				report(0, reasonLabel(reason))
+			}
 		}
 		for reason, n := range counts {
 			report(float64(n), reasonLabel(reason))
@@ -82,9 +94,9 @@ var measurements = []measurement{
 	count("graftmq.messages.returned", "{message}", "Deliveries that consumers returned or lost.", func(s *Statistics) uint64 { return s.Returned }),
 	count("graftmq.messages.filtered", "{message}", "Times that a subscription's selector said no.", func(s *Statistics) uint64 { return s.Filtered }),
 	count("graftmq.messages.expired", "{message}", "Copies that expired on their queue.", func(s *Statistics) uint64 { return s.Expired }),
-	byReason("graftmq.messages.refused", "Publications and puts refused.", func(s *Statistics) map[sdk.Reason]uint64 { return s.Refused }),
-	byReason("graftmq.messages.skipped", "Copies dropped, as the delivery policy allows.", func(s *Statistics) map[sdk.Reason]uint64 { return s.Skipped }),
-	byReason("graftmq.messages.dead_lettered", "Copies sent to the dead-letter queue or a backout queue.", func(s *Statistics) map[sdk.Reason]uint64 { return s.DeadLettered }),
+	byReason("graftmq.messages.refused", "Publications and puts refused.", sendRefusals, func(s *Statistics) map[sdk.Reason]uint64 { return s.Refused }),
+	byReason("graftmq.messages.skipped", "Copies dropped, as the delivery policy allows.", copyRefusals, func(s *Statistics) map[sdk.Reason]uint64 { return s.Skipped }),
+	byReason("graftmq.messages.dead_lettered", "Copies sent to the dead-letter queue or a backout queue.", deadLetterCauses, func(s *Statistics) map[sdk.Reason]uint64 { return s.DeadLettered }),
 
 	gauge("graftmq.connections", "{connection}", "Open sessions.", func(s *Statistics) int { return s.Connections }),
 	gauge("graftmq.subscriptions", "{subscription}", "Subscriptions.", func(s *Statistics) int { return s.Subscriptions }),

@@ -88,7 +88,7 @@ func gatherQueues(broker *core.Broker) []QueueStatistics {
 	}
 	deadLetters := broker.Definition().DeadLetterQueue
 	for q := range broker.Queues("") {
-		one := QueueStatistics{Name: q.Name, Subscription: q.Subscription, Depth: q.Depth, MaxDepth: q.MaxDepth, Consumers: len(q.Consumers)}
+		one := QueueStatistics{Name: q.Name, Subscription: clipped(q.Subscription), Depth: q.Depth, MaxDepth: q.MaxDepth, Consumers: len(q.Consumers)}
 		unusedSystem := strings.HasPrefix(q.Name, "SYSTEM.") && q.Subscription == "" && q.Name != deadLetters && q.Depth == 0 && q.LastPut.IsZero()
 		switch {
 		case q.Type != core.LocalQueue || unusedSystem:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -16,7 +17,7 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// maxRecordedBytes bounds a body or a property in a span.
+// maxRecordedBytes bounds a body or a property in a span, and a name in a label.
 const maxRecordedBytes = 1024
 
 type tracer struct {
@@ -46,10 +47,11 @@ func (t *tracer) Sample(m *sdk.Message, queue string) (context.Context, []attrib
 	return context.WithValue(ctx, chosenIDs{}, id), t.contents(m)
 }
 
+func clipped(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxRecordedBytes)], "\uFFFD"))
+}
+
 func (t *tracer) contents(m *sdk.Message) (attributes []attribute.KeyValue) {
-	clipped := func(text string) string {
-		return strings.ToValidUTF8(text[:min(len(text), maxRecordedBytes)], "\uFFFD")
-	}
 	if t.bodies {
 		attributes = append(attributes, attribute.String("graftmq.message.body", clipped(string(m.Body[:min(len(m.Body), maxRecordedBytes)]))))
 	}
@@ -88,17 +90,42 @@ type processor struct {
 	live     *Live
 	identity *resource.Resource
 	// export is nil if traces are not exported.
-	export sdktrace.SpanProcessor
+	export      sdktrace.SpanProcessor
+	fromPlugins quota
+}
+
+// A quota bounds the plugins' spans under one parent. A plugin cannot tell how many copies of a publication it is
+// shown, as when each of a wide fan-out's consumers has a selector.
+type quota struct {
+	mu       sync.Mutex
+	byParent map[trace.SpanID]int
+}
+
+const spansPerParent = 64
+
+func (q *quota) admits(parent trace.SpanID) bool {
+	const mostParents = 4096
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.byParent == nil || len(q.byParent) == mostParents {
+		q.byParent = map[trace.SpanID]int{}
+	}
+	q.byParent[parent]++
+	return q.byParent[parent] <= spansPerParent
 }
 
 func (p *processor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 
 func (p *processor) OnEnd(span sdktrace.ReadOnlySpan) {
+	own := span.Resource().Equal(p.identity)
+	if !own && !p.fromPlugins.admits(span.Parent().SpanID()) {
+		return
+	}
 	p.live.record(span)
 	if p.export == nil {
 		return
 	}
-	if !span.Resource().Equal(p.identity) {
+	if !own {
 		span = pluginSpan{span, p.identity}
 	}
 	p.export.OnEnd(span)

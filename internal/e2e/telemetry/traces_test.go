@@ -145,6 +145,7 @@ func TestBadVariableStopsTheStartByName(t *testing.T) {
 		{"OTEL_TRACES_SAMPLER=sometimes"},
 		{"OTEL_TRACES_SAMPLER_ARG=5%", "OTEL_TRACES_SAMPLER=traceidratio"},
 		{"OTEL_TRACES_EXPORTER=zipkin"},
+		{"OTEL_EXPORTER_OTLP_ENDPOINT=" + freeAddress(t)},
 		{"OTEL_EXPORTER_OTLP_PROTOCOL=http/json", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + freeAddress(t)},
 	} {
 		variable, _, _ := strings.Cut(environment[0], "=")
