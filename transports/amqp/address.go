@@ -8,6 +8,7 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
 	"github.com/graftmq/graftmq/transports/amqp/internal/message"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 )
 
 // A prefix gives an address its kind, whatever else is said of it.
@@ -78,28 +79,47 @@ func (c *connection) locate(a message.Address) (sdk.Destination, error) {
 	return found.Destination, found.err
 }
 
-// locateReply returns a reply-to address as other protocols see it, or none if it names nothing.
-func (c *connection) locateReply(a message.Address) sdk.Address {
-	to, err := c.locate(a)
-	switch {
-	case err != nil || to.TopicObject == "":
-	case to.TopicObject == c.TopicObject && c.root != "":
-		to.Topic = c.root + "/" + to.Topic
-	default:
-		to, _ = c.broker.Resolve(c.ctx, to)
+// resolve checks that the client may send to a destination.
+func (c *connection) resolve(to sdk.Destination) error {
+	whole, err := c.broker.Resolve(c.ctx, to)
+	if err == nil {
+		c.learnRoot(to.TopicObject, whole.Topic, to.Topic)
 	}
-	return sdk.Address{Queue: to.Queue, Topic: to.Topic}
+	return err
 }
 
-// topicAddress is the address that means a topic string on this listener. It is none for one outside the listener's root.
-func (c *connection) topicAddress(topic string) message.Address {
-	if c.root != "" {
-		var inside bool
-		if topic, inside = strings.CutPrefix(topic, c.root+"/"); !inside {
-			return message.Address{}
+// learnRoot takes a topic object's string from a whole one that the broker has made of it and rest.
+func (c *connection) learnRoot(object, whole, rest string) {
+	if object != "" {
+		c.roots[object] = topicroot.In(whole, rest)
+	}
+}
+
+// locateReply returns the reply-to address of a request that goes to to, as other protocols see it. That is none for an
+// address that names nothing here, which AMQP receivers still get.
+func (c *connection) locateReply(a message.Address, to sdk.Destination) (sdk.Address, error) {
+	reply, unknown := c.locate(a)
+	if unknown != nil || reply.TopicObject == "" {
+		return sdk.Address{Queue: reply.Queue, Topic: reply.Topic}, nil
+	}
+	if _, known := c.roots[reply.TopicObject]; !known {
+		// Resolving takes the right to publish, which the client is likelier to have where it is sending.
+		if to.TopicObject != reply.TopicObject {
+			to = reply
+		}
+		if err := c.resolve(to); err != nil {
+			return sdk.Address{}, err
 		}
 	}
-	if topic == "" {
+	return sdk.Address{Topic: c.roots[reply.TopicObject].Join(reply.Topic)}, nil
+}
+
+// topicAddress is the address that means a topic string on this listener. It is none for one that is not known to be
+// below the listener's root.
+func (c *connection) topicAddress(topic string) message.Address {
+	root, known := c.roots[c.TopicObject]
+	topic, below := root.Cut(topic)
+	if !below || topic == "" || !known && c.TopicObject != "" {
 		return message.Address{}
 	}
 	if strings.Contains(topic, "://") {

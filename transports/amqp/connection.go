@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
 	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
 	"github.com/graftmq/graftmq/transports/amqp/internal/message"
+	"github.com/graftmq/graftmq/transports/internal/topicroot"
 )
 
 // closeTimeout bounds the wait for the broker to close a session.
@@ -30,8 +31,8 @@ type connection struct {
 	ctx    context.Context
 	broker sdk.Session
 	limits sdk.SessionInfo
-	// root is the topic string of the listener's topic object, as far as it is known.
-	root string
+	// roots are the strings of topic objects, as far as they are known.
+	roots map[string]topicroot.Root
 	// container and product are from the client's open.
 	container, product string
 	// ended is why the connection ends.
@@ -48,6 +49,8 @@ type connection struct {
 	transactions     map[string]*transaction
 	lastTransaction  uint64
 	transactionBytes int
+	// continued are the incoming links that wait for more frames of a message.
+	continued map[*incoming]bool
 
 	// These are gathered through a turn, and go to the broker as batches.
 	sends       []sdk.Send
@@ -67,7 +70,8 @@ func newConnection(ctx context.Context, t *transport, socket net.Conn) *connecti
 	return &connection{
 		transport: t, wire: newWire(socket), ctx: ctx,
 		sessions: map[uint16]*session{}, consumers: map[sdk.ConsumerID]*outgoing{}, transactions: map[string]*transaction{},
-		located: map[message.Address]location{}, submissions: newMailbox(), answers: newMailbox(),
+		continued: map[*incoming]bool{}, located: map[message.Address]location{}, roots: map[string]topicroot.Root{},
+		submissions: newMailbox(), answers: newMailbox(),
 	}
 }
 

@@ -169,9 +169,7 @@ func (c *connection) connect(broker sdk.Broker, options sdk.ConnectOptions) (err
 	}
 	c.limits = c.broker.Info()
 	if c.TopicObject != "" {
-		// A client that may not publish at the root learns it when it subscribes.
-		root, _ := c.broker.Resolve(c.ctx, sdk.Destination{TopicObject: c.TopicObject})
-		c.root = root.Topic
+		_ = c.resolve(sdk.Destination{TopicObject: c.TopicObject}) // A client that may not publish there learns the root from its links.
 	}
 	return nil
 }

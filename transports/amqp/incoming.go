@@ -78,8 +78,7 @@ func (l *incoming) findTarget(target *frame.Terminus) (err error) {
 	target.Durability, target.NeverExpires = 0, false
 	err = c.try(address, func(to sdk.Destination) error {
 		l.to = to
-		_, err := c.broker.Resolve(c.ctx, to)
-		return err
+		return c.resolve(to)
 	})
 	// JMS makes a temporary destination by a link that it never sends on.
 	if target.Dynamic {
@@ -113,6 +112,7 @@ func (l *incoming) sendCredit() {
 
 func (l *incoming) end(bool) error {
 	l.detached = true
+	l.conn.doom(l.unfinished(), frame.Errorf(frame.IllegalState, "a link ended in the middle of one of the transaction's messages"))
 	l.takePartial()
 	for _, tx := range l.conn.transactions {
 		if tx.coordinator == l {
@@ -122,9 +122,24 @@ func (l *incoming) end(bool) error {
 	return l.node.delete(l.conn)
 }
 
+// unfinished returns the transaction of the message that is arriving, if there are both.
+func (l *incoming) unfinished() *transaction {
+	if !l.arriving {
+		return nil
+	}
+	return l.conn.transactions[l.first.State.Transaction]
+}
+
+// abandon closes the link because of the message that is arriving.
+func (l *incoming) abandon(cause error) {
+	l.conn.doom(l.unfinished(), cause)
+	l.dismiss(l.handle, cause)
+}
+
 func (l *incoming) takePartial() []byte {
 	encoded := l.partial
 	l.conn.partialBytes -= len(encoded)
+	delete(l.conn.continued, l)
 	l.arriving, l.partial = false, nil
 	return encoded
 }
@@ -136,11 +151,10 @@ func (l *incoming) transfer(t frame.Transfer, payload []byte) error {
 		if !t.HasID {
 			return frame.Errorf(frame.InvalidField, "the first transfer of a message has no delivery-id")
 		}
-		if l.credit == 0 {
-			l.dismiss(l.handle, frame.Errorf(frame.TransferLimitExceeded, "a message came on a link that has no credit"))
+		if l.arriving, l.first = true, t; l.credit == 0 {
+			l.abandon(frame.Errorf(frame.TransferLimitExceeded, "a message came on a link that has no credit"))
 			return nil
 		}
-		l.arriving, l.first = true, t
 	} else if t.HasID && t.ID != l.first.ID {
 		return frame.Errorf(frame.IllegalState, "delivery %d began before delivery %d was complete", t.ID, l.first.ID)
 	}
@@ -148,10 +162,8 @@ func (l *incoming) transfer(t frame.Transfer, payload []byte) error {
 	l.first.State.Transaction = cmp.Or(l.first.State.Transaction, t.State.Transaction)
 
 	if limit := c.maxMessageSize(); len(l.partial)+len(payload) > limit {
-		err := sdk.Errorf(sdk.ReasonTooBigForBroker, "a message is over %d bytes, and the broker's MAXMSGL is %d; raise it with ALTER QMGR MAXMSGL(n)",
-			limit, c.limits.MaxBodyBytes)
-		c.doom(c.transactions[l.first.State.Transaction], err)
-		l.dismiss(l.handle, err)
+		l.abandon(sdk.Errorf(sdk.ReasonTooBigForBroker, "a message is over %d bytes, and the broker's MAXMSGL is %d; raise it with ALTER QMGR MAXMSGL(n)",
+			limit, c.limits.MaxBodyBytes))
 		return nil
 	} else if limit += maxIncomingBytes; c.partialBytes+len(payload) > limit {
 		return frame.Errorf(frame.ResourceLimitExceeded, "unfinished messages take over %d bytes; send fewer large ones at a time", limit)
@@ -159,6 +171,7 @@ func (l *incoming) transfer(t frame.Transfer, payload []byte) error {
 	l.partial = append(l.partial, payload...)
 	c.partialBytes += len(payload)
 	if t.More && !t.Aborted {
+		c.continued[l] = true
 		return nil
 	}
 
@@ -179,6 +192,7 @@ func (l *incoming) accept(encoded []byte) {
 		return
 	}
 	s, err := l.decode(encoded)
+	r.bytes = max(r.bytes, s.Message.Size())
 	switch {
 	case l.first.State.Transaction != "":
 		c.enlistSend(l.first.State.Transaction, r, s, err)
@@ -194,13 +208,26 @@ func (l *incoming) decode(encoded []byte) (sdk.Send, error) {
 	if l.first.Format != 0 {
 		return sdk.Send{}, frame.Errorf(frame.NotImplemented, "message-format 0x%x is not supported", l.first.Format)
 	}
-	s, address, err := message.Decode(encoded, l.conn.locateReply)
-	to := l.to
-	if err == nil && to == (sdk.Destination{}) {
-		to, err = l.conn.locate(address)
+	var unreachable error
+	s, address, err := message.Decode(encoded, func(replyTo, address message.Address) (reply sdk.Address) {
+		to, _ := l.destination(address) // Its error comes again below.
+		reply, unreachable = l.conn.locateReply(replyTo, to)
+		return reply
+	})
+	if err != nil {
+		return s, err
 	}
+	to, err := l.destination(address)
 	s.Queue, s.TopicObject, s.Message.Topic, s.Level = to.Queue, to.TopicObject, to.Topic, l.level
-	return s, err
+	return s, cmp.Or(err, unreachable)
+}
+
+// destination is where a message goes whose "to" has that address.
+func (l *incoming) destination(address message.Address) (sdk.Destination, error) {
+	if l.to != (sdk.Destination{}) {
+		return l.to, nil
+	}
+	return l.conn.locate(address)
 }
 
 func (c *connection) flushSends() {

@@ -152,7 +152,7 @@ func (l *outgoing) releaseWaiting(keep int) {
 
 func (l *outgoing) writeTransfers() {
 	c, now := l.conn, time.Now()
-	for !l.detached && l.clientWindow > 0 && len(c.out.Bytes) < transferBytes {
+	for !l.detached && !c.broken && l.clientWindow > 0 && len(c.out.Bytes) < transferBytes {
 		if l.transferring == nil && l.credit > 0 && len(l.waiting) > 0 {
 			l.encodeNext(now)
 		}

@@ -54,7 +54,12 @@ var plainOpen = frame.Open{ContainerID: "peer", MaxFrameSize: frame.MaxSize}
 // connect writes first, and expects the protocol header want.
 func (r *rig) connect(first, want string) *peer {
 	r.t.Helper()
-	socket, err := net.Dial("tcp", r.Address("amqp"))
+	return r.connectTo(r.Address("amqp"), first, want)
+}
+
+func (r *rig) connectTo(address, first, want string) *peer {
+	r.t.Helper()
+	socket, err := net.Dial("tcp", address)
 	r.check(err)
 	r.t.Cleanup(func() { socket.Close() })
 	r.check(socket.SetDeadline(time.Now().Add(brokertest.Timeout)))

@@ -93,10 +93,9 @@ func (l *outgoing) subscribe(linkName string, source *frame.Terminus, want sdk.S
 		want.Name += "|volatile"
 	}
 	subscribed, err := c.broker.Subscribe(c.ctx, want, sdk.ConsumerOptions{})
-	if root, ok := strings.CutSuffix(subscribed.Topic, "/"+want.Topic); ok && c.TopicObject != "" {
-		c.root = root
+	if l.consumer = subscribed.Consumer; err == nil {
+		c.learnRoot(want.TopicObject, subscribed.Topic, want.Topic)
 	}
-	l.consumer = subscribed.Consumer
 	return err
 }
 
@@ -114,7 +113,9 @@ func (l *outgoing) resume(linkName string, capabilities []string) (frame.Terminu
 		return frame.Terminus{}, err
 	}
 	subscribed, err := c.broker.Subscribe(c.ctx, sdk.Subscription{Name: l.durable, Lifetime: sdk.Durable, Mode: sdk.ResumeOnly}, sdk.ConsumerOptions{})
-	l.consumer = subscribed.Consumer
+	if l.consumer = subscribed.Consumer; err == nil {
+		c.learnRoot(found.TopicObject, subscribed.Topic, found.Topic)
+	}
 	source := frame.Terminus{
 		Kind: codec.Source, Address: found.Topic, Durability: durableState, NeverExpires: true, Copy: true,
 		Filters: writeFilters(found), Capabilities: []string{"topic"},

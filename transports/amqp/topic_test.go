@@ -46,6 +46,33 @@ func TestAListenerRootedAtATopicObject(t *testing.T) {
 	r.refused(err, amqp.ErrCondInvalidField, sdk.ReasonOptionsError)
 }
 
+func TestRootsWithoutTheRightToPublishThere(t *testing.T) {
+	r := start(t, brokertest.Options{
+		Settings: []string{"transports.amqp.topic_object=APP"},
+		MQSC: `DEFINE TOPIC(APP) TOPICSTR('app')
+			DEFINE TOPIC(ASK) TOPICSTR('app/ask')
+			DEFINE SUB(ALL) TOPICSTR('app/ask') DEST(Q)
+			SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('alice') AUTHADD(CONNECT)
+			SET AUTHREC PROFILE(ASK) OBJTYPE(TOPIC) PRINCIPAL('alice') AUTHADD(PUB,SUB,RESUME)`,
+	})
+	r.addUser("correct horse", "alice")
+	dial := func() *amqp.Conn {
+		return r.dial(&amqp.ConnOptions{ContainerID: "c", SASLType: amqp.SASLTypePlain("alice", "correct horse")})
+	}
+	first := dial()
+	r.receiver(r.begin(first), "ask", kept("s"))
+	r.check(first.Close())
+
+	for _, address := range []string{"ask", ""} {
+		request := &amqp.Message{Properties: &amqp.MessageProperties{To: new("ask"), ReplyTo: new("replies")}, Value: "?"}
+		r.check(r.sender(r.begin(dial()), address, nil).Send(r.ctx, request, nil))
+		r.equal(r.native("Q", 1)[0].ReplyTo.Topic, "app/replies")
+	}
+	resumed, err := r.receiver(r.begin(dial()), "", kept("s")).Receive(r.ctx, nil)
+	r.check(err)
+	r.equal(resumed.DeliveryAnnotations["x-opt-topic"], "ask")
+}
+
 func TestNoLocalAndLevels(t *testing.T) {
 	r := start(t, brokertest.Options{})
 	s, other := r.session(), r.session()

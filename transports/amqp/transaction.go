@@ -122,9 +122,13 @@ func (c *connection) takeSends(tx *transaction) []sdk.Send {
 
 func (c *connection) discharge(r receipt, id string, fail bool) error {
 	tx := c.transactions[id]
-	switch {
-	case tx == nil:
+	if tx == nil {
 		return unknownTransaction(id)
+	}
+	if c.awaitsFrames(tx) {
+		c.doom(tx, frame.Errorf(frame.IllegalState, "one of the transaction's messages has not all arrived"))
+	}
+	switch {
 	case fail:
 		c.rollBack(tx)
 		r.answer(frame.State{Outcome: codec.Accepted})
@@ -135,6 +139,16 @@ func (c *connection) discharge(r receipt, id string, fail bool) error {
 		c.commit(tx, r)
 	}
 	return nil
+}
+
+// awaitsFrames reports whether a message of the transaction has begun to arrive, and has not finished.
+func (c *connection) awaitsFrames(tx *transaction) bool {
+	for l := range c.continued {
+		if l.unfinished() == tx {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *connection) commit(tx *transaction, r receipt) {

@@ -103,6 +103,15 @@ func TestWaysToRollBack(t *testing.T) {
 			p.rejected(p.deliver(toOut, id, []byte("junk")), frame.DecodeError, "malformed")
 			p.rejected(p.discharge(id, false), frame.TransactionRollback, "malformed")
 		}},
+		"a message that is still arriving": {plainOpen, func(p *peer, id string) {
+			p.write(transfer(frame.Transfer{Handle: toOut, ID: 9, More: true, State: frame.State{Transaction: id}}, data("d")[:2]))
+			p.rejected(p.discharge(id, false), frame.TransactionRollback, "not all arrived")
+		}},
+		"a message cut off with its link": {plainOpen, func(p *peer, id string) {
+			p.write(transfer(frame.Transfer{Handle: toOut, ID: 9, More: true, State: frame.State{Transaction: id}}, data("d")[:2]))
+			p.detach(toOut, true)
+			p.rejected(p.discharge(id, false), frame.TransactionRollback, "in the middle")
+		}},
 		"over MAXUMSGS": {plainOpen, func(p *peer, id string) {
 			p.deliver(toOut, id, data("the last that fits"))
 			p.rejected(p.deliver(toOut, id, data("over")), frame.ResourceLimitExceeded, "MAXUMSGS")

@@ -52,11 +52,16 @@ func malformed(err error) error {
 }
 
 // Decode returns a send that lacks only its destination, and the address in the message's "to". The send keeps parts of
-// encoded. locate says where a reply-to address is.
-func Decode(encoded []byte, locate func(Address) sdk.Address) (send sdk.Send, to Address, err error) {
+// encoded. locate says where its reply-to address is.
+func Decode(encoded []byte, locate func(replyTo, to Address) sdk.Address) (send sdk.Send, to Address, err error) {
 	var o original
 	if o.sections, err = split(encoded); err != nil {
 		return send, to, malformed(err)
+	}
+	// Properties take many times their size once they are read, and a body keeps in memory all that came with it.
+	if headers := len(encoded) - len(o.body); headers > sdk.MaxHeaderBytes {
+		return send, to, sdk.Errorf(sdk.ReasonHeadersTooBig,
+			"the sections other than the body take %d bytes and the limit is %d; move data into the body", headers, sdk.MaxHeaderBytes)
 	}
 	m, annotations := &send.Message, content(o.annotations)
 
@@ -100,7 +105,7 @@ func Decode(encoded []byte, locate func(Address) sdk.Address) (send sdk.Send, to
 		}
 	}
 	if replyTo.Name != "" {
-		m.ReplyTo = locate(replyTo)
+		m.ReplyTo = locate(replyTo, to)
 	}
 	var implied string
 	m.Body, o.shape, implied = unwrap(o.body)

@@ -16,7 +16,7 @@ import (
 
 var now = time.UnixMilli(1_800_000_000_000)
 
-func locate(a Address) sdk.Address {
+func locate(a, _ Address) sdk.Address {
 	if a.Kind == Topic {
 		return sdk.Address{Topic: a.Name}
 	}
@@ -170,6 +170,14 @@ func TestWhichBodiesAreTextToJMS(t *testing.T) {
 	} {
 		got := encode(t, Delivery{Message: &sdk.Message{ContentType: c.contentType, Body: []byte(c.body)}})
 		equal(t, c.contentType, got.Annotations[jmsTypeKey], c.want)
+	}
+}
+
+func TestLargeHeadersAreRefusedUnread(t *testing.T) {
+	large := make([]byte, sdk.MaxHeaderBytes)
+	for _, m := range []*amqp.Message{{ApplicationProperties: map[string]any{"a": large}}, {DeliveryAnnotations: amqp.Annotations{"a": large}}} {
+		_, _, err := Decode(marshal(t, m), locate)
+		equal(t, "reason", sdk.ReasonOf(err), sdk.ReasonHeadersTooBig)
 	}
 }
 
