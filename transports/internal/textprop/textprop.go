@@ -28,12 +28,13 @@ func Parse(header, text string) (name string, value any, err error) {
 		want = "pairs of hexadecimal digits, such as AF23"
 		value, err = hex.DecodeString(strings.TrimPrefix(text, "0x"))
 	default:
-		value = text
+		return name, text, nil
 	}
 	if err != nil {
 		return "", nil, fmt.Errorf("property %.60q: %.60q is not %s", header, text, want)
 	}
-	return name, value, nil
+	// The name may share its memory with the text, which can be far longer than the value.
+	return strings.Clone(name), value, nil
 }
 
 // Format returns the header from which [Parse] gets a property back.

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/graftmq/graftmq/transports/internal/textprop"
 )
@@ -36,5 +37,13 @@ func TestAValueOfAnotherTypeIsNamed(t *testing.T) {
 		if _, _, err := textprop.Parse(header, "heavy"); err == nil || !strings.Contains(err.Error(), header) {
 			t.Errorf("%s: got %v", header, err)
 		}
+	}
+}
+
+func TestANumberDoesNotKeepItsLineInMemory(t *testing.T) {
+	line := "kg:int:" + strings.Repeat("0", 1000) + "7"
+	name, value, err := textprop.Parse(line[:6], line[7:])
+	if err != nil || value != int64(7) || unsafe.StringData(name) == unsafe.StringData(line) {
+		t.Errorf("got %q, %v, %v, or a name that is part of the line", name, value, err)
 	}
 }
