@@ -94,7 +94,10 @@ func TestPagesFromElsewhere(t *testing.T) {
 	for _, request := range [][2]string{
 		{"POST", orders}, {"DELETE", orders}, {"POST", mqscPath}, {"GET", durable}, {"GET", v3 + "/topic/a/events?sublevel=9"},
 	} {
-		equal(t, "id", r.refused(http.StatusBadRequest, sdk.ReasonOptionsError, request[0], request[1], "", "-"+csrf, "Sec-Fetch-Site: cross-site").MsgID, "MQWB0100E")
+		equal(t, "id", r.refused(http.StatusBadRequest, sdk.ReasonOptionsError, request[0], request[1], "", "-"+csrf).MsgID, "MQWB0100E")
+	}
+	for _, path := range []string{orders, v3 + "/topic/a/events"} {
+		r.expect(http.StatusForbidden, http.MethodGet, path, "", "-"+csrf, "Sec-Fetch-Site: cross-site")
 	}
 	for _, header := range []string{"Host: elsewhere.example", "Origin: https://elsewhere.example", "Origin: null"} {
 		for _, method := range []string{http.MethodDelete, http.MethodOptions} {

@@ -3,6 +3,7 @@
 package origin
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"net"
@@ -59,6 +60,10 @@ func (p *Policy) Check(r *http.Request) error {
 	}
 
 	origin := strings.ToLower(r.Header.Get("Origin"))
+	// An image, a frame or a link does not say which page it is on. Even a GET subscribes, and the page can time it.
+	if site := r.Header.Get("Sec-Fetch-Site"); origin == "" && (site == "cross-site" || site == "same-site") {
+		return errors.New("a page from elsewhere may not link to the broker or embed it; use fetch or EventSource")
+	}
 	if origin == "" || matches(p.origins, origin) {
 		return nil
 	}

@@ -58,3 +58,18 @@ func TestSettingsThatCouldNeverMatchAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAPageMustSayWhereItIs(t *testing.T) {
+	for _, c := range []struct {
+		site, origin string
+		allowed      bool
+	}{
+		{"cross-site", "", false}, {"same-site", "", false},
+		{"cross-site", "http://127.0.0.1:3000", true}, {"same-origin", "", true}, {"none", "", true},
+	} {
+		err := new(origin.Policy).Check(&http.Request{Host: "localhost", Header: http.Header{"Origin": {c.origin}, "Sec-Fetch-Site": {c.site}}})
+		if (err == nil) != c.allowed {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
