@@ -79,14 +79,20 @@ export function messageBrowser(signal, queue) {
 }
 
 /**
+ * Whether a name can stand in quotes in a command, and be neither generic nor the start of another command.
+ * @param {string} name
+ */
+export const isPlain = (name) => /^[\w./%:-]+$/.test(name);
+
+/**
  * The attributes of the object that a DISPLAY command finds.
  * @param {string} verb
  * @param {string} object its name or id
  * @param {AbortSignal} signal
  */
 export async function display(verb, object, signal) {
-  // The name comes from the address, and must not be able to start another command.
-  if (!/^[\w./%]+$/.test(object)) throw new Error("That is not a name that a queue or subscription can have.");
+  // The name comes from the address, which any site can link to.
+  if (!isPlain(object)) throw new Error("That is not a name that a queue or subscription can have.");
   const outcome = await call("mqsc", `DISPLAY ${verb}('${object}') ALL`, signal);
   if (!outcome.objects) throw new Error(outcome.message);
   return outcome.objects[0];

@@ -127,9 +127,12 @@ test("publishing, with explain, a subscription and a trace", async () => {
 });
 
 test("browsing a queue, and replaying dead letters", async () => {
-  await open("Queues");
+  await open("Subscriptions");
   await page.getByLabel("Filter").fill("tig");
-  await follow("TIGHT");
+  await follow("tight");
+  await page.locator(".tile", { hasText: /^Dead-lettered\d+$/ }).waitFor();
+  await follow(/^TIGHT$/);
+  await page.locator(".tile", { hasText: /^Backlog1$/ }).waitFor();
   await see("an order", region("Messages"));
 
   await mqsc("ALTER QLOCAL(TIGHT) MAXDEPTH(2)", "AMQ8008I");
