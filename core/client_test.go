@@ -116,3 +116,18 @@ func TestWills(t *testing.T) {
 		})
 	}
 }
+
+func TestReplacingKeepsASessionsBacklogWhenOnlyNoLocalChanges(t *testing.T) {
+	for lifetime, backlog := range map[sdk.Lifetime][]string{sdk.WithSession: {"before"}, sdk.Durable: nil} {
+		runRig(t, func(r *rig) {
+			subscription := sdk.Subscription{Name: "mine", Lifetime: lifetime, Mode: sdk.CreateOrReplace, Topic: "t"}
+			c := r.connect(keptClient("a"))
+			r.check(c.Detach(r.Context(), c.subscribe(subscription)))
+			c.send(publish("t", "before"))
+			subscription.NoLocal = true
+			c.subscribe(subscription)
+			c.send(publish("t", "own"))
+			c.want(backlog...)
+		})
+	}
+}

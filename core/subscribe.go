@@ -79,7 +79,11 @@ func (b *Broker) resumeOrCreate(ctx context.Context, c *consumer, want sdk.Subsc
 			difference = b.difference(old, fresh, want.Mode == sdk.CreateOrReplace)
 		}
 		if difference == nil {
-			return old, true, old.admitConsumer(c)
+			if err = old.admitConsumer(c); err == nil && want.Mode == sdk.CreateOrReplace && !byNameAlone && old.NoLocal != want.NoLocal {
+				old.NoLocal = want.NoLocal
+				b.saveSubscription(old)
+			}
+			return old, true, err
 		}
 		if want.Mode != sdk.CreateOrReplace {
 			return nil, false, difference
@@ -185,7 +189,8 @@ func (b *Broker) difference(old, asked *subscription, strictly bool) error {
 		return sdk.Errorf(sdk.ReasonLevelNotAlterable, "subscription %.200q has SUBLEVEL(%d), not %d"+wayOut, old.Name, old.Level, asked.Level)
 	case asked.Lifetime != old.Lifetime:
 		return sdk.Errorf(sdk.ReasonDurabilityNotAlterable, "subscription %.200q has another lifetime"+wayOut, old.Name)
-	case strictly && (asked.NoLocal != old.NoLocal || asked.Shared != old.Shared || asked.Queue != old.Queue || asked.RequestOnly != old.RequestOnly):
+	// JMS replaces a durable subscription whose no-local changes. MQTT keeps a session's, with its backlog.
+	case strictly && (asked.NoLocal != old.NoLocal && old.Lifetime != sdk.WithSession || asked.Shared != old.Shared || asked.Queue != old.Queue || asked.RequestOnly != old.RequestOnly):
 		return sdk.Errorf(sdk.ReasonOptionsError, "subscription %.200q has other options", old.Name)
 	}
 	return nil

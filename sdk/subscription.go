@@ -59,7 +59,8 @@ const (
 	CreateOnly
 	// ResumeOnly resumes it, and refuses with ReasonNoSubscription if there is none.
 	ResumeOnly
-	// CreateOrReplace resumes it if it is the same, and otherwise discards it with its backlog.
+	// CreateOrReplace resumes it if it is the same, and otherwise discards it with its backlog. Of a WithSession
+	// subscription, it changes NoLocal in place.
 	CreateOrReplace
 )
 
