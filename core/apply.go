@@ -31,7 +31,7 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 	if o.to == nil {
 		sub.skipped++
 		b.counts.Skipped[o.refusal]++
-		b.notice(noticeSkipped, o.refusal, sub.queueName(), sub.label(), p.spanContext())
+		b.noticeOf(p, noticeSkipped, o.refusal, sub.queueName(), sub.label())
 		return
 	}
 	e := &entry{body: p.body, content: m, group: group, expires: instantOf(m.ExpiresAt), priority: m.Priority, stored: p.storedOn(o.to)}
@@ -69,7 +69,7 @@ func (b *Broker) dressCopy(p *publication, o *offer, e *entry) {
 	}
 	sub.deadLettered++
 	b.counts.DeadLettered[o.refusal]++
-	b.notice(noticeDeadLetter, o.refusal, sub.queueName(), sub.label(), p.spanContext())
+	b.noticeOf(p, noticeDeadLetter, o.refusal, sub.queueName(), sub.label())
 	e.details = e.details.with(func(d *copyDetails) {
 		d.deadLetter = &sdk.DeadLetter{Reason: o.refusal, Queue: sub.queueName(), Subscription: sub.label(), Time: b.now}
 	})

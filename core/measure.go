@@ -73,11 +73,11 @@ func (b *Broker) noteRefusal(s *Session, p *publication) {
 		b.traceAdmission(s, p, false)
 	}
 	if reason == sdk.ReasonQueueFull {
-		b.notice(noticeRefused, reason, p.target.queue.Name, "", p.spanContext())
+		b.noticeOf(p, noticeRefused, reason, p.target.queue.Name, "")
 	}
 	for i := range p.offers {
 		if o := &p.offers[i]; reason == sdk.ReasonPublicationFailure && p.verdictOn(o) == FailsPublish {
-			b.notice(noticeRefused, o.refusal, o.subscription.queueName(), o.subscription.label(), p.spanContext())
+			b.noticeOf(p, noticeRefused, o.refusal, o.subscription.queueName(), o.subscription.label())
 		}
 	}
 }

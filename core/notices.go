@@ -53,6 +53,13 @@ func (b *Broker) notice(kind noticeKind, reason sdk.Reason, queue, subscription 
 	b.notices.pending[key] = n
 }
 
+// noticeOf passes over an event that could not be delivered, since the notice would be one more, without end.
+func (b *Broker) noticeOf(p *publication, kind noticeKind, reason sdk.Reason, queue, subscription string) {
+	if !atOrBelow(p.content.Topic, reservedTopic+"/EVENT") {
+		b.notice(kind, reason, queue, subscription, p.spanContext())
+	}
+}
+
 // take is called once a second.
 func (n *notices) take() (due map[noticeKey]notice) {
 	if n.rest = max(n.rest-1, 0); n.rest == 0 && n.pending != nil {

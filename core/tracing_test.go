@@ -160,3 +160,19 @@ func TestOldestMessageCountsThoseHeld(t *testing.T) {
 		}
 	})
 }
+
+func TestLostEventCausesNoFurtherEvent(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("FULL", func(q *QueueDefinition) { q.MaxDepth = 0 })
+		r.check(r.DefineSubscription(r.Context(), SubscriptionDefinition{Name: "S", Topic: reservedTopic + "/#", Level: 1, Queue: "FULL"}, false))
+		for notices, topic := range []string{"EVENT/skipped", "STATISTICS"} {
+			r.Announce(r.Context(), topic, func() sdk.Message { return sdk.Message{} })
+			r.lock()
+			got := len(r.notices.pending)
+			r.unlock()
+			if got != notices {
+				r.Errorf("losing %s left %d notices, want %d", topic, got, notices)
+			}
+		}
+	})
+}

@@ -9,6 +9,9 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
+// statisticsLife keeps a forgotten subscription from filling the broker's memory.
+const statisticsLife = time.Hour
+
 // An announcer publishes statistics and events under $SYS/MQ, for as long as anyone subscribes to them.
 type announcer struct {
 	options Options
@@ -56,10 +59,11 @@ func (a *announcer) announce(ctx context.Context, topic string, fields map[strin
 	}
 	broker.Announce(ctx, topic, func() sdk.Message {
 		var content any = fields
+		var expires time.Time
 		if fields == nil {
-			content = Gather(broker, a.options.Plugins())
+			content, expires = Gather(broker, a.options.Plugins()), time.Now().Add(statisticsLife)
 		}
 		body, _ := json.Marshal(content) // Both hold only text, integers and finite numbers.
-		return sdk.Message{Body: body, ContentType: "application/json"}
+		return sdk.Message{Body: body, ContentType: "application/json", ExpiresAt: expires}
 	})
 }

@@ -122,6 +122,9 @@ func TestStatisticsAndEventsArePublished(t *testing.T) {
 	if statistics.Refused[sdk.ReasonQueueFull] != 1 {
 		t.Errorf("the statistics are %+v", statistics)
 	}
+	if line := run(t, b, "", "sub", "$SYS/MQ/STATISTICS", "--count", "1", "--json"); !strings.Contains(line, `"expir`) {
+		t.Errorf("statistics never expire: %.300s", line)
+	}
 	if got := b.MQSC("DISPLAY SBSTATUS(EVERYTHING) NUMMSGS")[0]["NUMMSGS"]; got != "0" {
 		t.Errorf("a subscriber to # got %s of the broker's own messages", got)
 	}
