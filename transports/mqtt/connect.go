@@ -55,7 +55,7 @@ func (c *connection) connect(broker sdk.Broker, options sdk.ConnectOptions) erro
 }
 
 func (c *connection) readConnect() (*packet.Connect, error) {
-	c.reader.MaxBytes = maxConnectBytes
+	c.reader.MaxBytes, c.reader.MaxHeaderBytes = maxConnectBytes, sdk.MaxHeaderBytes
 	for {
 		first, err := c.reader.Next()
 		c.peer = packet.Peer{Version: c.reader.Version, MaxBytes: packet.MaxBytes}

@@ -146,6 +146,20 @@ func TestBadInputEndsOnlyItsConnection(t *testing.T) {
 	bystander.ping()
 }
 
+func TestOnlyAPayloadMayBeLarge(t *testing.T) {
+	_, publisher, subscriber := pair(t, brokertest.Options{})
+	m := message("a", strings.Repeat("x", 2<<20), 1)
+	equal(t, "code", publisher.publish(m), 0x10)
+
+	long := strings.Repeat("n", 60_000)
+	m.Payload, m.Properties = nil, users(slices.Repeat([]string{long}, 20)...)
+	m.PacketID = 2
+	publisher.send(&m)
+	publisher.dismissed(0x95)
+	subscriber.send(&packets.Subscribe{PacketID: 1, Properties: users(), Subscriptions: slices.Repeat([]packets.SubOptions{{Topic: long}}, 20)})
+	subscriber.dismissed(0x95)
+}
+
 func TestAClientThatStopsReadingHoldsNobodyUp(t *testing.T) {
 	b, pub, sub := pair(t, brokertest.Options{})
 	connect(t, b, packets.Connect{}).subscribe(nil, filter{Topic: "a"})

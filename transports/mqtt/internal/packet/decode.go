@@ -7,9 +7,10 @@ import (
 
 // A decoder reads one packet's fields. After its first error, which it keeps, every field is zero.
 type decoder struct {
-	rest    []byte
-	version Version
-	err     error
+	rest             []byte
+	version          Version
+	maxPropertyBytes int
+	err              error
 }
 
 func (d *decoder) fail(code Code, format string, args ...any) {

@@ -70,6 +70,10 @@ func (d *decoder) properties(allowed place) (p Properties) {
 		return p
 	}
 	list := decoder{rest: d.take(d.varint())}
+	if len(list.rest) > d.maxPropertyBytes {
+		d.fail(TooLarge, "the packet's properties have %d bytes and the limit is %d", len(list.rest), d.maxPropertyBytes)
+		return p
+	}
 	var seen place
 	for len(list.rest) > 0 {
 		id := list.byte()
@@ -154,6 +158,6 @@ func positive[T int | uint16 | uint32](d *decoder, id byte, value T) T {
 
 // ParseUserProperties reads back what [AppendUserProperties] has written.
 func ParseUserProperties(encoded []byte) ([]UserProperty, error) {
-	d := decoder{rest: encoded, version: V5}
+	d := decoder{rest: encoded, version: V5, maxPropertyBytes: len(encoded)}
 	return d.properties(1 << propUser).UserProperties, d.err
 }

@@ -1,6 +1,9 @@
 package packet
 
-import "io"
+import (
+	"cmp"
+	"io"
+)
 
 const (
 	idleBufferBytes = 512
@@ -13,6 +16,9 @@ type Reader struct {
 	Version Version
 	// MaxBytes is the size of the largest packet to accept.
 	MaxBytes int
+	// MaxHeaderBytes, unless zero, bounds a PUBLISH's properties and the whole of any other packet. Their lists take many
+	// times their size once they are read.
+	MaxHeaderBytes int
 
 	buffer     []byte
 	start, end int
@@ -29,17 +35,21 @@ func (r *Reader) Next() (any, error) {
 		return nil, Errorf(ProtocolError, "the first packet is not CONNECT")
 	}
 	length, lengthBytes := varint(waiting[1:])
-	size := 1 + lengthBytes + length
+	size, limit := 1+lengthBytes+length, r.MaxBytes
+	maxHeaderBytes := cmp.Or(r.MaxHeaderBytes, limit)
+	if Type(waiting[0]>>4) != TypePublish {
+		limit = min(limit, maxHeaderBytes)
+	}
 	switch {
 	case lengthBytes < 0:
 		return nil, Errorf(Malformed, "the packet's length is not a valid variable byte integer")
-	case lengthBytes > 0 && size > r.MaxBytes:
-		return nil, Errorf(TooLarge, "the packet has %d bytes and the limit is %d", size, r.MaxBytes)
+	case lengthBytes > 0 && size > limit:
+		return nil, Errorf(TooLarge, "the packet has %d bytes and the limit is %d", size, limit)
 	case lengthBytes == 0 || size > len(waiting):
 		return nil, nil
 	}
 	r.start += size
-	d := decoder{rest: waiting[1+lengthBytes : size], version: r.Version}
+	d := decoder{rest: waiting[1+lengthBytes : size], version: r.Version, maxPropertyBytes: maxHeaderBytes}
 	packet := d.packet(Type(waiting[0]>>4), waiting[0]&0x0F)
 	if r.Version = d.version; d.err != nil {
 		return nil, d.err
