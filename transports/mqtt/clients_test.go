@@ -5,12 +5,14 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/graftmq/graftmq/internal/brokertest"
+	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/transporttest"
 	"github.com/graftmq/graftmq/transports/mqtt"
 )
@@ -55,24 +57,47 @@ func TestPaho311(t *testing.T) {
 	}
 }
 
-func TestMosquittoClients(t *testing.T) {
+// mosquitto returns a function that runs one of Mosquitto's clients, and returns what it prints.
+func mosquitto(t *testing.T, b *brokertest.Broker, common ...string) func(program string, args ...string) string {
 	if _, err := exec.LookPath("mosquitto_pub"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this needs Debian's mosquitto-clients")
 	}
-	host, port, _ := net.SplitHostPort(start(t, brokertest.Options{}).Address("mqtt"))
-	for _, version := range []string{"311", "5"} {
-		run := func(program string, args ...string) string {
-			common := []string{"-h", host, "-p", port, "-V", version, "-q", "2", "-t", version}
-			out, err := exec.CommandContext(t.Context(), program, append(common, args...)...).CombinedOutput()
-			if err != nil {
-				t.Fatalf("%s: %v\n%s", program, err, out)
-			}
-			return string(out)
+	host, port, _ := net.SplitHostPort(b.Address("mqtt"))
+	return func(program string, args ...string) string {
+		t.Helper()
+		out, err := exec.CommandContext(t.Context(), program, slices.Concat([]string{"-h", host, "-p", port}, common, args)...).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", program, err, out)
 		}
+		return string(out)
+	}
+}
+
+func TestMosquittoClients(t *testing.T) {
+	b := start(t, brokertest.Options{})
+	for _, version := range []string{"311", "5"} {
+		run := mosquitto(t, b, "-V", version, "-q", "2", "-t", version)
 		run("mosquitto_sub", "-c", "-i", version, "-E")
 		run("mosquitto_pub", "-m", "while away")
 		equal(t, version, run("mosquitto_sub", "-c", "-i", version, "-C", "1", "-W", "60"), "while away\n")
 	}
+}
+
+// Mosquitto's library hangs up on a control character, and would be sent the same message each time it came back.
+func TestControlCharactersDoNotReachAClient(t *testing.T) {
+	b := start(t, brokertest.Options{})
+	run := mosquitto(t, b, "-V", "5", "-q", "1", "-t", "#", "-c", "-i", "strict")
+	run("mosquitto_sub", "-E")
+	native := b.Client()
+	check(t, native.Publish(t.Context(), sdk.Message{Topic: "a\tb", Persistent: true}))
+	check(t, native.Publish(t.Context(), sdk.Message{
+		Topic: "native", Persistent: true, ContentType: "a\x7f", ReplyTo: sdk.Address{Topic: "\u0085"},
+		Properties: map[string]any{"note": "a\nb", "odd": "\uffff", "na\nme": "x"},
+	}))
+	m := message("mqtt", "", 1)
+	m.Properties = users("z", "1", "z", "\r")
+	connect(t, b, kept("lenient")).publish(m)
+	equal(t, "messages", run("mosquitto_sub", "-C", "2", "-W", "60", "-F", "%t %C%R%P"), "native note:bytes:610A62 odd:bytes:EFBFBF\nmqtt z:1 z:bytes:0D\n")
 }
 
 func TestTheExampleWithPaho5(t *testing.T) {

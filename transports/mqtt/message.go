@@ -95,8 +95,8 @@ func qosOf(m *sdk.Message) byte {
 func addHeaders(p *packet.Publish, m *sdk.Message, root topicroot.Root) {
 	p.UTF8Payload = m.Annotations[formatAnnotation] != nil && utf8.Valid(m.Body)
 	p.MessageExpiry = expiryInterval(m.ExpiresAt)
-	p.UserProperties = userProperties(m)
-	if packet.ValidText(m.ContentType) {
+	p.UserProperties = makeSafe(userProperties(m))
+	if packet.SafeText(m.ContentType) {
 		p.ContentType = m.ContentType
 	}
 	if topic, below := root.Cut(m.ReplyTo.Topic); below && packet.ValidTopic(topic) {
@@ -105,6 +105,21 @@ func addHeaders(p *packet.Publish, m *sdk.Message, root topicroot.Root) {
 	if len(m.CorrelationID) <= packet.MaxTextBytes {
 		p.CorrelationData = m.CorrelationID
 	}
+}
+
+// makeSafe turns into bytes each value that a client might hang up on, and leaves out what is then still unfit.
+func makeSafe(list []packet.UserProperty) []packet.UserProperty {
+	safe := list[:0]
+	for _, property := range list {
+		if !packet.SafeText(property.Value) {
+			name, _, _ := textprop.Parse(property.Name, property.Value) // Only a string can have such a value.
+			property.Name, property.Value = textprop.Format(name, []byte(property.Value))
+		}
+		if packet.SafeText(property.Name) && len(property.Value) <= packet.MaxTextBytes {
+			safe = append(safe, property)
+		}
+	}
+	return safe
 }
 
 // expiryInterval is at least a second for a message that has an expiry, since clients take zero for none.

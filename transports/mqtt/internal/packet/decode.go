@@ -68,7 +68,7 @@ func (d *decoder) id() uint16 {
 
 func (d *decoder) checkTopic(topic string) {
 	if !ValidTopic(topic) {
-		d.fail(InvalidTopic, "the topic name %.200q is empty or has a wildcard", topic)
+		d.fail(InvalidTopic, "the topic name %.200q is empty, or has a wildcard or a control character", topic)
 	}
 }
 

@@ -3,6 +3,7 @@ package packet
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 )
 
 // Pingresp is the answer to a [Pingreq].
@@ -119,7 +120,7 @@ func (e *Error) AppendDisconnect(b []byte, to Peer) []byte {
 }
 
 func (to Peer) appendAnswer(b []byte, kind Type, head, properties []byte, reason string, tail []byte) []byte {
-	if !ValidText(reason) {
+	if reason = strings.ReplaceAll(reason, "\n", " "); !SafeText(reason) {
 		reason = ""
 	}
 	whole := append(append(b, byte(kind)<<4|fixedFlags(kind)), head...)

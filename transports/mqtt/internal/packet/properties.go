@@ -106,7 +106,7 @@ func (d *decoder) property(id byte, p *Properties) {
 		p.ContentType = d.text()
 	case propResponseTopic:
 		if p.ResponseTopic = d.text(); !ValidTopic(p.ResponseTopic) {
-			d.fail(ProtocolError, "the response topic %.200q is empty or has a wildcard", p.ResponseTopic)
+			d.fail(ProtocolError, "the response topic %.200q is empty, or has a wildcard or a control character", p.ResponseTopic)
 		}
 	case propCorrelationData:
 		p.CorrelationData = d.binary()

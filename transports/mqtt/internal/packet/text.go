@@ -2,6 +2,7 @@ package packet
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -10,9 +11,17 @@ func ValidText(text string) bool {
 	return len(text) <= MaxTextBytes && strings.IndexByte(text, 0) < 0 && utf8.ValidString(text)
 }
 
+// SafeText reports whether every client takes a string. MQTT lets one hang up on a control character or a noncharacter,
+// and Mosquitto's library does.
+func SafeText(text string) bool {
+	return ValidText(text) && !strings.ContainsFunc(text, func(r rune) bool {
+		return unicode.IsControl(r) || r >= 0xFDD0 && unicode.Is(unicode.Noncharacter_Code_Point, r)
+	})
+}
+
 // ValidTopic reports whether a message can have that topic name.
 func ValidTopic(topic string) bool {
-	return topic != "" && !strings.ContainsAny(topic, "+#") && ValidText(topic)
+	return topic != "" && !strings.ContainsAny(topic, "+#") && SafeText(topic)
 }
 
 // ValidFilter reports whether each wildcard is a whole level, and any "#" the last one.
