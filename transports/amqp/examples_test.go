@@ -34,6 +34,14 @@ func TestTheProtonExample(t *testing.T) {
 	r.equal([]string{r.depth("ORDERS"), r.depth("INVOICES")}, []string{"0", "3"})
 }
 
+func TestTheProtonExampleSaysThatItsQueueIsMissing(t *testing.T) {
+	r := start(t, brokertest.Options{})
+	output, err := clienttest.Python(t, "proton", "python3-qpid-proton", examples+"orders.py", r.Address("amqp")).CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "(2085)") {
+		t.Fatalf("got %v and %q", err, output)
+	}
+}
+
 func TestProton(t *testing.T) {
 	r := start(t, brokertest.Options{})
 	r.equal(r.proton("testdata/proton_features.py"), []string{"ok"})

@@ -48,6 +48,12 @@ class Invoicer(MessagingHandler, TransactionHandler):  # type: ignore[misc]
         else:
             self.connection.close()
 
+    def on_link_error(self, event: Event) -> None:
+        sys.exit(event.link.remote_condition.description)
+
+    def on_transport_error(self, event: Event) -> None:
+        sys.exit(event.transport.condition.description)
+
     def on_transaction_commit_failed(self, event: Event) -> None:
         sys.exit(f"the commit failed: {event.delivery.remote.condition}")
 
