@@ -57,8 +57,8 @@ func TestPaho311(t *testing.T) {
 	}
 }
 
-// mosquitto returns a function that runs one of Mosquitto's clients, and returns what it prints.
-func mosquitto(t *testing.T, b *brokertest.Broker, common ...string) func(program string, args ...string) string {
+// clientRunner returns a function that runs one of Mosquitto's clients, and returns what it prints.
+func clientRunner(t *testing.T, b *brokertest.Broker, common ...string) func(program string, args ...string) string {
 	if _, err := exec.LookPath("mosquitto_pub"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this needs Debian's mosquitto-clients")
 	}
@@ -76,7 +76,7 @@ func mosquitto(t *testing.T, b *brokertest.Broker, common ...string) func(progra
 func TestMosquittoClients(t *testing.T) {
 	b := start(t, brokertest.Options{})
 	for _, version := range []string{"311", "5"} {
-		run := mosquitto(t, b, "-V", version, "-q", "2", "-t", version)
+		run := clientRunner(t, b, "-V", version, "-q", "2", "-t", version)
 		run("mosquitto_sub", "-c", "-i", version, "-E")
 		run("mosquitto_pub", "-m", "while away")
 		equal(t, version, run("mosquitto_sub", "-c", "-i", version, "-C", "1", "-W", "60"), "while away\n")
@@ -86,7 +86,7 @@ func TestMosquittoClients(t *testing.T) {
 // Mosquitto's library hangs up on a control character, and would be sent the same message each time it came back.
 func TestControlCharactersDoNotReachAClient(t *testing.T) {
 	b := start(t, brokertest.Options{})
-	run := mosquitto(t, b, "-V", "5", "-q", "1", "-t", "#", "-c", "-i", "strict")
+	run := clientRunner(t, b, "-V", "5", "-q", "1", "-t", "#", "-c", "-i", "strict")
 	run("mosquitto_sub", "-E")
 	native := b.Client()
 	check(t, native.Publish(t.Context(), sdk.Message{Topic: "a\tb", Persistent: true}))
