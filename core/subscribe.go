@@ -159,8 +159,11 @@ func (b *Broker) authorizeExtras(s *Session, sub *subscription) error {
 // authorizeResume follows MQ, where SUB includes RESUME.
 func (b *Broker) authorizeResume(s *Session, sub *subscription) error {
 	who := s.principal
-	if b.authorizeLevels(who, RightSubscribe, sub.FullTopic, sub.pattern.stem) != nil {
+	if noSub := b.authorizeLevels(who, RightSubscribe, sub.FullTopic, sub.pattern.stem); noSub != nil {
 		if err := b.authorizeLevels(who, RightResume, sub.FullTopic, sub.pattern.stem); err != nil {
+			if !sub.durable {
+				return noSub // the right that it was made by
+			}
 			return err
 		}
 	}

@@ -137,7 +137,7 @@ func TestRevokingEndsUseAtOnce(t *testing.T) {
 	}{
 		{"PUT", authrec("AUTHRMV(PUT)", "QUEUE ORDERS"), put},
 		{"GET", authrec("AUTHRMV(GET)", "QUEUE ORDERS"), func() error { return ending(t, session) }},
-		{"RESUME", "DELETE AUTHREC PROFILE(FRUIT) OBJTYPE(TOPIC) PRINCIPAL('app')", func() error { return ending(t, session) }},
+		{"SUB", "DELETE AUTHREC PROFILE(FRUIT) OBJTYPE(TOPIC) PRINCIPAL('app')", func() error { return ending(t, session) }},
 		{"CONNECT", "SET AUTHREC OBJTYPE(QMGR) GROUP('staff') AUTHRMV(CONNECT)", func() error { return ending(t, session) }},
 	} {
 		b.MQSC(step.command)

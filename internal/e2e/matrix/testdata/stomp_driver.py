@@ -32,7 +32,8 @@ for line in sys.stdin:
     elif request["Command"] == "SUBSCRIBE":
         connection.subscribe(headers["destination"], "0", "client-individual", headers=headers, receipt="r")
     frame = (inbox.messages if request["Command"] == "next" else inbox.answers).get(timeout=60)
-    print(json.dumps({"Command": frame.cmd, "Headers": frame.headers, "Body": base64.b64encode(frame.body).decode()}), flush=True)
+    body = base64.b64encode(frame.body).decode()
+    print(json.dumps({"Command": frame.cmd, "Headers": frame.headers, "Body": body}), flush=True)
     if frame.cmd == "ERROR":
         connection, inbox = connect(*sys.argv[1:])
 
