@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/graftmq/graftmq/internal/server"
 	"github.com/graftmq/graftmq/sdk/client"
+	"github.com/graftmq/graftmq/sdk/tlsfiles"
 )
 
 type tlsFlags struct {
@@ -41,19 +41,11 @@ func (a *app) tlsConfig() (*tls.Config, error) {
 	case (f.cert == "") != (f.key == ""):
 		return nil, usagef("--tls-cert and --tls-key go together")
 	}
-	settings := &tls.Config{ServerName: f.serverName, MinVersion: tls.VersionTLS12}
-	if f.ca != "" {
-		if settings.RootCAs, err = server.ReadAuthorities(f.ca); err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
+	settings, err := tlsfiles.Files{Cert: f.cert, Key: f.key, CA: f.ca}.Load()
+	if err != nil {
+		return nil, fmt.Errorf("TLS: %w", err)
 	}
-	if f.cert != "" {
-		pair, err := server.ReadKeyPair(f.cert, f.key)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert %s and --tls-key %s: %w", f.cert, f.key, err)
-		}
-		settings.Certificates = []tls.Certificate{pair}
-	}
+	settings.ServerName = f.serverName
 	return settings, nil
 }
 

@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,7 +10,6 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/core"
-	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/internal/console"
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/sdk"
@@ -20,7 +17,7 @@ import (
 
 // listenConsole serves the web console and the monitoring routes.
 func (s *Server) listenConsole(ctx context.Context) error {
-	security, err := consoleSecurity(s.config.ConsoleTLS)
+	security, err := s.listenerTLS(consoleName, s.config.ConsoleTLS, "h2", "http/1.1")
 	if err != nil {
 		return err
 	}
@@ -41,20 +38,6 @@ func (s *Server) listenConsole(ctx context.Context) error {
 		return s.console.Serve(listener)
 	}, listener)
 	return nil
-}
-
-func consoleSecurity(files config.TLS) (*tls.Config, error) {
-	if files == (config.TLS{}) {
-		return nil, nil
-	}
-	if files.Cert == "" || files.Key == "" {
-		return nil, errors.New("TLS needs both of console.tls.cert and console.tls.key")
-	}
-	pair, err := ReadKeyPair(files.Cert, files.Key)
-	if err != nil {
-		return nil, fmt.Errorf("console.tls.cert %s and console.tls.key %s: %w", files.Cert, files.Key, err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 }
 
 // consoleRoutes has /healthz answer from the moment the process listens, and /readyz only while clients can connect.

@@ -24,7 +24,7 @@ const (
 // listen binds every socket. Only the console answers before admitClients.
 func (s *Server) listen(ctx context.Context) (err error) {
 	if s.config.Native.Enabled {
-		security, err := nativeCredentials(s.config.NativeTLS)
+		security, err := s.nativeCredentials()
 		if err != nil {
 			return err
 		}

@@ -107,7 +107,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		`"listen" is missing`:      {},
 		`unknown setting "port"`:   {"port": "1"},
 		"needs both":               {"listen": "127.0.0.1:0", "tls.client_ca": broker.CertFile},
-		"tls.key " + t.Name():      {"listen": "127.0.0.1:0", "tls.cert": broker.CertFile, "tls.key": t.Name()},
+		"open " + t.Name():         {"listen": "127.0.0.1:0", "tls.cert": broker.CertFile, "tls.key": t.Name()},
 		"holds no PEM certificate": {"listen": "127.0.0.1:0", "tls.cert": broker.CertFile, "tls.key": broker.KeyFile, "tls.client_ca": broker.KeyFile},
 	} {
 		if _, err := listener.New(sdk.Environment{Settings: settings}, nil); err == nil || !strings.Contains(err.Error(), want) {
