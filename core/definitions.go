@@ -25,6 +25,7 @@ type BrokerDefinition struct {
 	MaxTransactionMessages int           // MAXUMSGS
 	MaxConsumers           int           // MAXHANDS, for each session
 	TreeLife               time.Duration // TREELIFE
+	SharePuts              bool          // CLWLUSEQ(ANY)
 }
 
 // A QueueType says what a queue's name stands for.
@@ -76,6 +77,13 @@ type QueueDefinition struct {
 	// Aliases.
 	Target        string // TARGET
 	TargetIsTopic bool   // TARGTYPE(TOPIC)
+	Points        string `json:",omitempty"` // POINTS, joined by commas; empty is all
+
+	// Queue points.
+	NotFixed      bool   `json:",omitempty"` // DEFBIND(NOTFIXED)
+	SharePuts     Switch `json:",omitempty"` // CLWLUSEQ(ANY); AsParent is QMGR
+	PointPriority int    `json:",omitempty"` // CLWLPRTY
+	PointRank     int    `json:",omitempty"` // CLWLRANK
 }
 
 // A Switch is a topic attribute with two values, or none of its own.

@@ -37,10 +37,11 @@ func TestEveryValueIsKept(t *testing.T) {
 			for _, value := range candidates {
 				o := object{k, "A", values{a.name: value, "TYPE": "LOCAL"}}
 				if k == queues {
-					o.values["TYPE"] = either(a.appliesTo("QMODEL"), "QMODEL", "QALIAS")
+					types := []string{"QMODEL", "QALIAS", "QREMOTE", "QLOCAL"}
+					o.values["TYPE"] = types[slices.IndexFunc(types, a.appliesTo)]
 				}
 				extra := store(o, definition)
-				if _, beside := extra[a.name]; beside && !slices.Contains([]string{"COMPAT", "RFH2", "ASQDEF"}, value) {
+				if _, beside := extra[a.name]; beside && !slices.Contains([]string{"COMPAT", "RFH2", "ASQDEF", "GROUP"}, value) {
 					t.Errorf("%s %s(%s) does not reach the core", k.keyword, a.name, value)
 				}
 				if got := load(k, "A", definition, core.Metadata{Extra: extra}).get(a.name); got != value {

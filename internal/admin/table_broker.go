@@ -32,7 +32,7 @@ var brokers = define(kind{
 	text("CLWLEXIT", 128, "The cluster workload exit."),
 	number("CLWLLEN", 100, 0, maxMessage, "Bytes of a message that CLWLEXIT sees."),
 	number("CLWLMRUC", maxInt, 1, maxInt, "Cluster channels to use at once.").is(networked),
-	choice("CLWLUSEQ", "LOCAL ANY", "Whether a local cluster queue takes all local puts.").is(networked),
+	choice("CLWLUSEQ", "LOCAL ANY", "Whether a local cluster queue takes all local puts.").in("SharePuts"),
 	choice("CMDEV", "DISABLED ENABLED NODISPLAY", "Event messages for commands; see the audit log instead."),
 	counted("CMDLEVEL", "The level of MQ whose commands are understood.").starting("940"),
 	event("CONFIGEV", "changed definitions"),
