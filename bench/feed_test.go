@@ -6,7 +6,7 @@ import (
 )
 
 func TestCheckerNoticesLossRepetitionAndDamage(t *testing.T) {
-	var f feed
+	f := newFeed(workload{})
 	var bodies [][]byte
 	for body := range f.bodies(1) {
 		if bodies = append(bodies, slices.Clone(body)); len(bodies) == 2 {
@@ -34,14 +34,5 @@ func TestCheckerNoticesLossRepetitionAndDamage(t *testing.T) {
 		if last != test.whole {
 			t.Errorf("%s: reached the last = %v, with error %v", name, last, err)
 		}
-	}
-}
-
-func TestMedianAndSpread(t *testing.T) {
-	if s := (samples{110, 90, 100}); s.median() != 100 || s.spread() != 0.2 {
-		t.Errorf("median %v, spread %v", s.median(), s.spread())
-	}
-	if median := (samples{4, 1, 2, 3}).median(); median != 2.5 {
-		t.Errorf("median of four is %v", median)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/graftmq/graftmq/sdk/client"
 )
 
-const topic = "bench"
+const graftMQPackage = "./cmd/graftmq"
 
 var pluginModes = []string{"process", "linked"}
 
@@ -20,13 +20,10 @@ type graftMQ struct{ mode string }
 
 func (g graftMQ) String() string { return "GraftMQ (" + g.mode + ")" }
 
-var (
-	graftMQReady     = regexp.MustCompile(`(?m)^ready .*\bgrpc=(\S+)\s`)
-	graftMQListeners = regexp.MustCompile(`(?m)^(\S+\.listen) +127\.0\.0\.1:`)
-)
+var graftMQListeners = regexp.MustCompile(`(?m)^(\S+\.listen) +127\.0\.0\.1:`)
 
-func (g graftMQ) start(ctx context.Context, programs *programs, dir string) (*process, error) {
-	executable, err := programs.build(ctx, "..", "./cmd/graftmq")
+func (g graftMQ) start(ctx context.Context, programs *programs, w workload, dir string) (*process, error) {
+	executable, err := programs.build(ctx, "..", graftMQPackage)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +36,19 @@ func (g graftMQ) start(ctx context.Context, programs *programs, dir string) (*pr
 	for _, listener := range graftMQListeners.FindAllSubmatch(settings, -1) {
 		arguments = append(arguments, "--set", string(listener[1])+"=127.0.0.1:0")
 	}
-	return startProcess(ctx, graftMQReady, command(dir, executable, arguments...))
+	listener := "grpc"
+	if w.mqtt {
+		listener = "mqtt"
+	}
+	ready := regexp.MustCompile(`(?m)^ready .*\b` + listener + `=\S+:(\d+)\s`)
+	return startProcess(ctx, ready, command(dir, executable, arguments...))
+}
+
+func (g graftMQ) connect(ctx context.Context, _ *programs, broker *process, w workload) (trial, error) {
+	if w.mqtt {
+		return connectClients(ctx, mqttLibrary{}, broker.address, w)
+	}
+	return connectClients(ctx, g, broker.address, w)
 }
 
 func closer(c *client.Client) func() {
@@ -59,11 +68,18 @@ func (graftMQ) subscribe(ctx context.Context, address string, w workload, n int,
 	if w.persistent {
 		subscription.Name, subscription.Lifetime = fmt.Sprint("bench-", n), sdk.Durable
 	}
-	consumer, err := c.Subscribe(ctx, subscription, client.ConsumerOptions{AutoAck: !w.persistent, Prefetch: 4096})
-	if err != nil {
-		closer(c)()
-		return task{}, err
+	consumers := make([]*client.Consumer, max(w.selectors, 1))
+	for i := range consumers {
+		if w.selectors > 0 {
+			subscription.Selector = fmt.Sprintf("kind = 'k%d'", i)
+		}
+		consumers[i], err = c.Subscribe(ctx, subscription, client.ConsumerOptions{AutoAck: !w.persistent, Prefetch: 4096})
+		if err != nil {
+			closer(c)()
+			return task{}, err
+		}
 	}
+	consumer := consumers[w.selectors/2]
 	return task{close: closer(c), run: func(ctx context.Context) error {
 		for last := false; !last; {
 			delivery, err := consumer.Next(ctx)
@@ -75,6 +91,11 @@ func (graftMQ) subscribe(ctx context.Context, address string, w workload, n int,
 			}
 			delivery.Ack()
 		}
+		for i, other := range consumers {
+			if other.Buffered() > 0 {
+				return fmt.Errorf("subscription %d has a message too many", i)
+			}
+		}
 		return consumer.Close(ctx)
 	}}, nil
 }
@@ -85,10 +106,14 @@ func (graftMQ) publisher(ctx context.Context, address string, w workload, feed *
 	if err != nil {
 		return task{}, err
 	}
+	var properties map[string]any
+	if w.selectors > 0 {
+		properties = map[string]any{"kind": fmt.Sprint("k", w.selectors/2)}
+	}
 	bodies := feed.bodies(inFlight)
 	return task{close: closer(c), run: func(ctx context.Context) error {
 		for body := range bodies {
-			message := sdk.Message{Topic: topic, Body: body, Persistent: w.persistent}
+			message := sdk.Message{Topic: topic, Body: body, Properties: properties, Persistent: w.persistent}
 			if err := c.SendAsync(ctx, sdk.Send{Message: message}, nil); err != nil {
 				return err
 			}

@@ -23,12 +23,16 @@ func (j jetStream) String() string {
 	return "JetStream (no sync)"
 }
 
-func (j jetStream) start(ctx context.Context, programs *programs, dir string) (*process, error) {
+func (j jetStream) start(ctx context.Context, programs *programs, _ workload, dir string) (*process, error) {
 	sync := ""
 	if j.syncAlways {
 		sync = ", sync_interval: always"
 	}
 	return startNATS(ctx, programs, dir, "jetstream { store_dir: data"+sync+" }\n")
+}
+
+func (j jetStream) connect(ctx context.Context, _ *programs, broker *process, w workload) (trial, error) {
+	return connectClients(ctx, j, broker.address, w)
 }
 
 // withJetStream connects and prepares a task, and closes the connection with the task.

@@ -29,6 +29,10 @@ type settings struct {
 	duration  time.Duration
 	dir       string
 	json      bool
+	alone     bool
+	chart     string
+
+	graftMQ, mosquitto, activeMQ string
 }
 
 func main() {
@@ -58,6 +62,12 @@ func parseFlags() (s settings, err error) {
 	flag.DurationVar(&s.duration, "duration", 3*time.Second, "how long a run publishes")
 	flag.StringVar(&s.dir, "dir", os.TempDir(), "a folder on the disk to measure")
 	flag.BoolVar(&s.json, "json", false, "print one JSON object for each workload and mode")
+	flag.BoolVar(&s.alone, "alone", false, "leave out the peers, as when profiling")
+	flag.StringVar(&s.chart, "chart", "", "also draw the ratios in this SVG `file`, such as ../docs/performance.svg")
+	s.mosquitto, s.activeMQ = "/usr/sbin/mosquitto", "/usr/share/activemq"
+	pathFlag(&s.graftMQ, "graftmq", "measure this `executable` instead of building one")
+	pathFlag(&s.mosquitto, "mosquitto", "Mosquitto's `executable` (default "+s.mosquitto+")")
+	pathFlag(&s.activeMQ, "activemq", "the `folder` with ActiveMQ's bin and lib (default "+s.activeMQ+")")
 	flag.Parse()
 	if *quick {
 		s.rounds, s.duration = 3, time.Second
@@ -84,6 +94,14 @@ func parseFlags() (s settings, err error) {
 	return s, nil
 }
 
+// pathFlag makes its value absolute, since each broker runs in a folder of its own.
+func pathFlag(path *string, name, usage string) {
+	flag.Func(name, usage, func(value string) (err error) {
+		*path, err = filepath.Abs(value)
+		return err
+	})
+}
+
 // ballastBytes stands in for an application's own heap, for every client alike. Without one, the collector runs
 // hundreds of times a second.
 const ballastBytes = 32 << 20
@@ -98,29 +116,66 @@ func run(ctx context.Context, s settings) error {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	programs := &programs{dir: dir, built: map[string]string{}}
-	report := newReport(os.Stdout, s.json)
+	programs := &programs{dir: dir, built: map[string]string{}, mosquitto: s.mosquitto, activeMQ: s.activeMQ}
+	if s.graftMQ != "" {
+		programs.built[graftMQPackage] = s.graftMQ
+	}
+	var all []row
 	for _, w := range s.workloads {
-		systems := []system{w.peer}
-		for _, mode := range s.modes {
-			systems = append(systems, graftMQ{mode: mode})
+		rows, err := compare(ctx, programs, w, s)
+		if err == nil && s.json {
+			err = writeJSON(os.Stdout, rows)
 		}
-		results := make([][]result, len(systems))
-		for round := range s.rounds {
-			for i, system := range systems {
-				r, err := measure(ctx, programs, system, w, s.duration)
-				if err != nil {
-					return fmt.Errorf("%s on %s: %w", w.name, system, err)
-				}
-				fmt.Fprintf(os.Stderr, "%s, round %d of %d: %s, %s\n", w.name, round+1, s.rounds, system, r)
-				results[i] = append(results[i], r)
-			}
+		if err != nil {
+			return err
 		}
-		for i, mode := range s.modes {
-			if err := report.add(w, mode, results[i+1], results[0]); err != nil {
-				return err
+		all = append(all, rows...)
+	}
+	if !s.json {
+		err = writeTable(os.Stdout, all)
+	}
+	if s.chart != "" {
+		err = errors.Join(err, os.WriteFile(s.chart, chart(all), 0o644))
+	}
+	return err
+}
+
+// A contestant is a system with its runs of one workload.
+type contestant struct {
+	system
+	results []result
+	// missing says how to install a peer that is not there.
+	missing string
+}
+
+// compare has the peer and each mode take turns at w.
+func compare(ctx context.Context, programs *programs, w workload, s settings) (rows []row, _ error) {
+	contestants := []*contestant{{system: w.peer}}
+	if s.alone {
+		contestants[0].missing = "left out by --alone"
+	}
+	for _, mode := range s.modes {
+		contestants = append(contestants, &contestant{system: graftMQ{mode: mode}})
+	}
+	for round := range s.rounds {
+		for _, c := range contestants {
+			if c.missing != "" {
+				continue
 			}
+			r, err := measure(ctx, programs, c.system, w, s.duration)
+			if missing, ok := errors.AsType[missingError](err); ok {
+				c.missing = missing.advice
+				fmt.Fprintf(os.Stderr, "%s: %s is missing: %s\n", w.name, c, c.missing)
+				continue
+			} else if err != nil {
+				return nil, fmt.Errorf("%s on %s: %w", w.name, c, err)
+			}
+			fmt.Fprintf(os.Stderr, "%s, round %d of %d: %s, %s\n", w.name, round+1, s.rounds, c, r)
+			c.results = append(c.results, r)
 		}
 	}
-	return report.finish()
+	for i, mode := range s.modes {
+		rows = append(rows, newRow(w, mode, contestants[i+1], contestants[0]))
+	}
+	return rows, nil
 }

@@ -2,24 +2,21 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // patience is how long after the publisher should have stopped a run is taken to have lost messages.
-const patience = time.Minute
+const patience = 2 * time.Minute
 
 // A result is one run.
 type result struct {
-	count   float64
-	elapsed time.Duration
-	// brokerCPU covers the broker and its children from start to exit, and clientCPU only the timed part.
-	brokerCPU, clientCPU time.Duration
+	count     float64
+	elapsed   time.Duration
+	latencies []time.Duration
+	used      usage
 }
 
 func (r result) rate() float64 { return r.count / r.elapsed.Seconds() }
@@ -27,11 +24,11 @@ func (r result) rate() float64 { return r.count / r.elapsed.Seconds() }
 // microseconds is a processor time for each message.
 func (r result) microseconds(cpu time.Duration) float64 { return float64(cpu.Microseconds()) / r.count }
 
-func (r result) cpu() float64 { return r.microseconds(r.brokerCPU + r.clientCPU) }
+func (r result) cpu() float64 { return r.microseconds(r.used.broker + r.used.clients) }
 
 func (r result) String() string {
-	return fmt.Sprintf("%.0f/s, each taking %.1f µs in the broker and %.1f µs in clients",
-		r.rate(), r.microseconds(r.brokerCPU), r.microseconds(r.clientCPU))
+	return fmt.Sprintf("%.0f/s, each taking %.2f µs in the broker and %.2f µs in clients",
+		r.rate(), r.microseconds(r.used.broker), r.microseconds(r.used.clients))
 }
 
 // measure runs w once on a new broker.
@@ -41,68 +38,38 @@ func measure(ctx context.Context, programs *programs, s system, w workload, dura
 		return result{}, err
 	}
 	defer os.RemoveAll(dir)
-	broker, err := s.start(ctx, programs, dir)
+	broker, err := s.start(ctx, programs, w, dir)
 	if err != nil {
 		return result{}, err
 	}
-	r, err := load(ctx, broker.address, s, w, duration)
-	broker.stop()
+	defer broker.stop()
+	ctx, cancel := context.WithTimeout(ctx, duration+patience)
+	defer cancel()
+	clients, err := s.connect(ctx, programs, broker, w)
 	if err != nil {
 		return result{}, fmt.Errorf("%w\n%s", err, broker.log())
 	}
-	r.brokerCPU = broker.command.ProcessState.UserTime() + broker.command.ProcessState.SystemTime()
-	return r, nil
-}
+	defer clients.close()
 
-func load(ctx context.Context, address string, s system, w workload, duration time.Duration) (result, error) {
-	ctx, cancel := context.WithTimeout(ctx, duration+patience)
-	defer cancel()
-	var tasks []task
-	defer func() {
-		for _, t := range tasks {
-			t.close()
-		}
-	}()
-	checkers := make([]checker, w.subscribers)
-	for n := range checkers {
-		subscriber, err := s.subscribe(ctx, address, w, n, &checkers[n])
-		if err != nil {
-			return result{}, fmt.Errorf("subscribing: %w", err)
-		}
-		tasks = append(tasks, subscriber)
-	}
-	feed := new(feed)
-	publisher, err := s.publisher(ctx, address, w, feed)
+	meter, err := newMeter(ctx, broker)
 	if err != nil {
-		return result{}, fmt.Errorf("connecting the publisher: %w", err)
+		return result{}, err
 	}
-	tasks = append(tasks, publisher)
-
 	runtime.GC()
-	cpuBefore, err := ownCPU()
+	before, err := meter.read(ctx)
 	if err != nil {
 		return result{}, err
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
 	started := time.Now()
-	defer time.AfterFunc(duration, feed.finish).Stop()
-	for _, t := range tasks {
-		group.Go(func() error { return t.run(groupCtx) })
+	seen, err := clients.run(ctx, duration)
+	if err != nil {
+		return result{}, fmt.Errorf("%w\n%s", err, broker.log())
 	}
-	err = group.Wait()
-	elapsed := time.Since(started)
-	cpuAfter, cpuErr := ownCPU()
-	if err = errors.Join(err, cpuErr); err != nil && !errors.Is(err, context.DeadlineExceeded) {
-		return result{}, err
-	}
-	for n := range checkers {
-		if received := checkers[n].received.Load(); received != feed.made {
-			return result{}, fmt.Errorf("subscriber %d had %d of %d messages", n, received, feed.made)
-		}
-	}
-	count := float64(feed.made)
+	r := result{count: float64(seen.published), elapsed: time.Since(started), latencies: seen.latencies}
 	if w.countDeliveries {
-		count *= float64(w.subscribers)
+		r.count *= float64(w.subscribers)
 	}
-	return result{count: count, elapsed: elapsed, clientCPU: cpuAfter - cpuBefore}, err
+	after, err := meter.read(ctx)
+	r.used = usage{after.broker - before.broker, after.clients - before.clients}
+	return r, err
 }

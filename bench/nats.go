@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-var natsReady = regexp.MustCompile(`(?s)Listening for client connections on (\S+).*Server is ready`)
+var natsReady = regexp.MustCompile(`(?s)Listening for client connections on \S+:(\d+).*Server is ready`)
 
 // startNATS runs the nats-server that go.mod names. Its limits are raised so that it never drops a slow subscriber.
 func startNATS(ctx context.Context, programs *programs, dir, settings string) (*process, error) {
@@ -54,8 +54,12 @@ type coreNATS struct{}
 
 func (coreNATS) String() string { return "core NATS" }
 
-func (coreNATS) start(ctx context.Context, programs *programs, dir string) (*process, error) {
+func (coreNATS) start(ctx context.Context, programs *programs, _ workload, dir string) (*process, error) {
 	return startNATS(ctx, programs, dir, "")
+}
+
+func (n coreNATS) connect(ctx context.Context, _ *programs, broker *process, w workload) (trial, error) {
+	return connectClients(ctx, n, broker.address, w)
 }
 
 func (coreNATS) subscribe(ctx context.Context, address string, _ workload, _ int, check *checker) (task, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,10 +13,33 @@ import (
 	"time"
 )
 
-// programs builds each broker once.
+// programs knows where the brokers are, and builds those that are written in Go.
 type programs struct {
 	dir   string
 	built map[string]string
+	// These are where the other peers are installed.
+	mosquitto, activeMQ string
+}
+
+// A missingError says that a peer is not installed, and how to install it.
+type missingError struct{ advice string }
+
+func (e missingError) Error() string { return e.advice }
+
+func installed(path, how string) error {
+	if _, err := os.Stat(path); err != nil {
+		return missingError{fmt.Sprintf("there is no %s; %s", path, how)}
+	}
+	return nil
+}
+
+// freePort is for a broker that cannot choose its own.
+func freePort(ctx context.Context) (int, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
 // build compiles a main package in the module at moduleDir, and returns the executable.
@@ -51,7 +75,7 @@ func command(dir, executable string, arguments ...string) *exec.Cmd {
 	return c
 }
 
-// startProcess starts a broker and waits until its output matches ready, whose one group is its address.
+// startProcess starts a broker and waits until its output matches ready, whose one group is its port.
 func startProcess(ctx context.Context, ready *regexp.Regexp, broker *exec.Cmd) (*process, error) {
 	p := &process{command: broker, logFile: filepath.Join(broker.Dir, "log"), exited: make(chan struct{})}
 	log, err := os.Create(p.logFile)
@@ -71,7 +95,7 @@ func startProcess(ctx context.Context, ready *regexp.Regexp, broker *exec.Cmd) (
 	defer cancel()
 	for {
 		if match := ready.FindStringSubmatch(p.log()); match != nil {
-			p.address = match[1]
+			p.address = "127.0.0.1:" + match[1]
 			return p, nil
 		}
 		select {

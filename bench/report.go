@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"text/tabwriter"
+	"time"
 )
 
 // samples are one figure from each of a system's runs.
@@ -27,54 +28,90 @@ func (s samples) median() float64 {
 // spread is the range as a share of the median.
 func (s samples) spread() float64 { return (slices.Max(s) - slices.Min(s)) / s.median() }
 
+// percentiles are in milliseconds. They are taken at full load, so they are mostly time spent in queues.
+type percentiles struct {
+	P50  float64 `json:"p50"`
+	P99  float64 `json:"p99"`
+	P999 float64 `json:"p99.9"`
+}
+
+func latencyOf(results []result) percentiles {
+	var all []time.Duration
+	for _, r := range results {
+		all = append(all, r.latencies...)
+	}
+	if slices.Sort(all); len(all) == 0 {
+		return percentiles{}
+	}
+	at := func(perMille int) float64 { return thousandths(1000 * all[(len(all)*perMille+999)/1000-1].Seconds()) }
+	return percentiles{at(500), at(990), at(999)}
+}
+
+func thousandths(x float64) float64 { return math.Round(x*1000) / 1000 }
+
+// A row is one workload in one mode. If the peer is missing it says so, and lacks the peer's figures.
 type row struct {
 	Workload   string  `json:"workload"`
 	Mode       string  `json:"mode"`
 	Ours       float64 `json:"ours"`
-	Peer       float64 `json:"peer"`
-	Ratio      float64 `json:"ratio"`
+	Peer       float64 `json:"peer,omitzero"`
+	Ratio      float64 `json:"ratio,omitzero"`
 	Against    string  `json:"against"`
+	Missing    string  `json:"missing,omitzero"`
 	OursSpread float64 `json:"ours_spread"`
-	PeerSpread float64 `json:"peer_spread"`
+	PeerSpread float64 `json:"peer_spread,omitzero"`
 	// These are microseconds of processor time for each message, in the broker and clients together.
-	OursCPU float64 `json:"ours_cpu_us"`
-	PeerCPU float64 `json:"peer_cpu_us"`
+	OursCPU     float64     `json:"ours_cpu_us"`
+	PeerCPU     float64     `json:"peer_cpu_us,omitzero"`
+	OursLatency percentiles `json:"ours_latency_ms"`
+	PeerLatency percentiles `json:"peer_latency_ms,omitzero"`
 }
 
-// A report prints each row as JSON at once, or all as a table at the end.
-type report struct {
-	out  io.Writer
-	json bool
-	rows []row
-}
-
-func newReport(out io.Writer, json bool) *report { return &report{out: out, json: json} }
-
-func (r *report) add(w workload, mode string, ourRuns, peerRuns []result) error {
-	ours, peer := sample(ourRuns, result.rate), sample(peerRuns, result.rate)
-	thousandths := func(x float64) float64 { return math.Round(x*1000) / 1000 }
-	added := row{
-		Workload: w.name, Mode: mode, Against: w.peer.String(),
-		Ours: math.Round(ours.median()), Peer: math.Round(peer.median()), Ratio: thousandths(ours.median() / peer.median()),
-		OursSpread: thousandths(ours.spread()), PeerSpread: thousandths(peer.spread()),
-		OursCPU: thousandths(sample(ourRuns, result.cpu).median()), PeerCPU: thousandths(sample(peerRuns, result.cpu).median()),
+func newRow(w workload, mode string, ours, peer *contestant) row {
+	r := row{Workload: w.name, Mode: mode, Against: peer.String(), Missing: peer.missing}
+	r.Ours, r.OursSpread, r.OursCPU, r.OursLatency = summarize(ours.results)
+	if r.Missing == "" {
+		r.Peer, r.PeerSpread, r.PeerCPU, r.PeerLatency = summarize(peer.results)
+		r.Ratio = thousandths(r.Ours / r.Peer)
 	}
-	r.rows = append(r.rows, added)
-	if r.json {
-		return json.NewEncoder(r.out).Encode(added)
+	return r
+}
+
+func summarize(results []result) (rate, spread, cpu float64, latency percentiles) {
+	rates := sample(results, result.rate)
+	return math.Round(rates.median()), thousandths(rates.spread()), thousandths(sample(results, result.cpu).median()), latencyOf(results)
+}
+
+func writeJSON(out io.Writer, rows []row) error {
+	for _, r := range rows {
+		if err := json.NewEncoder(out).Encode(r); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (r *report) finish() error {
-	if r.json {
-		return nil
+// writeTable gives each workload a line for the peer, and one for each mode.
+func writeTable(out io.Writer, rows []row) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "WORKLOAD\tBROKER\tPER SECOND\tSPREAD\tCPU µs\tp50 ms\tp99 ms\tp99.9 ms\tRATIO")
+	line := func(workload, broker string, rate, spread, cpu float64, latency percentiles, ratio string) {
+		fmt.Fprintf(table, "%s\t%s\t%.0f\t%.0f%%\t%.2f\t%.2f\t%.2f\t%.2f\t%s\n",
+			workload, broker, rate, 100*spread, cpu, latency.P50, latency.P99, latency.P999, ratio)
 	}
-	table := tabwriter.NewWriter(r.out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "WORKLOAD\tMODE\tGRAFTMQ/S\tSPREAD\tCPU µs\tPEER/S\tSPREAD\tCPU µs\tRATIO\tPEER")
-	for _, row := range r.rows {
-		fmt.Fprintf(table, "%s\t%s\t%.0f\t%.0f%%\t%.1f\t%.0f\t%.0f%%\t%.1f\t%.2f\t%s\n", row.Workload, row.Mode,
-			row.Ours, 100*row.OursSpread, row.OursCPU, row.Peer, 100*row.PeerSpread, row.PeerCPU, row.Ratio, row.Against)
+	for i, r := range rows {
+		switch {
+		case i > 0 && rows[i-1].Workload == r.Workload:
+		case r.Missing != "":
+			fmt.Fprintf(table, "%s\t%s\tmissing\t\t\t\t\t\t\n", r.Workload, r.Against)
+		default:
+			line(r.Workload, r.Against, r.Peer, r.PeerSpread, r.PeerCPU, r.PeerLatency, "")
+		}
+		ratio := ""
+		if r.Missing == "" {
+			ratio = fmt.Sprintf("%.2f", r.Ratio)
+		}
+		line(r.Workload, graftMQ{r.Mode}.String(), r.Ours, r.OursSpread, r.OursCPU, r.OursLatency, ratio)
 	}
 	return table.Flush()
 }
