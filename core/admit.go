@@ -39,6 +39,8 @@ type offer struct {
 	subscription *subscription
 	// to is where the copy goes, or nil if it goes nowhere.
 	to *queue
+	// transit is set if to is a transmission queue.
+	transit *Transit
 	// refusal is why its own queue will not have it. to is then the DEADQ or nil.
 	refusal sdk.Reason
 	planned bool
@@ -109,7 +111,7 @@ func (a *admission) planPut(p *publication, q *queue) {
 		p.err = sdk.Errorf(reason, "%s", a.broker.describeRefusal(reason, q.Name, p))
 		return
 	}
-	a.offers = append(a.offers, offer{to: q})
+	a.offers = append(a.offers, offer{to: q, transit: p.transit})
 	p.offers = a.offers[len(a.offers)-1:]
 }
 
@@ -189,12 +191,12 @@ func (a *admission) planCopy(p *publication, o *offer, useDeadLetterQueue bool) 
 	b := a.broker
 	o.planned = true
 	if o.refusal == sdk.ReasonNone {
-		var q *queue
-		if q, o.refusal = b.queueOf(o.subscription); q != nil {
-			o.refusal = a.reserve(q, p.body, p.storedOn(q))
+		var r route
+		if r, o.refusal = b.routeOf(o.subscription); r.queue != nil {
+			o.refusal = a.reserve(r.queue, p.body, p.storedOn(r.queue))
 		}
 		if o.refusal == sdk.ReasonNone {
-			o.to = q
+			o.to, o.transit = r.queue, r.transit
 			return
 		}
 	}
@@ -247,10 +249,15 @@ func (a *admission) reserveMemory(q *queue, body *body) bool {
 }
 
 func (b *Broker) catchingUp(q *queue) bool {
+	return q.backlog.volatileBytes+q.demand.volatileBytes > 0 && b.draining(q)
+}
+
+// draining reports whether a consumer has lately taken from q.
+func (b *Broker) draining(q *queue) bool {
 	progress := q.backlog.progress
 	if q.backlog.depth == 0 {
 		progress = b.now
 	}
 	taken := len(q.takers) > 0 || slices.ContainsFunc(q.seekers, func(c *consumer) bool { return !c.browsing() })
-	return taken && !q.paused() && q.backlog.volatileBytes+q.demand.volatileBytes > 0 && b.now.Sub(progress) < stallAfter
+	return taken && !q.paused() && b.now.Sub(progress) < stallAfter
 }

@@ -39,8 +39,15 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 	if sub != nil {
 		b.dressCopy(p, o, e)
 	}
+	if o.transit != nil {
+		e.details = e.details.with(func(d *copyDetails) { d.transit = o.transit })
+	}
+	if m.Retained && sub == nil { // as another broker's subscription made it
+		e.details = e.details.with(func(d *copyDetails) { d.retained = true })
+	}
 	e.position = position{o.to.laneFor(e.priority), sequence}
-	if m.DeliverAt.After(b.now) && o.refusal == sdk.ReasonNone {
+	// A message in transit waits out its delay where it is going.
+	if m.DeliverAt.After(b.now) && o.refusal == sdk.ReasonNone && o.transit == nil {
 		e.lane = uint64(instantOf(m.DeliverAt))
 	}
 	b.enqueue(o.to, e)

@@ -62,6 +62,9 @@ func (b *Broker) enqueue(q *queue, e *entry) {
 		l.progress = b.now
 	}
 	q.lastPut, e.arrived = b.now, instant(b.now.UnixMilli())
+	if q.Transmission && len(q.takers) == 0 {
+		b.noteUnattended(q)
+	}
 	if e.stored {
 		e.group = b.journal.filling.number
 		b.addStoredCopy(e.body, e.content)
@@ -175,13 +178,13 @@ func (b *Broker) evict(l *backlog) {
 func (b *Broker) remove(l *backlog, e *entry) {
 	l.depth--
 	l.progress = b.now
+	if l.awaited {
+		l.awaited = false
+		b.memory.announceRoom()
+	}
 	if !e.stored {
 		b.countVolatileCopies(e.body, -1)
 		l.volatileBytes -= e.bytes()
-		if l.awaited {
-			l.awaited = false
-			b.memory.announceRoom()
-		}
 		return
 	}
 	l.stored--

@@ -84,6 +84,7 @@ type Broker struct {
 	bodies        map[uint64]*body
 	publishers    map[publisherKey]*publisher
 	activity      topicActivity
+	transit       transitState
 }
 
 // Open acquires the store and recovers the broker in it, or creates one there.
@@ -111,6 +112,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 		filters:    map[sdk.FilterID]*subscription{},
 		bodies:     map[uint64]*body{},
 		publishers: map[publisherKey]*publisher{},
+		transit:    newTransitState(),
 	}
 	b.ids.seed()
 	b.counts.Refused, b.counts.Skipped, b.counts.DeadLettered = map[sdk.Reason]uint64{}, map[sdk.Reason]uint64{}, map[sdk.Reason]uint64{}

@@ -20,6 +20,8 @@ type consumer struct {
 	alias        *queue
 	subscription *subscription
 	exclusive    bool
+	// transmits marks a channel, which takes each message with its header.
+	transmits bool
 	// seek is nil for a consumer that takes whatever comes next.
 	seek *seek
 	// authorize checks again the right that the consumer was attached by.

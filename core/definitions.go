@@ -25,7 +25,9 @@ type BrokerDefinition struct {
 	MaxTransactionMessages int           // MAXUMSGS
 	MaxConsumers           int           // MAXHANDS, for each session
 	TreeLife               time.Duration // TREELIFE
-	SharePuts              bool          // CLWLUSEQ(ANY)
+
+	DefaultTransmissionQueue string `json:",omitempty"` // DEFXMITQ
+	SharePuts                bool   // CLWLUSEQ(ANY)
 }
 
 // A QueueType says what a queue's name stands for.
@@ -73,11 +75,17 @@ type QueueDefinition struct {
 	NoShare          bool   // NOSHARE
 	BackoutThreshold int    // BOTHRESH; zero is none
 	BackoutQueue     string // BOQNAME
+	Transmission     bool   `json:",omitempty"` // USAGE(XMITQ)
 
 	// Aliases.
 	Target        string // TARGET
 	TargetIsTopic bool   // TARGTYPE(TOPIC)
-	Points        string `json:",omitempty"` // POINTS, joined by commas; empty is all
+
+	// Remote queues. One without a RemoteName is an alias of a broker.
+	RemoteName        string `json:",omitempty"` // RNAME
+	RemoteBroker      string `json:",omitempty"` // RQMNAME
+	TransmissionQueue string `json:",omitempty"` // XMITQ
+	Points            string `json:",omitempty"` // POINTS, joined by commas; empty is all
 
 	// Queue points.
 	NotFixed      bool   `json:",omitempty"` // DEFBIND(NOTFIXED)

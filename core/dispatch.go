@@ -159,6 +159,9 @@ func (b *Broker) handStraightOver(q *queue, e *entry) bool {
 func (b *Broker) deliver(c *consumer, e *entry) {
 	s, l := c.session, c.queue.backlog
 	event := sdk.Event{Consumer: c.id, Message: e.message(), Sequence: e.sequence}
+	if c.queue.Transmission && !c.transmits {
+		event.Message = e.shownOn(c.queue)
+	}
 	c.credit--
 	s.received++
 	var trace *deliveryTrace

@@ -212,7 +212,7 @@ func encodeEntry(e *entry) []byte {
 	if letter := d.deadLetter; letter != nil {
 		buf = appendTime(appendText(appendText(appendNumber(buf, letter.Reason), letter.Queue), letter.Subscription), letter.Time)
 	}
-	return buf
+	return appendTransit(buf, d.transit)
 }
 
 // decodeEntry gives an entry whose body has only a number and a size.
@@ -236,6 +236,7 @@ func decodeEntry(key, value []byte) (*entry, error) {
 		if d.flag() {
 			e.details.deadLetter = &sdk.DeadLetter{Reason: sdk.Reason(d.number()), Queue: d.text(), Subscription: d.text(), Time: d.time()}
 		}
+		e.details.transit = d.transit()
 	}
 	return e, d.finish(key)
 }

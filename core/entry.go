@@ -62,6 +62,7 @@ type copyDetails struct {
 	omitProperties  bool
 	retained        bool
 	deadLetter      *sdk.DeadLetter
+	transit         *Transit
 }
 
 // with returns a changed copy of d, which may be nil.

@@ -23,6 +23,9 @@ const (
 	keyRetained     = 'R' // + digest
 	keySubscription = 'S' // + number
 	keyTopic        = 'T' // + name
+	keyReceiver     = 'W' // + digest of a source
+	keySender       = 'X' // + digest of a transmission queue
+	keyDoubt        = 'Y' // + digest of a transmission queue + sequence number
 
 	keyCopies  = 'c' // + message: how many entries refer to it, absent while there has only ever been one
 	keyIndex   = 'i' // + backlog + hash of an id + position

@@ -18,6 +18,8 @@ type publication struct {
 	content *sdk.Message
 	body    *body
 	err     error
+	// transit is the header for the entry of a put, if it needs one.
+	transit *Transit
 
 	// matched is set once verdicts hold the answers of every filter up to lastFilter.
 	matched    bool
@@ -45,7 +47,7 @@ const noLevel = -1
 func (s *Session) prepare(p *publication, send *sdk.Send, now time.Time, id []byte) {
 	b := s.broker
 	t := s.target(keyOf(send))
-	*p = publication{send: send, target: t, level: noLevel}
+	*p = publication{send: send, target: t, transit: t.transit, level: noLevel}
 
 	m := new(send.Message)
 	m.Topic, m.Timestamp = t.topic, now

@@ -32,13 +32,15 @@ type queue struct {
 	turn            int
 	stirred         bool
 	demand          demand
+	// resolving is set while messages that were in doubt are being removed.
+	resolving bool
 
 	lastPut, lastGet time.Time
 	expired          uint64
 }
 
 func (q *queue) consumed() bool { return len(q.takers)+len(q.seekers) > 0 }
-func (q *queue) paused() bool   { return q.subscription != nil && q.subscription.Paused }
+func (q *queue) paused() bool   { return q.resolving || q.subscription != nil && q.subscription.Paused }
 
 func (q *queue) laneFor(priority int) uint64 {
 	if q.FIFO {
@@ -192,6 +194,15 @@ func (b *Broker) ClearQueue(ctx context.Context, name string) error {
 
 // localQueue follows an alias to the queue that holds the messages.
 func (b *Broker) localQueue(named *queue) (*queue, error) {
+	q, err := b.baseQueue(named)
+	if err == nil && q.Type == RemoteQueue {
+		return nil, sdk.Errorf(sdk.ReasonQueueTypeError, "%s is a remote queue, which holds no messages here; connect to the broker that has them", q.Name)
+	}
+	return q, err
+}
+
+// baseQueue follows an alias to a local or remote queue.
+func (b *Broker) baseQueue(named *queue) (*queue, error) {
 	q := named
 	if named.Type == AliasQueue {
 		if named.TargetIsTopic {
@@ -205,19 +216,16 @@ func (b *Broker) localQueue(named *queue) (*queue, error) {
 		case q.Managed:
 			return nil, managedQueue(q)
 		case q.Type == AliasQueue || q.Type == ModelQueue:
-			return nil, sdk.Errorf(sdk.ReasonAliasTargetType, "alias %s names %s, which is a %s; it must name a local queue", named.Name, q.Name, q.Type)
+			return nil, sdk.Errorf(sdk.ReasonAliasTargetType, "alias %s names %s, which is a %s; it must name a local or remote queue", named.Name, q.Name, q.Type)
 		}
 	}
-	switch q.Type {
-	case ModelQueue:
+	if q.Type == ModelQueue {
 		return nil, sdk.Errorf(sdk.ReasonQueueTypeError, "%s is a model queue, which holds no messages; create a dynamic queue from it", q.Name)
-	case RemoteQueue:
-		return nil, sdk.Errorf(sdk.ReasonUnknownRemoteBroker, "%s is a remote queue, and this broker has no channels to others", q.Name)
 	}
 	return q, nil
 }
 
-// destination finds the local queue that a DEST, DEADQ or BOQNAME leads to, or why there is none that takes puts.
+// destination finds the local queue that a DEADQ or BOQNAME leads to, or why there is none that takes puts.
 func (b *Broker) destination(name string) (*queue, sdk.Reason) {
 	named, exists := b.queues.Get(name)
 	switch {

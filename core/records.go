@@ -31,6 +31,7 @@ func (b *Broker) Alter(ctx context.Context, def BrokerDefinition) error {
 
 func (b *Broker) setDefinition(def BrokerDefinition) {
 	b.definition.Store(&def)
+	b.generation.Add(1)
 	b.journal.putJSON([]byte{keyBroker}, def)
 }
 

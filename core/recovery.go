@@ -67,6 +67,9 @@ func (b *Broker) recover(ctx context.Context) error {
 		{keySubscription, fromJSON(b.recoverSubscription)},
 		{keyRetained, b.recoverRetained},
 		{keyPublisher, b.recoverPublisher},
+		{keyReceiver, fromJSON(b.recoverReceiver)},
+		{keySender, fromJSON(b.recoverSender)},
+		{keyDoubt, b.recoverDoubt},
 	} {
 		if err := b.scanKind(ctx, kind.key, kind.load); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -15,6 +16,14 @@ func (b *Broker) publicationFailure(p *publication, o *offer) error {
 	return sdk.Errorf(sdk.ReasonPublicationFailure, "subscription %q cannot take its copy: %v: %s. Nobody gets it, because topic %q has %s(%s) from %s and %s",
 		o.subscription.label(), o.refusal, b.describeRefusal(o.refusal, o.subscription.queueName(), p),
 		p.target.topic, keyword, policy.Value, sourceOf(policy.From), b.describeNoDeadLetter(p))
+}
+
+// detailOf gives an error's words without its reason code.
+func detailOf(err error) string {
+	if failure, ok := errors.AsType[*sdk.Error](err); ok {
+		return failure.Detail
+	}
+	return err.Error()
 }
 
 func sourceOf(object string) string {
@@ -37,15 +46,17 @@ func (b *Broker) describeNoDeadLetter(p *publication) string {
 
 // describeRefusal gives the cause of a queue's refusal, and the way out.
 func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication) string {
-	q, _ := b.destination(name)
-	if managed, exists := b.queues.Get(name); exists && managed.Managed {
-		q = managed
+	local, broker := splitAddress(name)
+	r, unrouted := b.routeTo(broker, local)
+	q := r.queue
+	if named, exists := b.queues.Get(name); exists && (named.Managed || named.Transmission) {
+		q = named
 	}
 	switch {
 	case reason == sdk.ReasonContentError:
 		return "its selector could not be evaluated for this message"
-	case reason == sdk.ReasonUnknownRemoteBroker:
-		return fmt.Sprintf("queue %s is on another broker, and this one has no channels to others", name)
+	case unrouted != nil && (reason == sdk.ReasonUnknownRemoteBroker || !b.isHere(broker)):
+		return detailOf(unrouted)
 	case reason == sdk.ReasonUnknownObject, reason == sdk.ReasonQueueDeleted:
 		return fmt.Sprintf("queue %s does not exist; create it with DEFINE QLOCAL(%s)", name, quoted(name))
 	case reason == sdk.ReasonPutInhibited:

@@ -65,19 +65,31 @@ func (b *Broker) replay(who Principal, e *entry, full map[string]bool) Replay {
 	name := letter.Queue
 	// An administrator may have mended the subscription by giving it another queue.
 	if sub, exists := b.named(letter.Subscription); exists && sub.Queue != "" && !sub.Created.After(letter.Time) {
-		name = sub.Queue
+		name = sub.queueName()
 	}
-	to, refusal := b.destination(name)
-	denied := b.Authorize(who, RightPut, Object{ObjectQueue, name})
+	// One that was backed out of a transmission queue is for where its header says.
+	if q, exists := b.queues.Get(name); exists && q.Transmission && e.transit() != nil {
+		name = e.transit().Address()
+	}
+	local, broker := splitAddress(name)
+	to, err := b.routeTo(broker, local)
+	if err == nil && !b.isHere(broker) {
+		local = to.queue.Name
+	}
+	refusal, denied := sdk.ReasonOf(err), b.Authorize(who, RightPut, Object{ObjectQueue, local})
 	if q, exists := b.queues.Get(name); exists && q.Managed {
-		to, refusal, denied = q, sdk.ReasonNone, b.AuthorizeTopic(who, RightPublish, e.content.Topic)
+		to, refusal, denied = route{queue: q}, sdk.ReasonNone, b.AuthorizeTopic(who, RightPublish, e.content.Topic)
 	}
 	switch {
 	case denied != nil:
 		refusal = sdk.ReasonNotAuthorized
 	case full[name]:
 		refusal = sdk.ReasonQueueFull
-	case to != nil:
+	case to.queue != nil:
+		// It starts its journey afresh, or one that went in a circle could never leave.
+		if to = to.carrying(e.transit()); to.transit != nil && !to.transit.publication() {
+			to.transit.Passed = nil
+		}
 		refusal = b.copyEntry(e, to, nil)
 		full[name] = refusal == sdk.ReasonQueueFull
 	}

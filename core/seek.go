@@ -105,7 +105,7 @@ func (b *Broker) seekPage(c *consumer, from position, limit int) error {
 	var candidates []*entry
 	var messages []*sdk.Message
 	for _, e := range page {
-		if m := e.message(); k.hasIDs(m) && !e.expires.reached(b.now) {
+		if m := e.shownOn(c.queue); k.hasIDs(m) && !e.expires.reached(b.now) {
 			candidates, messages = append(candidates, e), append(messages, m)
 		}
 	}

@@ -115,7 +115,7 @@ func (b *Broker) copyToBackoutQueue(d delivery) bool {
 		letter.Subscription = from.subscription.label()
 	}
 	for _, name := range [...]string{from.BackoutQueue, b.definition.Load().DeadLetterQueue} {
-		if to, _ := b.destination(name); to != nil && to != from && b.copyEntry(e, to, letter) == sdk.ReasonNone {
+		if to, _ := b.destination(name); to != nil && to != from && b.copyEntry(e, route{to, e.transit()}, letter) == sdk.ReasonNone {
 			if from.subscription != nil {
 				from.subscription.deadLettered++
 			}
@@ -130,7 +130,8 @@ func (b *Broker) copyToBackoutQueue(d delivery) bool {
 
 // copyEntry puts a fresh copy of an entry on another queue, or returns why that queue refuses it. A stored
 // message is not read or written again. letter is nil for a dead letter that is being replayed.
-func (b *Broker) copyEntry(e *entry, to *queue, letter *sdk.DeadLetter) sdk.Reason {
+func (b *Broker) copyEntry(e *entry, r route, letter *sdk.DeadLetter) sdk.Reason {
+	to := r.queue
 	stored := to.durable && (e.stored || e.content.Persistent)
 	if e.stored && !stored && letter != nil {
 		return sdk.ReasonInvalidDestination // the dead letter would not survive a restart there
@@ -146,14 +147,14 @@ func (b *Broker) copyEntry(e *entry, to *queue, letter *sdk.DeadLetter) sdk.Reas
 		return reason
 	}
 	at := position{to.laneFor(e.priority), b.nextNumber()}
-	if letter == nil && e.content.DeliverAt.After(b.now) {
+	if letter == nil && r.transit == nil && e.content.DeliverAt.After(b.now) {
 		at.lane = uint64(instantOf(e.content.DeliverAt))
 	}
 	b.enqueue(to, &entry{
 		position: at,
 		body:     body,
 		content:  e.content,
-		details:  e.details.with(func(d *copyDetails) { d.deadLetter = letter }),
+		details:  e.details.with(func(d *copyDetails) { d.deadLetter, d.transit = letter, r.transit }),
 		expires:  e.expires,
 		priority: e.priority,
 		stored:   stored,

@@ -60,7 +60,12 @@ func (sub *subscription) label() string { return cmp.Or(sub.Name, sub.id()) }
 // listKey sorts unnamed subscriptions last, under a key that no name can be.
 func (sub *subscription) listKey() string { return cmp.Or(sub.Name, "\xff"+sub.id()) }
 
-func (sub *subscription) queueName() string { return cmp.Or(sub.ManagedQueue, sub.Queue) }
+func (sub *subscription) queueName() string {
+	if sub.ManagedQueue == "" && sub.QueueBroker != "" {
+		return sub.Queue + "@" + sub.QueueBroker
+	}
+	return cmp.Or(sub.ManagedQueue, sub.Queue)
+}
 
 func (sub *subscription) selectsLive() bool { return sub.Selection.Engine != "" && !sub.RequestOnly }
 
@@ -96,15 +101,13 @@ func (sub *subscription) belongsTo(s *Session) bool {
 		slices.ContainsFunc(sub.consumers, func(c *consumer) bool { return c.session == s })
 }
 
-// queueOf returns the queue that a subscription delivers to, or why there is none.
-func (b *Broker) queueOf(sub *subscription) (*queue, sdk.Reason) {
-	switch {
-	case sub.managed != nil:
-		return sub.managed, sdk.ReasonNone
-	case sub.QueueBroker != "" && sub.QueueBroker != b.Name():
-		return nil, sdk.ReasonUnknownRemoteBroker
+// routeOf returns where a subscription delivers to, or why there is nowhere.
+func (b *Broker) routeOf(sub *subscription) (route, sdk.Reason) {
+	if sub.managed != nil {
+		return route{queue: sub.managed}, sdk.ReasonNone
 	}
-	return b.destination(sub.Queue)
+	r, err := b.routeTo(sub.QueueBroker, sub.Queue)
+	return r, sdk.ReasonOf(err)
 }
 
 // planSubscription checks a new subscription against the tree, and fills in what follows from that.

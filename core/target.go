@@ -18,8 +18,9 @@ type target struct {
 	priority          int
 	maxExpiry         time.Duration
 
-	// queue is set for a put. The rest is for a publication.
+	// queue is set for a put, and transit too if it is to another broker. The rest is for a publication.
 	queue      *queue
+	transit    *Transit
 	topic      string
 	levels     []string
 	attributes ResolvedAttributes
@@ -100,7 +101,11 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		t.topic, err = b.fullTopic(t.TopicObject, t.Topic)
 		return nil, err
 	}
-	named, err := b.findQueue(s, RightPut, t.Queue)
+	name, broker := splitAddress(t.Queue)
+	if !b.isHere(broker) {
+		return nil, b.resolveAddress(s, t, broker, name)
+	}
+	named, err := b.findQueue(s, RightPut, name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -108,7 +113,7 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		return nil, managedQueue(named)
 	case named.PutDisabled:
 		return nil, putInhibited(named)
-	case named.Type == AliasQueue:
+	case named.Type == AliasQueue || named.Type == RemoteQueue:
 		alias = new(named.QueueDefinition)
 	}
 	if alias != nil && alias.TargetIsTopic {
@@ -119,12 +124,11 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		t.topic = object.Topic
 		return alias, nil
 	}
-	if t.queue, err = b.localQueue(named); err != nil {
+	r, err := b.routeTo("", name)
+	if err != nil {
 		return nil, err
 	}
-	if t.queue.PutDisabled {
-		return nil, putInhibited(t.queue)
-	}
+	t.queue, t.transit = r.queue, r.transit
 	t.takeDefaults(&t.queue.QueueDefinition)
 	return alias, nil
 }

@@ -9,8 +9,8 @@ type Destination struct {
 	Topic       string
 }
 
-// A Send is a message and how to send it. It is put on Queue if that is set. Otherwise it is published
-// on the string of TopicObject joined with Message.Topic.
+// A Send is a message and how to send it. It is put on Queue if that is set, which QUEUE@BROKER places at another
+// broker. Otherwise it is published on the string of TopicObject joined with Message.Topic.
 type Send struct {
 	Message     Message
 	Queue       string

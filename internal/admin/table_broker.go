@@ -39,7 +39,7 @@ var brokers = define(kind{
 	reference("CONNAUTH", "AUTHINFO", "How MQ checks passwords.").is(guard),
 	reference("DEADQ", "QUEUE", "The dead-letter queue.").in("DeadLetterQueue"),
 	choice("DEFCLXQ", "SCTQ CHANNEL", "Whether cluster channels share a transmission queue.").is(networked),
-	reference("DEFXMITQ", "QUEUE", "The transmission queue of last resort.").is(networked),
+	reference("DEFXMITQ", "QUEUE", "The transmission queue of last resort.").in("DefaultTransmissionQueue"),
 	number("IMGINTVL", 60, 1, maxInt, "Minutes between media images.").or("OFF").starting("60"),
 	number("IMGLOGLN", 0, 1, maxInt, "Megabytes of log between media images.").or("OFF"),
 	choice("IMGRCOVO", "YES NO", "Recovery of objects from media images."),
