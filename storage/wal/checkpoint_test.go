@@ -61,7 +61,7 @@ func TestCommitsWaitOnlyWhenCheckpointsFallBehind(t *testing.T) {
 }
 
 func TestScanOutlastsCheckpointsAndGrowth(t *testing.T) {
-	f := open(t, t.TempDir(), unsynced)
+	f := open(t, t.TempDir())
 	write := func(keys int, value string) {
 		changes := make([]sdk.Change, keys)
 		for i := range changes {

@@ -24,13 +24,19 @@ const (
 // A disk is the operations that durability rests on, gathered so that tests can watch them and fail them.
 type disk struct {
 	append   func(log *tidwall.Log, sequence uint64, data []byte) error
+	writeAt  func(f *os.File, data []byte, at int64) error
 	sync     func(*os.File) error
 	commit   func(*bolt.Tx) error
 	allocate func(f *os.File, from, to int64) error
 }
 
 func realDisk() disk {
-	return disk{append: (*tidwall.Log).Write, sync: syncData, commit: (*bolt.Tx).Commit, allocate: allocate}
+	return disk{append: (*tidwall.Log).Write, writeAt: writeAt, sync: syncData, commit: (*bolt.Tx).Commit, allocate: allocate}
+}
+
+func writeAt(f *os.File, data []byte, at int64) error {
+	_, err := f.WriteAt(data, at)
+	return err
 }
 
 // update opens a file, changes it and syncs it.
@@ -48,10 +54,7 @@ func (d disk) update(path string, flags int, change func(*os.File) error) error 
 // createFile makes a file appear whole or not at all.
 func (d disk) createFile(path string, data []byte) error {
 	draft := path + ".new"
-	err := d.update(draft, os.O_CREATE|os.O_TRUNC, func(f *os.File) error {
-		_, err := f.Write(data)
-		return err
-	})
+	err := d.update(draft, os.O_CREATE|os.O_TRUNC, func(f *os.File) error { return d.writeAt(f, data, 0) })
 	if err != nil {
 		return err
 	}
@@ -69,8 +72,7 @@ func (d disk) rewrite(path string, from, to int64) error {
 		if _, err := f.ReadAt(data, from); err != nil {
 			return err
 		}
-		_, err := f.WriteAt(data, from)
-		return err
+		return d.writeAt(f, data, from)
 	})
 }
 

@@ -40,9 +40,3 @@ func capacity(dir string) int64 {
 	}
 	return int64(stat.Blocks) * int64(stat.Bsize) //nolint:unconvert // Bsize is narrower on some processors.
 }
-
-// readAhead undoes bbolt's advice that its mapping is read at random. A backlog is read in the order it
-// was written, and from a cold cache that is several times faster in large pieces.
-func readAhead(mapping uintptr, size int) {
-	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, mapping, uintptr(size), syscall.MADV_NORMAL) // It is only advice.
-}

@@ -12,5 +12,3 @@ func syncData(f *os.File) error { return f.Sync() }
 func allocate(f *os.File, from, to int64) error { return writeZeros(f, from, to) }
 
 func capacity(string) int64 { return math.MaxInt64 }
-
-func readAhead(uintptr, int) {}

@@ -36,13 +36,16 @@ func openEngine(c config) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	checkpoint, err := probeTable(c.path(tableName), st.seed())
+	if err := finishCompaction(c); err != nil {
+		return nil, err
+	}
+	h, err := probeTable(c, st.seed())
 	if err != nil {
 		return nil, err
 	}
 	e := &engine{config: c, state: st, progress: make(chan struct{}, 1)}
 	e.view = view{top: newOverlay(), frozen: newOverlay()}
-	end, err := replay(c.path(logName), st, checkpoint, e.view.top.apply)
+	end, err := replay(c.path(logName), st, h.Checkpoint, e.view.top.apply)
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +57,10 @@ func openEngine(c config) (*engine, error) {
 	if err := e.reserve.spend(0, func() error { return end.repair(c, st.Epoch) }); err != nil {
 		return nil, err
 	}
-	if e.table, err = openTable(c, st.seed()); err != nil {
+	if e.table, err = openTable(c, h); err != nil {
 		return nil, err
 	}
-	if err = removeSegments(c, checkpoint); err == nil {
+	if err = removeSegments(c, h.Checkpoint); err == nil {
 		e.journal, err = openJournal(c, end.sequence)
 	}
 	if err != nil {

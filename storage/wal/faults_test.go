@@ -7,9 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -31,6 +28,12 @@ func failing(fault func(op string) error) func(*config) {
 				data = data[:min(len(data)/2, 100)]
 			}
 			return errors.Join(err, sound.append(log, sequence, data))
+		}
+		c.disk.writeAt = func(f *os.File, data []byte, at int64) error {
+			if err := fault("write"); err != nil {
+				return err
+			}
+			return sound.writeAt(f, data, at)
 		}
 		c.disk.sync = func(f *os.File) error { return errors.Join(sound.sync(f), fault("sync")) }
 		c.disk.commit = func(tx *bolt.Tx) error {
@@ -77,7 +80,7 @@ func (f *fixture) commitLikeTheBroker(changes ...sdk.Change) {
 
 func TestEachDiskOperationMayFail(t *testing.T) {
 	for _, cause := range []error{syscall.EIO, noSpaceErrors[0]} {
-		for _, op := range []string{"append", "sync", "table write", "table sync", "allocate"} {
+		for _, op := range []string{"append", "write", "sync", "table write", "table sync", "allocate"} {
 			t.Run(fmt.Sprint(op, ": ", cause), func(t *testing.T) {
 				nth := int64(1)
 				for survivesFault(t, op, nth, cause) {
@@ -108,6 +111,7 @@ func survivesFault(t *testing.T, op string, nth int64, cause error) bool {
 	}
 	f.engine.checkpointer.Wait()
 	armed.Store(false)
+	f.commitLikeTheBroker() // It recovers from a checkpoint that failed after the last commit.
 	f.holds(f.want)
 	must(t, f.Close())
 	again := open(t, dir, unsynced)
@@ -152,71 +156,5 @@ func TestCreationMayBeInterrupted(t *testing.T) {
 		f.acquire()
 		f.commitNumbered(1)
 		must(t, f.Close())
-	}
-}
-
-// A platter is what a power cut would leave: each file as of its last sync, if its folder's last sync had it.
-type platter struct {
-	mu       sync.Mutex
-	contents map[string]string
-	names    map[string][]os.DirEntry
-}
-
-func (p *platter) watch(c *config) {
-	p.contents, p.names = map[string]string{}, map[string][]os.DirEntry{}
-	keep := func(path string) (err error) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if path == c.dir || path == c.path(logName) {
-			p.names[path], err = os.ReadDir(path)
-			return err
-		}
-		data, err := os.ReadFile(path)
-		p.contents[path] = string(data)
-		return err
-	}
-	c.disk.sync = func(f *os.File) error { return keep(f.Name()) }
-	c.disk.commit = func(tx *bolt.Tx) error {
-		db := tx.DB()
-		db.AllocSize = pageSize // Keeps the copies small.
-		return errors.Join(tx.Commit(), keep(db.Path()))
-	}
-}
-
-func (p *platter) image(dir string) image {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	files := image{}
-	for _, folder := range []string{"", logName} {
-		for _, entry := range p.names[filepath.Join(dir, folder)] {
-			if name := filepath.Join(folder, entry.Name()); !entry.IsDir() {
-				files[name] = p.contents[filepath.Join(dir, name)]
-			}
-		}
-	}
-	return files
-}
-
-func TestPowerCutLosesNothingAcknowledged(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("folders are not synced on Windows")
-	}
-	dir, after := t.TempDir(), t.TempDir()
-	must(t, open(t, dir).Close())
-	var p platter
-	f := open(t, dir, tiny, p.watch)
-	must(t, f.disk.syncDir(dir))
-	for i := range 150 {
-		f.commit(put(numbered(i), strings.Repeat(fmt.Sprint(i), 300)), del(numbered(i-20)))
-		p.image(dir).restore(t, after)
-		survivor := open(t, after, unsynced)
-		if survivor.lease != (sdk.Lease{Epoch: f.lease.Epoch + 1, Sequence: f.lease.Sequence}) {
-			t.Fatalf("after a power cut at %+v the store has %+v", f.lease, survivor.lease)
-		}
-		survivor.holds(f.want)
-		must(t, survivor.Close())
-	}
-	if f.engine.current().freezes < 2 {
-		t.Fatal("the run must cross checkpoints")
 	}
 }

@@ -3,6 +3,7 @@ package wal
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -28,7 +31,15 @@ func tiny(c *config) {
 }
 
 // unsynced saves time in tests that open a store very many times and cut no power.
-func unsynced(c *config) { c.disk.sync = func(*os.File) error { return nil } }
+func unsynced(c *config) {
+	c.disk.sync = func(*os.File) error { return nil }
+	c.disk.commit = func(tx *bolt.Tx) error {
+		tx.DB().NoSync, tx.DB().NoGrowSync = true, true
+		return tx.Commit()
+	}
+}
+
+var long = flag.Bool("long", false, "try far more cases of damage and of power cuts")
 
 func newFixture(t testing.TB, dir string, tune ...func(*config)) *fixture {
 	t.Helper()
@@ -136,7 +147,7 @@ func imageOf(t testing.TB, dir string) image {
 	t.Helper()
 	files := image{}
 	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name == reserveName || name == "lock" {
+		if err != nil || entry.IsDir() || name == reserveName || name == lockName {
 			return err
 		}
 		data, err := os.ReadFile(filepath.Join(dir, name))
@@ -152,6 +163,7 @@ func (files image) restore(t testing.TB, dir string) {
 	must(t, os.RemoveAll(dir))
 	must(t, os.MkdirAll(filepath.Join(dir, logName), dirMode))
 	for name, data := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), dirMode))
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(data), fileMode))
 	}
 }

@@ -135,15 +135,15 @@ func TestAnyDamageAfterACleanShutdownIsRefused(t *testing.T) {
 func TestGapsAndMissingFilesAreRefused(t *testing.T) {
 	h, dir := crashedStore(t, plainValue, midSegments), t.TempDir()
 	other := crashedStore(t, plainValue, midSegments)
-	for _, name := range []string{h.segments[0], h.segments[1], stateName, tableName} {
+	for _, name := range []string{h.segments[0], h.segments[1], stateName, tableName, sumsName} {
 		h.files.without(name).refused(t, dir, name)
 		h.files.with(name, "").refused(t, dir, name)
 	}
-	for _, name := range []string{h.segments[0], tableName} {
+	for _, name := range []string{h.segments[0], sumsName} {
 		h.files.with(name, other.files[name]).refused(t, dir, name)
 	}
 	h.files.with(h.segments[1], h.files[h.segments[0]]).refused(t, dir, h.segments[1])
-	image{stateName: h.files[stateName], tableName: h.files[tableName]}.refused(t, dir, h.segments[0])
+	image{stateName: h.files[stateName], tableName: h.files[tableName], sumsName: h.files[sumsName]}.refused(t, dir, h.segments[0])
 }
 
 func TestTableOlderThanTheLogIsRefused(t *testing.T) {
@@ -153,7 +153,9 @@ func TestTableOlderThanTheLogIsRefused(t *testing.T) {
 	f.commitNumbered(3)
 	f.checkpoint()
 	f.crash()
-	imageOf(t, dir).with(tableName, old[tableName]).refused(t, dir, segmentPath(logName, 1))
+	stale := imageOf(t, dir).with(tableName, old[tableName])
+	stale.refused(t, dir, tableName)
+	stale.with(sumsName, old[sumsName]).refused(t, dir, segmentPath(logName, 1))
 }
 
 func TestNewerFormatIsRefusedByName(t *testing.T) {

@@ -13,8 +13,8 @@ const (
 	chunkBytes = 1 << 20
 )
 
-// A snapshot is the whole store as of one commit. What it hands out is copied, since the table's pages
-// are reused, and a slice of the overlay would keep a whole commit in memory.
+// A snapshot is the whole store as of one commit. What it hands out is copied, since a slice
+// would keep a whole page or commit in memory.
 type snapshot struct {
 	view
 	*reader
@@ -97,7 +97,7 @@ type merge struct {
 
 func (m *merge) fill() (err error) {
 	for size := 0; size < chunkBytes && len(m.chunk) < chunkKeys; {
-		key := lowest(m.top.Key, lowest(m.frozen.Key, m.table.key))
+		key := lowest(m.top.Key, lowest(m.frozen.Key, m.table.entries.key))
 		if key == nil || len(m.End) > 0 && bytes.Compare(key, m.End) >= 0 {
 			m.done = true
 			return nil
@@ -135,8 +135,8 @@ func (m *merge) pass(key []byte) error {
 	if bytes.Equal(key, m.frozen.Key) {
 		m.frozen.next()
 	}
-	if bytes.Equal(key, m.table.key) {
-		return m.table.next()
+	if bytes.Equal(key, m.table.entries.key) {
+		return m.table.entries.next()
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 const (
 	stateName     = "state"
+	lockName      = "lock"
 	formatVersion = 1
 )
 
@@ -38,10 +39,7 @@ func (st state) encode() []byte {
 }
 
 func (st state) save(c config) error {
-	return c.disk.update(c.path(stateName), 0, func(f *os.File) error {
-		_, err := f.Write(st.encode())
-		return err
-	})
+	return c.disk.update(c.path(stateName), 0, func(f *os.File) error { return c.disk.writeAt(f, st.encode(), 0) })
 }
 
 func loadState(path string) (st state, err error) {
@@ -68,7 +66,7 @@ func loadOrCreateState(c config) (state, error) {
 	path := c.path(stateName)
 	st, err := loadState(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		for _, name := range []string{tableName, logName} {
+		for _, name := range []string{tableName, sumsName, logName} {
 			if _, err := os.Stat(c.path(name)); err == nil {
 				return st, damaged(path, "the file is missing, though %s exists", name)
 			}

@@ -8,30 +8,30 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-)
-
-const (
-	tableName = "table.db"
-	pageSize  = 16 << 10
 )
 
 // A table is the bbolt file that checkpoints write to.
 type table struct {
-	codec
+	tableFiles
 	db   *bolt.DB
 	disk disk
+	head head // Belongs to the one writer.
 
-	open    sync.RWMutex // Readers hold it while they touch pages.
+	summing  sync.Mutex    // Held from a transaction's commit until its checksums are written.
+	summed   atomic.Uint64 // The last transaction that has them.
+	unsummed error         // Why a later one has not.
+
+	open    sync.RWMutex // Readers hold it while they read pages.
 	closed  bool
 	readers sync.Map // The set of unreleased readers.
 }
 
-func createTable(c config, s seed) error {
+func createTable(c config, s seed) (err error) {
 	path := c.path(tableName)
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -40,55 +40,81 @@ func createTable(c config, s seed) error {
 	if err != nil {
 		return err
 	}
+	var transaction uint64
 	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{entriesBucket, largeBucket, summaryBucket} {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		return codec{path, s}.putSummary(tx, summary{})
+		transaction = uint64(tx.ID())
+		_, first := tx.CreateBucket(entriesBucket)
+		_, second := tx.CreateBucket(largeBucket)
+		return errors.Join(first, second)
 	})
-	return errors.Join(err, db.Close(), c.disk.syncDir(c.dir))
-}
-
-// probeTable returns the last checkpoint's sequence number, without writing. Its cost follows the free
-// pages, not the data.
-func probeTable(path string, s seed) (checkpoint uint64, err error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return 0, damaged(path, "the file is missing")
-	case err != nil:
-		return 0, err
-	case info.Size() < 4*pageSize:
-		return 0, damaged(path, "the file is cut short")
+	if err = errors.Join(err, db.Close(), os.WriteFile(c.path(sumsName), nil, fileMode)); err != nil {
+		return err
 	}
-	err = guard(path, func() error {
-		db, err := bolt.Open(path, fileMode, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second})
-		if errno := syscall.Errno(0); errors.As(err, &errno) || errors.Is(err, bolterrors.ErrTimeout) {
-			return &fs.PathError{Op: "open", Path: path, Err: err}
-		} else if err != nil {
-			return damaged(path, "%v", err)
-		}
-		defer db.Close()
-		return db.View(func(tx *bolt.Tx) error {
-			if tx.Size() > info.Size() {
-				return damaged(path, "the file is cut short")
-			}
-			sum, err := codec{path, s}.summary(tx)
-			checkpoint = sum.checkpoint
-			return err
-		})
-	})
-	return checkpoint, err
+
+	f, err := openTableFiles(path, c.path(sumsName), os.O_RDWR, s)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.close()) }()
+	h := head{Seed: uint32(s)}
+	if h.Meta, err = f.readMeta(transaction); err != nil {
+		return err
+	}
+	if err := f.sumNewPages(c.disk, meta{End: metaPages}, nil, h.Meta); err != nil {
+		return err
+	}
+	return errors.Join(f.saveHead(c.disk, h), c.disk.syncDir(c.dir))
 }
 
-func openTable(c config, s seed) (*table, error) {
-	path := c.path(tableName)
-	// The first two pages say which transaction counts, and the last one's sync may not have finished.
-	if err := c.disk.rewrite(path, 0, 2*pageSize); err != nil {
+// probeTable checks what opening the table rests on, without writing. Its cost follows the free pages, not the data.
+func probeTable(c config, s seed) (head, error) {
+	f, err := openTableFiles(c.path(tableName), c.path(sumsName), os.O_RDONLY, s)
+	if err != nil {
+		return head{}, err
+	}
+	defer f.close() //nolint:errcheck // Nothing was written.
+	h, err := f.readHead()
+	if err != nil {
+		return h, err
+	}
+	return h, f.probe(h)
+}
+
+func (f tableFiles) probe(h head) error {
+	if seed(h.Seed) != f.seed {
+		return damaged(f.sums.Name(), "the file is another store's")
+	}
+	if err := readAt(f.pages, make([]byte, 1), h.Meta.End*pageSize-1); err != nil {
+		return err
+	}
+	v := f.version(h.Meta)
+	if _, err := v.freePages(h.Meta.FreeList); err != nil {
+		return err
+	}
+	_, err := v.node(v.root)
+	return err
+}
+
+func openTable(c config, h head) (t *table, err error) {
+	t = &table{disk: c.disk, head: h}
+	t.summed.Store(h.Meta.Transaction)
+	if t.tableFiles, err = openTableFiles(c.path(tableName), c.path(sumsName), os.O_RDWR, seed(h.Seed)); err != nil {
 		return nil, err
 	}
+	if err := t.checkMeta(h); err != nil {
+		c.log.Warn("repairing the table; nothing is lost, but check the disk", "cause", err)
+	}
+	if err = t.rewind(c.disk, h); err == nil {
+		t.db, err = openBolt(c)
+	}
+	if err != nil {
+		return nil, errors.Join(err, t.tableFiles.close())
+	}
+	return t, nil
+}
+
+func openBolt(c config) (*bolt.DB, error) {
+	path := c.path(tableName)
 	// The free list stays in the file: without it, opening would walk every page.
 	options := bolt.Options{FreelistType: bolt.FreelistMapType, Timeout: time.Second}
 	// To enlarge its mapping bbolt waits for every reader, so a long scan would stop checkpoints. Address
@@ -105,8 +131,12 @@ func openTable(c config, s seed) (*table, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	readAhead(db.Info().Data, options.InitialMmapSize)
-	return &table{codec: codec{path, s}, db: db, disk: c.disk}, nil
+	return db, nil
+}
+
+// fellBack reports that bbolt has turned to the older of its meta pages, as it does when the newer is damaged.
+func (t *table) fellBack() error {
+	return damaged(t.file, "its meta page has changed while it was open; starting the broker again rewrites it")
 }
 
 // freeBytes is the space in the file that later checkpoints reuse.
@@ -123,10 +153,10 @@ func (t *table) close() error {
 	for r := range t.readers.Range {
 		r.(*reader).release()
 	}
-	return t.db.Close()
+	return errors.Join(t.db.Close(), t.tableFiles.close())
 }
 
-// guard runs f, which touches bbolt's pages. bbolt trusts them, so on a damaged one it panics or faults.
+// guard runs f, in which bbolt touches its pages. It panics or faults on one that went bad after it was checked.
 func guard(path string, f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {

@@ -1,10 +1,6 @@
 package wal
 
-import (
-	"encoding/binary"
-
-	bolt "go.etcd.io/bbolt"
-)
+import "encoding/binary"
 
 // The table's buckets.
 var (
@@ -13,8 +9,6 @@ var (
 	// largeBucket has a bucket for each large value, under its key, which holds it under onlyKey. A leaf
 	// is rewritten whole, so among the entries a large value would be copied whenever a neighbour changed.
 	largeBucket = []byte("large")
-	// summaryBucket holds the summary under onlyKey, sealed like an entry.
-	summaryBucket = []byte("summary")
 
 	onlyKey = []byte{0}
 )
@@ -57,23 +51,4 @@ func payloadOf(sealed []byte) []byte { return sealed[:len(sealed)-trailerBytes] 
 
 func isLarge(sealed []byte) bool {
 	return len(sealed) > trailerBytes && sealed[len(sealed)-trailerBytes] == large
-}
-
-// A summary describes the table as a whole.
-type summary struct {
-	checkpoint uint64 // The table has every commit up to this one, and perhaps changes from later ones.
-	keys       uint64
-}
-
-func (c codec) summary(tx *bolt.Tx) (summary, error) {
-	sealed := tx.Bucket(summaryBucket).Get(onlyKey)
-	if c.check(onlyKey, sealed) != nil {
-		return summary{}, damaged(c.file, "its summary is unreadable, or the file is another store's")
-	}
-	return summary{binary.BigEndian.Uint64(sealed), binary.BigEndian.Uint64(sealed[8:])}, nil
-}
-
-func (c codec) putSummary(tx *bolt.Tx, s summary) error {
-	payload := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, s.checkpoint), s.keys)
-	return tx.Bucket(summaryBucket).Put(onlyKey, c.seal(onlyKey, payload, inline))
 }

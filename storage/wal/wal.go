@@ -42,7 +42,7 @@ func New(env sdk.Environment) (sdk.Store, error) {
 	case c.log == nil:
 		c.log = slog.New(slog.DiscardHandler)
 	}
-	return &store{config: c, lock: flock.New(c.path("lock"))}, nil
+	return &store{config: c, lock: flock.New(c.path(lockName))}, nil
 }
 
 type config struct {
