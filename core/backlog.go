@@ -17,8 +17,8 @@ type backlog struct {
 
 	resident *btree.BTreeG[*entry]
 	byID     *btree.BTreeG[indexEntry] // the resident entries, if indexed
-	// heldStored has the sequences of the stored entries that consumers hold.
-	heldStored map[uint64]struct{}
+	// heldStored has the expiry, by sequence, of each stored entry that a consumer holds.
+	heldStored map[uint64]instant
 	// No ready entry before the horizon is paged out.
 	horizon position
 	// newest is the highest sequence that each ready lane may hold.
@@ -44,7 +44,7 @@ type indexEntry struct {
 }
 
 func newBacklog(id uint64, indexed bool) *backlog {
-	l := &backlog{id: id, indexed: indexed, horizon: endOfReady, upkeep: upkeep{nextDue: never, nextExpiry: never}}
+	l := &backlog{id: id, indexed: indexed, horizon: endOfReady, upkeep: upkeep{nextDue: never, nextExpiry: never, heldExpiry: never}}
 	unlocked := btree.Options{NoLocks: true}
 	l.resident = btree.NewBTreeGOptions(func(a, b *entry) bool { return a.before(b.position) }, unlocked)
 	if indexed {
@@ -136,9 +136,9 @@ func (l *backlog) hold(e *entry) {
 	l.held++
 	if e.stored {
 		if l.heldStored == nil {
-			l.heldStored = map[uint64]struct{}{}
+			l.heldStored = map[uint64]instant{}
 		}
-		l.heldStored[e.sequence] = struct{}{}
+		l.heldStored[e.sequence] = e.expires
 		e.content = nil
 	}
 }
@@ -224,7 +224,7 @@ func (b *Broker) recordSummary(l *backlog) {
 		return
 	}
 	summary := appendFlag(appendNumber(appendNumber(nil, l.id), l.stored), l.indexed)
-	b.journal.put(numberKey(keySummary, l.id), appendNumber(appendNumber(summary, l.upkeep.nextDue), l.upkeep.nextExpiry))
+	b.journal.put(numberKey(keySummary, l.id), appendNumber(appendNumber(summary, l.upkeep.nextDue), min(l.upkeep.nextExpiry, l.upkeep.heldExpiry)))
 }
 
 // decodeSummary gives a backlog with everything paged out. No entry in it has a sequence above lastNumber.

@@ -8,6 +8,8 @@ type upkeep struct {
 	nextDue, nextExpiry instant
 	// laterExpiry gathers the next nextExpiry during a sweep.
 	laterExpiry instant
+	// heldExpiry is the earliest that the last sweep missed because a consumer held it. A crash puts that entry back.
+	heldExpiry instant
 	// restUntil spaces out sweeps, each of which reads the whole backlog. Consumers skip what has expired
 	// in any case.
 	restUntil instant
@@ -110,7 +112,10 @@ func (b *Broker) dropExpired(l *backlog) error {
 		return err
 	}
 	const restPerEntry = 50 * time.Microsecond
-	u.nextExpiry = u.laterExpiry
+	u.nextExpiry, u.heldExpiry = u.laterExpiry, never
+	for _, expires := range l.heldStored {
+		u.heldExpiry = min(u.heldExpiry, expires)
+	}
 	u.restUntil = instantOf(b.now.Add(max(time.Second, time.Duration(l.depth)*restPerEntry)))
 	return nil
 }

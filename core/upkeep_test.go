@@ -53,3 +53,21 @@ func TestReplayEndsWhileDeadLettersKeepArriving(t *testing.T) {
 		}
 	})
 }
+
+func TestMessageHeldThroughASweepStillExpiresAfterACrash(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		held, swept := put("Q", "held"), put("Q", "swept")
+		held.Expiry, swept.Expiry = time.Minute, time.Second
+		c := r.connect()
+		c.send(held, swept)
+		c.consume(sdk.Source{Queue: "Q"}, 1)
+		c.want("held")
+		r.pass(2 * time.Second)
+		r.wantDepth("Q", 1)
+
+		r.crash()
+		r.pass(time.Minute)
+		r.wantDepth("Q", 0)
+	})
+}
