@@ -42,6 +42,14 @@ type ConnectOptions struct {
 	KeepFor time.Duration
 	// Will is sent for the client if the session is lost.
 	Will *Will
+
+	// LocalPoints keeps the session's puts and gets, and the replies to its messages, to this broker's own point of
+	// each partitioned queue.
+	LocalPoints bool
+	// Discover asks for [SessionInfo.Members].
+	Discover bool
+	// Heartbeat, unless zero, has a broker at the other end of a connection send something that often.
+	Heartbeat time.Duration
 }
 
 // A Will is a message to send when a session is lost.
@@ -67,6 +75,16 @@ type SessionInfo struct {
 	// refuses to go past them.
 	MaxTransactionMessages int
 	MaxTransactionBytes    int
+	// Members, if they were asked for, are this broker and then the others in its clusters that are not suspended.
+	Members []Member
+}
+
+// A Member is a broker that a client could connect to.
+type Member struct {
+	Name string
+	// Addresses are its native port and those of its standbys, each as HOST:PORT. A broker in no cluster gives none.
+	Addresses []string
+	Labels    map[string]string
 }
 
 // CloseOptions say how a session ends.

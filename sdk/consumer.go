@@ -16,6 +16,9 @@ type Source struct {
 	Browse bool
 	// Exclusive keeps other consumers off the queue.
 	Exclusive bool
+	// Gather takes from every point of a partitioned queue. Otherwise one point serves the consumer: the broker's
+	// own, if it has one.
+	Gather bool
 }
 
 // ConsumerOptions say how messages are handed over.
@@ -43,7 +46,7 @@ type Event struct {
 	// a restart.
 	Sequence uint64
 
-	// Err is set for Ended.
+	// Err is set for Ended, and for Drained if a point of a partitioned queue could not be asked.
 	Err error
 }
 

@@ -38,6 +38,7 @@ const (
 	ReasonWrongBroker              Reason = 2058
 	ReasonBrokerUnavailable        Reason = 2059
 	ReasonOutOfMemory              Reason = 2071
+	ReasonNoTransaction            Reason = 2072
 	ReasonUnknownAliasTarget       Reason = 2082
 	ReasonUnknownObject            Reason = 2085
 	ReasonUnknownRemoteBroker      Reason = 2087
@@ -45,6 +46,7 @@ const (
 	ReasonObjectDamaged            Reason = 2101
 	ReasonNameError                Reason = 2152
 	ReasonBrokerStopping           Reason = 2162
+	ReasonPointUnavailable         Reason = 2189
 	ReasonStoreFull                Reason = 2192
 	ReasonUnexpected               Reason = 2195
 	ReasonUnknownTransmissionQueue Reason = 2196
@@ -113,6 +115,7 @@ var reasons = map[Reason]struct{ name, meaning string }{
 	ReasonWrongBroker:              {"MQRC_Q_MGR_NAME_ERROR", "The broker has another name than the one asked for."},
 	ReasonBrokerUnavailable:        {"MQRC_Q_MGR_NOT_AVAILABLE", "No broker answers, or it is still starting."},
 	ReasonOutOfMemory:              {"MQRC_STORAGE_NOT_AVAILABLE", "A memory limit of the broker has been reached."},
+	ReasonNoTransaction:            {"MQRC_SYNCPOINT_NOT_AVAILABLE", "A transaction cannot settle a message that came by remote get or gathering."},
 	ReasonUnknownAliasTarget:       {"MQRC_UNKNOWN_ALIAS_BASE_Q", "The alias names a queue or topic object that does not exist."},
 	ReasonUnknownObject:            {"MQRC_UNKNOWN_OBJECT_NAME", "No object has that name."},
 	ReasonUnknownRemoteBroker:      {"MQRC_UNKNOWN_REMOTE_Q_MGR", "There is no route to the other broker."},
@@ -120,6 +123,7 @@ var reasons = map[Reason]struct{ name, meaning string }{
 	ReasonObjectDamaged:            {"MQRC_OBJECT_DAMAGED", "Stored data failed its checks."},
 	ReasonNameError:                {"MQRC_OBJECT_NAME_ERROR", "The name is not a valid object name."},
 	ReasonBrokerStopping:           {"MQRC_Q_MGR_STOPPING", "The broker is shutting down."},
+	ReasonPointUnavailable:         {"MQRC_CLUSTER_RESOLUTION_ERROR", "A point of a partitioned queue is out of reach, or the alias or client is limited to points that do not exist."},
 	ReasonStoreFull:                {"MQRC_STORAGE_MEDIUM_FULL", "The store has no room. Consumers can still drain it."},
 	ReasonUnexpected:               {"MQRC_UNEXPECTED_ERROR", "A failure that has no reason code of its own."},
 	ReasonUnknownTransmissionQueue: {"MQRC_UNKNOWN_XMIT_Q", "The transmission queue does not exist."},

@@ -32,7 +32,9 @@ const (
 
 type connectionFlags struct {
 	server, user, passwordFile string
-	retryFor                   time.Duration
+	retryFor, lostAfter        time.Duration
+	discover                   bool
+	require, prefer            targetFlag
 	tls                        tlsFlags
 }
 
@@ -41,6 +43,10 @@ func (f *connectionFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.user, "user", "", "log in as `NAME` (default $GRAFTMQ_USER), with the password in $GRAFTMQ_PASSWORD or --password-file")
 	flags.StringVar(&f.passwordFile, "password-file", "", "a `FILE` whose one line is the password")
 	flags.DurationVar(&f.retryFor, "retry-for", 30*time.Second, "how long to try to regain a lost connection; 0 gives up at once")
+	flags.DurationVar(&f.lostAfter, "lost-after", 5*time.Second, "how long a broker may be silent before it counts as lost")
+	flags.BoolVar(&f.discover, "discover", false, "also use the other members of the broker's clusters")
+	flags.Var(&f.require, "require", "use only the member `TARGET`: a name such as QM1, or a label such as zone=east")
+	flags.Var(&f.prefer, "prefer", "use the member `TARGET` if it answers, and otherwise any")
 	f.tls.declare(flags)
 }
 
@@ -62,6 +68,10 @@ func (a *app) loginOptions() (client.Options, error) {
 		Password:    a.getenv("GRAFTMQ_PASSWORD"),
 		Application: "graftmq",
 		RetryFor:    cmp.Or(f.retryFor, -1),
+		LostAfter:   f.lostAfter,
+		Discover:    f.discover,
+		Require:     f.require.Target,
+		Prefer:      f.prefer.Target,
 		Log:         slog.New(slog.NewTextHandler(a.Stderr, nil)),
 	}
 	for address := range strings.SplitSeq(cmp.Or(f.server, a.getenv("GRAFTMQ_SERVER"), defaultServer), ",") {
@@ -72,6 +82,8 @@ func (a *app) loginOptions() (client.Options, error) {
 		options.Addresses = append(options.Addresses, address)
 	}
 	switch {
+	case f.lostAfter != 0 && f.lostAfter < 100*time.Millisecond:
+		return options, usagef("--lost-after is %s, and must be at least 100ms", f.lostAfter)
 	case options.User == "" && f.passwordFile != "":
 		return options, usagef("--password-file needs --user or GRAFTMQ_USER")
 	case options.User == "":
@@ -143,6 +155,14 @@ func (a *app) control(ctx context.Context) (control.Client, error) {
 	options, err := a.clientOptions()
 	if err != nil {
 		return control.Client{}, err
+	}
+	if f := a.connection; f.discover || f.require.given() || f.prefer.given() {
+		c, err := client.Connect(ctx, options)
+		if err != nil {
+			return control.Client{}, err
+		}
+		options.Addresses = []string{c.Address()}
+		_ = c.Close(ctx) // It holds nothing.
 	}
 	security := insecure.NewCredentials()
 	if options.TLS != nil {

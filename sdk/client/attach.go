@@ -49,9 +49,10 @@ func (k *Consumer) reattach(to *connection, tried func()) {
 			return
 		}
 		subscribed, err := k.attach(c.ctx, to.session, true)
-		// The broker may still count the lost session, or a standby of the application, as the holder.
+		// The broker may still count the lost session, or a standby of the application, as the holder. A queue
+		// point may be on its way back too.
 		reason := sdk.ReasonOf(err)
-		if retryable(err) || reason == sdk.ReasonSubscriptionInUse || reason == sdk.ReasonInUse {
+		if retryable(err) || reason == sdk.ReasonSubscriptionInUse || reason == sdk.ReasonInUse || reason == sdk.ReasonPointUnavailable {
 			if tried(); retry.wait(c.ctx) {
 				continue
 			}
@@ -124,7 +125,7 @@ func (c *Client) dispatch(from *connection, events []sdk.Event) {
 		case sdk.Delivered:
 			k.delivered(event)
 		case sdk.Drained:
-			k.credit, k.draining = 0, false
+			k.credit, k.draining, k.unasked = 0, false, event.Err
 		case sdk.Suspended:
 			k.suspended = true
 		case sdk.Ended:

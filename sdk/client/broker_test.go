@@ -53,6 +53,8 @@ func TestMain(m *testing.M) {
 type broker struct {
 	name, dir string
 	security  []grpc.ServerOption
+	labels    map[string]string
+	others    []sdk.Member
 	// engineDown makes the selector engine fail as it does while its process is being restarted.
 	engineDown atomic.Bool
 	refusals   atomic.Int64
@@ -125,11 +127,20 @@ func (b *broker) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.S
 	if err != nil {
 		return nil, err
 	}
-	return session{s}, nil
+	info := s.Info()
+	if options.Discover {
+		info.Members = append([]sdk.Member{{Name: b.name, Labels: b.labels}}, b.others...)
+	}
+	return session{s, info}, nil
 }
 
 // A session answers every command in two parts, and fails the empty one.
-type session struct{ *core.Session }
+type session struct {
+	*core.Session
+	info sdk.SessionInfo
+}
+
+func (s session) Info() sdk.SessionInfo { return s.info }
 
 func (session) Command(_ context.Context, text string, reply func(sdk.Reply) error) error {
 	if text == "" {

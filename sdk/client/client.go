@@ -30,8 +30,12 @@ import (
 type Options struct {
 	// Addresses are tried in order, each as HOST:PORT. The default is 127.0.0.1:1414.
 	Addresses []string
-	// BrokerName, if set, passes over brokers of any other name.
-	BrokerName string
+	// Discover adds to Addresses those of the other members of a broker's clusters, learned at each connection.
+	Discover bool
+	// Require passes over all other brokers, and Prefer does so unless none of its own answers. Either implies Discover.
+	Require, Prefer Target
+	// LocalPoints keeps puts, gets and replies to the connected broker's own point of each partitioned queue.
+	LocalPoints bool
 	// TLS, if set, encrypts the connection. A certificate in it can stand in for a login.
 	TLS *tls.Config
 
@@ -44,6 +48,8 @@ type Options struct {
 	// [sdk.Reason.Retryable]. The default is two minutes; a negative one never retries. The broker recognises a
 	// resend for an hour by default.
 	RetryFor time.Duration
+	// LostAfter is how long a broker may be silent before it counts as lost. The default is five seconds.
+	LostAfter time.Duration
 	// MaxInFlight is how many messages may be unanswered before sending blocks. The default is 4,096.
 	MaxInFlight int
 	// Log, if set, is told when the connection is lost and regained.
@@ -63,6 +69,11 @@ func (o Options) withDefaults() (Options, error) {
 	if o.MaxInFlight < 0 {
 		return o, sdk.Errorf(sdk.ReasonOptionsError, "MaxInFlight is %d, and must not be negative", o.MaxInFlight)
 	}
+	if o.LostAfter = cmp.Or(o.LostAfter, 5*time.Second); o.LostAfter < minLostAfter {
+		return o, sdk.Errorf(sdk.ReasonOptionsError, "LostAfter is %v, and must be at least %v", o.LostAfter, minLostAfter)
+	}
+	o.Require.Labels, o.Prefer.Labels = maps.Clone(o.Require.Labels), maps.Clone(o.Prefer.Labels)
+	o.Discover = o.Discover || !o.Require.any() || !o.Prefer.any()
 	if o.Application == "" && len(os.Args) > 0 {
 		o.Application = filepath.Base(os.Args[0])
 	}
@@ -82,6 +93,9 @@ type Client struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	sender  *sender
+	// members and silentAddress belong to whoever dials: Connect, and then stayConnected.
+	members       []sdk.Member
+	silentAddress string
 
 	// mu also guards the consumers and their deliveries.
 	mu sync.Mutex
@@ -95,15 +109,15 @@ type Client struct {
 	commits uint64
 }
 
-// Connect logs in to the first broker that answers. It tries each address once, and then fails with
-// ReasonBrokerUnavailable. ctx bounds only the call.
+// Connect logs in to the first broker that answers and will do. It goes through the addresses once, and then fails with
+// ReasonBrokerUnavailable, or ReasonWrongBroker if only brokers outside Options.Require answered. ctx bounds only the call.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	options, err := options.withDefaults()
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{options: options, id: newID(), consumers: map[*Consumer]struct{}{}, temporaryQueues: map[string]struct{}{}}
-	if c.connection, err = c.dialAny(ctx, options.BrokerName); err != nil {
+	if c.connection, err = c.dialFirst(ctx); err != nil {
 		return nil, err
 	}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
@@ -121,6 +135,13 @@ func (c *Client) Info() sdk.SessionInfo {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.connection.session.Info()
+}
+
+// Address is where the client is connected, or last was.
+func (c *Client) Address() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.connection.address
 }
 
 // Close flushes, closes the consumers, and says goodbye to the broker. If it returns nil, every message sent was

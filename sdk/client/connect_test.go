@@ -36,9 +36,9 @@ func TestConnectTakesTheFirstBrokerThatWillDo(t *testing.T) {
 	down.network.down()
 	addresses := []string{down.network.address, first.address, second.address}
 	same(t, first.connect(client.Options{Addresses: addresses}).Info().BrokerName, "QM1")
-	same(t, first.connect(client.Options{Addresses: addresses, BrokerName: "QM2"}).Info().BrokerName, "QM2")
+	same(t, first.connect(client.Options{Addresses: addresses, Require: client.Target{Broker: "QM2"}}).Info().BrokerName, "QM2")
 	same(t, first.connect(client.Options{User: "app", Password: "right"}).Info().User, "app")
-	_, err := client.Connect(t.Context(), client.Options{Addresses: addresses, BrokerName: "QM3"})
+	_, err := client.Connect(t.Context(), client.Options{Addresses: addresses, Require: client.Target{Broker: "QM3"}})
 	fails(t, err, sdk.ReasonWrongBroker)
 	_, err = client.Connect(t.Context(), client.Options{Addresses: addresses, User: "app"})
 	fails(t, err, sdk.ReasonNotAuthorized)

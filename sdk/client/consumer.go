@@ -51,6 +51,8 @@ type Consumer struct {
 	arrivals    uint64
 	draining    bool
 	suspended   bool
+	// unasked names the queue points that the last drain could not reach.
+	unasked error
 
 	// known has what must not be handed over again: deliveries that the application holds, those whose outcome the
 	// broker has not confirmed, and, as nil, all that was browsed.
@@ -111,7 +113,7 @@ func (k *Consumer) Resumed() bool {
 func (k *Consumer) Next(ctx context.Context) (*Delivery, error) { return k.next(ctx, false) }
 
 // TryNext is Next, but fails with ReasonNoMessage once the broker has said that no message is waiting. It can be
-// called again after that.
+// called again after that. The error is also ReasonPointUnavailable if a queue point could not be asked.
 func (k *Consumer) TryNext(ctx context.Context) (*Delivery, error) { return k.next(ctx, true) }
 
 // All yields each message from Next, and last the error that ends them. Reaching the Limit is no error.
@@ -155,6 +157,8 @@ func (k *Consumer) next(ctx context.Context, orEmpty bool) (*Delivery, error) {
 		if orEmpty && k.connection != nil && !k.draining {
 			if empty, err := k.drain(ctx); err != nil {
 				return nil, err
+			} else if empty && k.unasked != nil {
+				return nil, errors.Join(errEmpty, k.unasked)
 			} else if empty {
 				return nil, errEmpty
 			}

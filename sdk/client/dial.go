@@ -3,10 +3,8 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +17,7 @@ import (
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
-// dialTimeout bounds connecting and logging in to one address, so that a silent one does not hide the next.
+// dialTimeout bounds connecting and logging in to one address.
 const dialTimeout = 10 * time.Second
 
 // A connection is one session over one socket.
@@ -28,6 +26,8 @@ type connection struct {
 	conn    *grpc.ClientConn
 	broker  *rpc.Broker
 	session sdk.Session
+	// heard is set when bytes arrive, and silent once none have for too long.
+	heard, silent atomic.Bool
 
 	// The client's mutex guards the rest.
 	lost, leaving bool
@@ -45,49 +45,17 @@ func (c *connection) close() {
 	_ = c.conn.Close() // It fails only if it is closed already.
 }
 
-// dialAny connects to the first address that has a broker called name, or any broker if name is empty.
-func (c *Client) dialAny(ctx context.Context, name string) (*connection, error) {
-	var causes []string
-	reason := sdk.ReasonBrokerUnavailable
-	for _, address := range c.options.Addresses {
-		connection, err := c.dial(ctx, address)
-		if err == nil {
-			found := connection.session.Info().BrokerName
-			if name == "" || found == name {
-				return connection, nil
-			}
-			_ = connection.session.Close(ctx, sdk.CloseOptions{}) // It holds nothing.
-			connection.close()
-			err = sdk.Errorf(sdk.ReasonWrongBroker, "the broker there is %s, not %s", found, name)
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if !worthRedialing(err) {
-			return nil, err
-		}
-		if !retryable(err) {
-			reason = sdk.ReasonOf(err)
-		}
-		cause := err.Error()
-		if failure, ok := errors.AsType[*sdk.Error](err); ok {
-			cause = failure.Detail
-		}
-		causes = append(causes, fmt.Sprintf("%s (%s)", address, cause))
-	}
-	if reason != sdk.ReasonBrokerUnavailable {
-		return nil, sdk.Errorf(reason, "cannot use %s", strings.Join(causes, " or "))
-	}
-	return nil, sdk.Errorf(reason, `no broker answers at %s; check the address and TLS, or start one with "graftmq serve"`,
-		strings.Join(causes, " or "))
+// leave ends a connection that holds nothing.
+func (c *connection) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = c.session.Close(ctx, sdk.CloseOptions{}) // Closing the socket does as well.
+	c.close()
 }
 
-func worthRedialing(err error) bool {
-	reason := sdk.ReasonOf(err)
-	return retryable(err) || reason == sdk.ReasonWrongBroker || reason == sdk.ReasonTooManyConnections
-}
-
-func (c *Client) dial(ctx context.Context, address string) (*connection, error) {
+// dial gives up on an address that has sent nothing at all within patience.
+func (c *Client) dial(ctx context.Context, address string, patience time.Duration) (*connection, error) {
+	made := &connection{address: address, consumers: map[sdk.ConsumerID]*Consumer{}, endedEarly: map[sdk.ConsumerID]error{}}
 	security := insecure.NewCredentials()
 	if c.options.TLS != nil {
 		security = credentials.NewTLS(c.options.TLS)
@@ -99,29 +67,38 @@ func (c *Client) dial(ctx context.Context, address string) (*connection, error) 
 		if failure, ok := errors.AsType[*net.OpError](err); ok {
 			unreachable.Store(failure)
 		}
-		return socket, err
+		if err != nil {
+			return nil, err
+		}
+		return heardSocket{socket, &made.heard}, nil
 	}
 	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(address), append(rpc.DialOptions(),
 		grpc.WithTransportCredentials(security), grpc.WithContextDialer(dialer))...)
 	if err != nil {
 		return nil, sdk.Errorf(sdk.ReasonOptionsError, "cannot dial %s: %v", address, err)
 	}
-	made := &connection{
-		address: address, conn: conn, broker: rpc.NewBroker(conn),
-		consumers: map[sdk.ConsumerID]*Consumer{}, endedEarly: map[sdk.ConsumerID]error{},
-	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
+	made.conn, made.broker = conn, rpc.NewBroker(conn)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	defer time.AfterFunc(dialTimeout, func() {
+		giveUp(sdk.Errorf(sdk.ReasonBrokerUnavailable, "no answer within %v", dialTimeout))
+	}).Stop()
+	defer time.AfterFunc(patience, func() {
+		if !made.heard.Load() {
+			giveUp(silence(patience))
+		}
+	}).Stop()
 	made.session, err = made.broker.Connect(ctx, sdk.ConnectOptions{
 		User: c.options.User, Password: c.options.Password, Application: c.options.Application,
 		ClientID: c.id, Takeover: true,
+		LocalPoints: c.options.LocalPoints, Discover: c.options.Discover, Heartbeat: c.options.LostAfter / beats,
 	})
 	if err == nil {
 		return made, nil
 	}
 	made.close()
 	if ctx.Err() != nil {
-		return nil, sdk.Errorf(sdk.ReasonBrokerUnavailable, "no answer within %v", dialTimeout)
+		return nil, context.Cause(ctx)
 	}
 	if failure := unreachable.Load(); failure != nil {
 		return nil, sdk.Errorf(sdk.ReasonBrokerUnavailable, "%v", failure.Err)

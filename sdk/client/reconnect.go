@@ -62,6 +62,10 @@ func (c *Client) stayConnected() {
 	for {
 		err := c.receive(current)
 		current.close()
+		if c.silentAddress = ""; current.silent.Load() {
+			c.silentAddress = current.address
+			err = sdk.Errorf(sdk.ReasonConnectionBroken, "the broker has been silent for %v", c.options.LostAfter)
+		}
 		if c.lose(current) {
 			err = errClosed
 		}
@@ -81,6 +85,7 @@ func (c *Client) receive(from *connection) error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	c.workers.Go(func() { c.sendOutcomes(ctx, from) })
+	c.workers.Go(func() { from.watch(ctx, c.options.LostAfter) })
 	for {
 		events, err := from.session.Receive(c.ctx)
 		if err != nil {
@@ -113,39 +118,37 @@ func (c *Client) stop(why error) {
 }
 
 func (c *Client) reconnect(lost *connection) (*connection, error) {
-	lastName := lost.session.Info().BrokerName
-	for retry := c.backoff(); ; {
-		name := c.options.BrokerName
-		if c.needsSameBroker() {
-			name = lastName
+	last, since := lost.session.Info().BrokerName, time.Now()
+	for retry, told := c.backoff(), false; ; {
+		var needed Target
+		tie := c.tie(time.Since(since))
+		if tie != "" {
+			needed.Broker = last
 		}
-		next, err := c.dialAny(c.ctx, name)
+		next, err := c.newSearch().run(c.ctx, needed)
 		if err == nil {
+			if next.session.Info().BrokerName != last {
+				c.abandon(last)
+			}
 			c.restore(next)
 			return next, nil
 		}
 		if !worthRedialing(err) {
 			return nil, err
 		}
-		if !retry.wait(c.ctx) {
-			return nil, sdk.Errorf(sdk.ReasonConnectionBroken, "gave up reconnecting after %v: %v", c.options.RetryFor, err)
+		if tie != "" && !told && (c.options.Discover || sdk.ReasonOf(err) == sdk.ReasonWrongBroker) {
+			told = true
+			c.options.Log.Warn("waiting for the same broker or its standby", "broker", last, "has", tie)
 		}
-	}
-}
-
-// needsSameBroker reports whether the client has work that only the last broker can finish.
-func (c *Client) needsSameBroker() bool {
-	if c.sender.hasUnanswered() {
-		return true
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for consumer := range c.consumers {
-		if consumer.err == nil && (consumer.durable || consumer.unconfirmed > 0) {
-			return true
+		if retry.wait(c.ctx) {
+			continue
 		}
+		if tie != "" {
+			return nil, sdk.Errorf(sdk.ReasonConnectionBroken, "gave up reconnecting after %v: only %s or its standby will do, since it has %s: %v",
+				c.options.RetryFor, last, tie, err)
+		}
+		return nil, sdk.Errorf(sdk.ReasonConnectionBroken, "gave up reconnecting after %v: %v", c.options.RetryFor, err)
 	}
-	return c.committing > 0
 }
 
 // restore makes next the client's connection. Queues and consumers come first, so that they are there for the

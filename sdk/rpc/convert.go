@@ -67,6 +67,7 @@ func connectToProto(o sdk.ConnectOptions) (p *pb.Connect, will []sdk.Send) {
 		User: o.User, Password: o.Password, Application: o.Application,
 		Protocol: o.Protocol, RemoteAddress: o.RemoteAddress, Certificate: o.Certificate,
 		ClientId: o.ClientID, Takeover: o.Takeover, Resume: o.Resume, KeepFor: int64(o.KeepFor),
+		LocalPoints: o.LocalPoints, Discover: o.Discover, Heartbeat: int64(o.Heartbeat),
 	}
 	if o.Will != nil {
 		p.WillDelay, will = int64(o.Will.Delay), []sdk.Send{o.Will.Send}
@@ -79,6 +80,7 @@ func connectFromProto(p *pb.Connect, will []sdk.Send) sdk.ConnectOptions {
 		User: p.GetUser(), Password: p.GetPassword(), Application: p.GetApplication(),
 		Protocol: p.GetProtocol(), RemoteAddress: p.GetRemoteAddress(), Certificate: p.GetCertificate(),
 		ClientID: p.GetClientId(), Takeover: p.GetTakeover(), Resume: p.GetResume(), KeepFor: time.Duration(p.GetKeepFor()),
+		LocalPoints: p.GetLocalPoints(), Discover: p.GetDiscover(), Heartbeat: time.Duration(p.GetHeartbeat()),
 	}
 	if len(will) > 0 {
 		o.Will = &sdk.Will{Send: will[0], Delay: time.Duration(p.GetWillDelay())}
@@ -87,17 +89,27 @@ func connectFromProto(p *pb.Connect, will []sdk.Send) sdk.ConnectOptions {
 }
 
 func infoToProto(i sdk.SessionInfo) *pb.SessionInfo {
+	var members []*pb.Member
+	for _, m := range i.Members {
+		members = append(members, &pb.Member{Name: m.Name, Addresses: m.Addresses, Labels: m.Labels})
+	}
 	return &pb.SessionInfo{
 		Id: i.ID, BrokerName: i.BrokerName, User: i.User, Resumed: i.Resumed, MaxBodyBytes: int64(i.MaxBodyBytes),
 		MaxTransactionMessages: int64(i.MaxTransactionMessages), MaxTransactionBytes: int64(i.MaxTransactionBytes),
+		Members: members,
 	}
 }
 
 func infoFromProto(p *pb.SessionInfo) sdk.SessionInfo {
+	var members []sdk.Member
+	for _, m := range p.GetMembers() {
+		members = append(members, sdk.Member{Name: m.GetName(), Addresses: m.GetAddresses(), Labels: m.GetLabels()})
+	}
 	return sdk.SessionInfo{
 		ID: p.GetId(), BrokerName: p.GetBrokerName(), User: p.GetUser(), Resumed: p.GetResumed(),
 		MaxBodyBytes:           int(p.GetMaxBodyBytes()),
 		MaxTransactionMessages: int(p.GetMaxTransactionMessages()), MaxTransactionBytes: int(p.GetMaxTransactionBytes()),
+		Members: members,
 	}
 }
 
@@ -136,14 +148,14 @@ func consumerOptionsFromProto(p *pb.ConsumerOptions) sdk.ConsumerOptions {
 func consumeToProto(from sdk.Source, o sdk.ConsumerOptions) *pb.Consume {
 	return &pb.Consume{
 		Queue: from.Queue, Selector: from.Selector, MessageId: from.MessageID, CorrelationId: from.CorrelationID,
-		Browse: from.Browse, Exclusive: from.Exclusive, Options: consumerOptionsToProto(o),
+		Browse: from.Browse, Exclusive: from.Exclusive, Gather: from.Gather, Options: consumerOptionsToProto(o),
 	}
 }
 
 func sourceFromProto(p *pb.Consume) sdk.Source {
 	return sdk.Source{
 		Queue: p.GetQueue(), Selector: p.GetSelector(), MessageID: p.GetMessageId(), CorrelationID: p.GetCorrelationId(),
-		Browse: p.GetBrowse(), Exclusive: p.GetExclusive(),
+		Browse: p.GetBrowse(), Exclusive: p.GetExclusive(), Gather: p.GetGather(),
 	}
 }
 

@@ -133,6 +133,9 @@ func (s *servedStream) connect(a arrival) error {
 	s.sessions[session.id] = session
 	s.mu.Unlock()
 	options := connectFromProto(a.GetConnect(), will.Sends)
+	if options.Heartbeat > 0 {
+		s.workers.Go(func() { session.beat(options.Heartbeat) })
+	}
 	ctx, finish := session.startCall(call)
 	s.workers.Go(func() {
 		err := session.connect(ctx, call, options)

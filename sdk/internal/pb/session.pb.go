@@ -1188,7 +1188,13 @@ type Connect struct {
 	// How long after the connection ends the broker keeps them. The largest int64 means for ever.
 	KeepFor int64 `protobuf:"varint,10,opt,name=keep_for,json=keepFor,proto3" json:"keep_for,omitempty"`
 	// The time that the client has to resume its session before its will is sent.
-	WillDelay     int64 `protobuf:"varint,11,opt,name=will_delay,json=willDelay,proto3" json:"will_delay,omitempty"`
+	WillDelay int64 `protobuf:"varint,11,opt,name=will_delay,json=willDelay,proto3" json:"will_delay,omitempty"`
+	// Keeps the session's puts and gets, and the replies to its messages, to this broker's own queue points.
+	LocalPoints bool `protobuf:"varint,12,opt,name=local_points,json=localPoints,proto3" json:"local_points,omitempty"`
+	// Asks for SessionInfo.members.
+	Discover bool `protobuf:"varint,13,opt,name=discover,proto3" json:"discover,omitempty"`
+	// Unless 0, the broker sends an empty Response this often, so that silence means that it is lost.
+	Heartbeat     int64 `protobuf:"varint,14,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1300,6 +1306,27 @@ func (x *Connect) GetWillDelay() int64 {
 	return 0
 }
 
+func (x *Connect) GetLocalPoints() bool {
+	if x != nil {
+		return x.LocalPoints
+	}
+	return false
+}
+
+func (x *Connect) GetDiscover() bool {
+	if x != nil {
+		return x.Discover
+	}
+	return false
+}
+
+func (x *Connect) GetHeartbeat() int64 {
+	if x != nil {
+		return x.Heartbeat
+	}
+	return 0
+}
+
 // SessionInfo describes a new session and the limits that it is under.
 type SessionInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1313,8 +1340,10 @@ type SessionInfo struct {
 	MaxBodyBytes           int64 `protobuf:"varint,5,opt,name=max_body_bytes,json=maxBodyBytes,proto3" json:"max_body_bytes,omitempty"`
 	MaxTransactionMessages int64 `protobuf:"varint,6,opt,name=max_transaction_messages,json=maxTransactionMessages,proto3" json:"max_transaction_messages,omitempty"`
 	MaxTransactionBytes    int64 `protobuf:"varint,7,opt,name=max_transaction_bytes,json=maxTransactionBytes,proto3" json:"max_transaction_bytes,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	// If they were asked for: this broker, and then the others in its clusters that are not suspended.
+	Members       []*Member `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SessionInfo) Reset() {
@@ -1396,6 +1425,75 @@ func (x *SessionInfo) GetMaxTransactionBytes() int64 {
 	return 0
 }
 
+func (x *SessionInfo) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// A Member is a broker that a client could connect to.
+type Member struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its native port and those of its standbys, each as HOST:PORT.
+	Addresses     []string          `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Labels        map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_graftmq_v1_session_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_session_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Member) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Member) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *Member) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // Close ends a session.
 type Close struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1409,7 +1507,7 @@ type Close struct {
 
 func (x *Close) Reset() {
 	*x = Close{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[7]
+	mi := &file_graftmq_v1_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1519,7 @@ func (x *Close) String() string {
 func (*Close) ProtoMessage() {}
 
 func (x *Close) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[7]
+	mi := &file_graftmq_v1_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1532,7 @@ func (x *Close) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Close.ProtoReflect.Descriptor instead.
 func (*Close) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Close) GetLost() bool {
@@ -1485,7 +1583,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[8]
+	mi := &file_graftmq_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1595,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[8]
+	mi := &file_graftmq_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1608,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Send) GetMessage() *Message {
@@ -1622,7 +1720,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[9]
+	mi := &file_graftmq_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1634,7 +1732,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[9]
+	mi := &file_graftmq_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1647,7 +1745,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Result) GetError() *Error {
@@ -1700,7 +1798,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[10]
+	mi := &file_graftmq_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1810,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[10]
+	mi := &file_graftmq_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1823,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Commit) GetMore() bool {
@@ -1760,7 +1858,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[11]
+	mi := &file_graftmq_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +1870,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[11]
+	mi := &file_graftmq_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +1883,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StateEntry) GetKey() string {
@@ -1812,7 +1910,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[12]
+	mi := &file_graftmq_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +1922,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[12]
+	mi := &file_graftmq_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +1935,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *State) GetEntries() map[string][]byte {
@@ -1858,7 +1956,7 @@ type Settlement struct {
 
 func (x *Settlement) Reset() {
 	*x = Settlement{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[13]
+	mi := &file_graftmq_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +1968,7 @@ func (x *Settlement) String() string {
 func (*Settlement) ProtoMessage() {}
 
 func (x *Settlement) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[13]
+	mi := &file_graftmq_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +1981,7 @@ func (x *Settlement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
 func (*Settlement) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Settlement) GetTag() uint64 {
@@ -1912,7 +2010,7 @@ type Credit struct {
 
 func (x *Credit) Reset() {
 	*x = Credit{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[14]
+	mi := &file_graftmq_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2022,7 @@ func (x *Credit) String() string {
 func (*Credit) ProtoMessage() {}
 
 func (x *Credit) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[14]
+	mi := &file_graftmq_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2035,7 @@ func (x *Credit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credit.ProtoReflect.Descriptor instead.
 func (*Credit) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Credit) GetConsumer() uint64 {
@@ -1965,7 +2063,7 @@ type Event struct {
 	Tag uint64 `protobuf:"varint,4,opt,name=tag,proto3" json:"tag,omitempty"`
 	// Identifies this copy within the broker, and is the same when it is delivered again, even after a restart.
 	Sequence uint64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	// Why the consumer ended.
+	// Why the consumer ended or, for a drain, which points of a partitioned queue could not be asked.
 	Error         *Error `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1973,7 +2071,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[15]
+	mi := &file_graftmq_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2083,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[15]
+	mi := &file_graftmq_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2096,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Event) GetKind() EventKind {
@@ -2054,7 +2152,7 @@ type Subscribe struct {
 
 func (x *Subscribe) Reset() {
 	*x = Subscribe{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[16]
+	mi := &file_graftmq_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2066,7 +2164,7 @@ func (x *Subscribe) String() string {
 func (*Subscribe) ProtoMessage() {}
 
 func (x *Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[16]
+	mi := &file_graftmq_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2079,7 +2177,7 @@ func (x *Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe.ProtoReflect.Descriptor instead.
 func (*Subscribe) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Subscribe) GetSubscription() *Subscription {
@@ -2110,7 +2208,7 @@ type Subscribed struct {
 
 func (x *Subscribed) Reset() {
 	*x = Subscribed{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[17]
+	mi := &file_graftmq_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2220,7 @@ func (x *Subscribed) String() string {
 func (*Subscribed) ProtoMessage() {}
 
 func (x *Subscribed) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[17]
+	mi := &file_graftmq_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2233,7 @@ func (x *Subscribed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribed.ProtoReflect.Descriptor instead.
 func (*Subscribed) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Subscribed) GetConsumer() uint64 {
@@ -2196,7 +2294,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[18]
+	mi := &file_graftmq_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2208,7 +2306,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[18]
+	mi := &file_graftmq_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2221,7 +2319,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Subscription) GetName() string {
@@ -2347,15 +2445,17 @@ type Consume struct {
 	// Delivers each message once and leaves it on the queue.
 	Browse bool `protobuf:"varint,5,opt,name=browse,proto3" json:"browse,omitempty"`
 	// Keeps other consumers off the queue.
-	Exclusive     bool             `protobuf:"varint,6,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
-	Options       *ConsumerOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	Exclusive bool             `protobuf:"varint,6,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Options   *ConsumerOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	// Takes from every point of a partitioned queue.
+	Gather        bool `protobuf:"varint,8,opt,name=gather,proto3" json:"gather,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Consume) Reset() {
 	*x = Consume{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[19]
+	mi := &file_graftmq_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2367,7 +2467,7 @@ func (x *Consume) String() string {
 func (*Consume) ProtoMessage() {}
 
 func (x *Consume) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[19]
+	mi := &file_graftmq_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2380,7 +2480,7 @@ func (x *Consume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consume.ProtoReflect.Descriptor instead.
 func (*Consume) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{19}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Consume) GetQueue() string {
@@ -2432,6 +2532,13 @@ func (x *Consume) GetOptions() *ConsumerOptions {
 	return nil
 }
 
+func (x *Consume) GetGather() bool {
+	if x != nil {
+		return x.Gather
+	}
+	return false
+}
+
 // ConsumerOptions say how messages are handed over.
 type ConsumerOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2447,7 +2554,7 @@ type ConsumerOptions struct {
 
 func (x *ConsumerOptions) Reset() {
 	*x = ConsumerOptions{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[20]
+	mi := &file_graftmq_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2566,7 @@ func (x *ConsumerOptions) String() string {
 func (*ConsumerOptions) ProtoMessage() {}
 
 func (x *ConsumerOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[20]
+	mi := &file_graftmq_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2579,7 @@ func (x *ConsumerOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerOptions.ProtoReflect.Descriptor instead.
 func (*ConsumerOptions) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{20}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ConsumerOptions) GetAutoAck() bool {
@@ -2509,7 +2616,7 @@ type CreateQueue struct {
 
 func (x *CreateQueue) Reset() {
 	*x = CreateQueue{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[21]
+	mi := &file_graftmq_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2521,7 +2628,7 @@ func (x *CreateQueue) String() string {
 func (*CreateQueue) ProtoMessage() {}
 
 func (x *CreateQueue) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[21]
+	mi := &file_graftmq_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2534,7 +2641,7 @@ func (x *CreateQueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateQueue.ProtoReflect.Descriptor instead.
 func (*CreateQueue) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{21}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CreateQueue) GetModel() string {
@@ -2563,7 +2670,7 @@ type Destination struct {
 
 func (x *Destination) Reset() {
 	*x = Destination{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[22]
+	mi := &file_graftmq_v1_session_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2575,7 +2682,7 @@ func (x *Destination) String() string {
 func (*Destination) ProtoMessage() {}
 
 func (x *Destination) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[22]
+	mi := &file_graftmq_v1_session_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2588,7 +2695,7 @@ func (x *Destination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destination.ProtoReflect.Descriptor instead.
 func (*Destination) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{22}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Destination) GetQueue() string {
@@ -2629,7 +2736,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[23]
+	mi := &file_graftmq_v1_session_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2641,7 +2748,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[23]
+	mi := &file_graftmq_v1_session_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2654,7 +2761,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{23}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Reply) GetOk() bool {
@@ -2712,7 +2819,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[24]
+	mi := &file_graftmq_v1_session_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2724,7 +2831,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[24]
+	mi := &file_graftmq_v1_session_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2737,7 +2844,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{24}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Attribute) GetKey() string {
@@ -2771,7 +2878,7 @@ type Reply_Object struct {
 
 func (x *Reply_Object) Reset() {
 	*x = Reply_Object{}
-	mi := &file_graftmq_v1_session_proto_msgTypes[26]
+	mi := &file_graftmq_v1_session_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2783,7 +2890,7 @@ func (x *Reply_Object) String() string {
 func (*Reply_Object) ProtoMessage() {}
 
 func (x *Reply_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_graftmq_v1_session_proto_msgTypes[26]
+	mi := &file_graftmq_v1_session_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2796,7 +2903,7 @@ func (x *Reply_Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply_Object.ProtoReflect.Descriptor instead.
 func (*Reply_Object) Descriptor() ([]byte, []int) {
-	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{23, 0}
+	return file_graftmq_v1_session_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *Reply_Object) GetAttributes() []*Attribute {
@@ -2868,7 +2975,7 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\x05state\x18\x0f \x01(\v2\x11.graftmq.v1.StateH\x00R\x05state\x12)\n" +
 	"\x05reply\x18\x10 \x01(\v2\x11.graftmq.v1.ReplyH\x00R\x05replyB\x06\n" +
 	"\x04kind\"\a\n" +
-	"\x05Empty\"\xcb\x02\n" +
+	"\x05Empty\"\xa8\x03\n" +
 	"\aConnect\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +
 	"\bpassword\x18\x02 \x01(\tR\bpassword\x12 \n" +
@@ -2882,7 +2989,10 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\bkeep_for\x18\n" +
 	" \x01(\x03R\akeepFor\x12\x1d\n" +
 	"\n" +
-	"will_delay\x18\v \x01(\x03R\twillDelay\"\x80\x02\n" +
+	"will_delay\x18\v \x01(\x03R\twillDelay\x12!\n" +
+	"\flocal_points\x18\f \x01(\bR\vlocalPoints\x12\x1a\n" +
+	"\bdiscover\x18\r \x01(\bR\bdiscover\x12\x1c\n" +
+	"\theartbeat\x18\x0e \x01(\x03R\theartbeat\"\xae\x02\n" +
 	"\vSessionInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vbroker_name\x18\x02 \x01(\tR\n" +
@@ -2891,7 +3001,15 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\aresumed\x18\x04 \x01(\bR\aresumed\x12$\n" +
 	"\x0emax_body_bytes\x18\x05 \x01(\x03R\fmaxBodyBytes\x128\n" +
 	"\x18max_transaction_messages\x18\x06 \x01(\x03R\x16maxTransactionMessages\x122\n" +
-	"\x15max_transaction_bytes\x18\a \x01(\x03R\x13maxTransactionBytes\"H\n" +
+	"\x15max_transaction_bytes\x18\a \x01(\x03R\x13maxTransactionBytes\x12,\n" +
+	"\amembers\x18\b \x03(\v2\x12.graftmq.v1.MemberR\amembers\"\xad\x01\n" +
+	"\x06Member\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\x126\n" +
+	"\x06labels\x18\x03 \x03(\v2\x1e.graftmq.v1.Member.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
 	"\x05Close\x12\x12\n" +
 	"\x04lost\x18\x01 \x01(\bR\x04lost\x12\x1e\n" +
 	"\bkeep_for\x18\x02 \x01(\x03H\x00R\akeepFor\x88\x01\x01B\v\n" +
@@ -2972,7 +3090,7 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\bany_user\x18\x0e \x01(\bR\aanyUser\x12\x16\n" +
 	"\x06expiry\x18\x0f \x01(\x03R\x06expiry\x12\x1b\n" +
 	"\tuser_data\x18\x10 \x01(\tR\buserDataB\b\n" +
-	"\x06_level\"\xee\x01\n" +
+	"\x06_level\"\x86\x02\n" +
 	"\aConsume\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1d\n" +
@@ -2981,7 +3099,8 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\x0ecorrelation_id\x18\x04 \x01(\fR\rcorrelationId\x12\x16\n" +
 	"\x06browse\x18\x05 \x01(\bR\x06browse\x12\x1c\n" +
 	"\texclusive\x18\x06 \x01(\bR\texclusive\x125\n" +
-	"\aoptions\x18\a \x01(\v2\x1b.graftmq.v1.ConsumerOptionsR\aoptions\"r\n" +
+	"\aoptions\x18\a \x01(\v2\x1b.graftmq.v1.ConsumerOptionsR\aoptions\x12\x16\n" +
+	"\x06gather\x18\b \x01(\bR\x06gather\"r\n" +
 	"\x0fConsumerOptions\x12\x19\n" +
 	"\bauto_ack\x18\x01 \x01(\bR\aautoAck\x12#\n" +
 	"\rsuspend_after\x18\x02 \x01(\x03R\fsuspendAfter\x12\x1f\n" +
@@ -3048,7 +3167,7 @@ func file_graftmq_v1_session_proto_rawDescGZIP() []byte {
 }
 
 var file_graftmq_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_graftmq_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_graftmq_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_graftmq_v1_session_proto_goTypes = []any{
 	(Outcome)(0),            // 0: graftmq.v1.Outcome
 	(EventKind)(0),          // 1: graftmq.v1.EventKind
@@ -3062,78 +3181,82 @@ var file_graftmq_v1_session_proto_goTypes = []any{
 	(*Empty)(nil),           // 9: graftmq.v1.Empty
 	(*Connect)(nil),         // 10: graftmq.v1.Connect
 	(*SessionInfo)(nil),     // 11: graftmq.v1.SessionInfo
-	(*Close)(nil),           // 12: graftmq.v1.Close
-	(*Send)(nil),            // 13: graftmq.v1.Send
-	(*Result)(nil),          // 14: graftmq.v1.Result
-	(*Commit)(nil),          // 15: graftmq.v1.Commit
-	(*StateEntry)(nil),      // 16: graftmq.v1.StateEntry
-	(*State)(nil),           // 17: graftmq.v1.State
-	(*Settlement)(nil),      // 18: graftmq.v1.Settlement
-	(*Credit)(nil),          // 19: graftmq.v1.Credit
-	(*Event)(nil),           // 20: graftmq.v1.Event
-	(*Subscribe)(nil),       // 21: graftmq.v1.Subscribe
-	(*Subscribed)(nil),      // 22: graftmq.v1.Subscribed
-	(*Subscription)(nil),    // 23: graftmq.v1.Subscription
-	(*Consume)(nil),         // 24: graftmq.v1.Consume
-	(*ConsumerOptions)(nil), // 25: graftmq.v1.ConsumerOptions
-	(*CreateQueue)(nil),     // 26: graftmq.v1.CreateQueue
-	(*Destination)(nil),     // 27: graftmq.v1.Destination
-	(*Reply)(nil),           // 28: graftmq.v1.Reply
-	(*Attribute)(nil),       // 29: graftmq.v1.Attribute
-	nil,                     // 30: graftmq.v1.State.EntriesEntry
-	(*Reply_Object)(nil),    // 31: graftmq.v1.Reply.Object
-	(*Message)(nil),         // 32: graftmq.v1.Message
-	(*Error)(nil),           // 33: graftmq.v1.Error
+	(*Member)(nil),          // 12: graftmq.v1.Member
+	(*Close)(nil),           // 13: graftmq.v1.Close
+	(*Send)(nil),            // 14: graftmq.v1.Send
+	(*Result)(nil),          // 15: graftmq.v1.Result
+	(*Commit)(nil),          // 16: graftmq.v1.Commit
+	(*StateEntry)(nil),      // 17: graftmq.v1.StateEntry
+	(*State)(nil),           // 18: graftmq.v1.State
+	(*Settlement)(nil),      // 19: graftmq.v1.Settlement
+	(*Credit)(nil),          // 20: graftmq.v1.Credit
+	(*Event)(nil),           // 21: graftmq.v1.Event
+	(*Subscribe)(nil),       // 22: graftmq.v1.Subscribe
+	(*Subscribed)(nil),      // 23: graftmq.v1.Subscribed
+	(*Subscription)(nil),    // 24: graftmq.v1.Subscription
+	(*Consume)(nil),         // 25: graftmq.v1.Consume
+	(*ConsumerOptions)(nil), // 26: graftmq.v1.ConsumerOptions
+	(*CreateQueue)(nil),     // 27: graftmq.v1.CreateQueue
+	(*Destination)(nil),     // 28: graftmq.v1.Destination
+	(*Reply)(nil),           // 29: graftmq.v1.Reply
+	(*Attribute)(nil),       // 30: graftmq.v1.Attribute
+	nil,                     // 31: graftmq.v1.Member.LabelsEntry
+	nil,                     // 32: graftmq.v1.State.EntriesEntry
+	(*Reply_Object)(nil),    // 33: graftmq.v1.Reply.Object
+	(*Message)(nil),         // 34: graftmq.v1.Message
+	(*Error)(nil),           // 35: graftmq.v1.Error
 }
 var file_graftmq_v1_session_proto_depIdxs = []int32{
 	7,  // 0: graftmq.v1.Requests.requests:type_name -> graftmq.v1.Request
-	32, // 1: graftmq.v1.Responses.messages:type_name -> graftmq.v1.Message
+	34, // 1: graftmq.v1.Responses.messages:type_name -> graftmq.v1.Message
 	8,  // 2: graftmq.v1.Responses.responses:type_name -> graftmq.v1.Response
-	13, // 3: graftmq.v1.Request.sends:type_name -> graftmq.v1.Send
-	18, // 4: graftmq.v1.Request.settlements:type_name -> graftmq.v1.Settlement
-	16, // 5: graftmq.v1.Request.state:type_name -> graftmq.v1.StateEntry
+	14, // 3: graftmq.v1.Request.sends:type_name -> graftmq.v1.Send
+	19, // 4: graftmq.v1.Request.settlements:type_name -> graftmq.v1.Settlement
+	17, // 5: graftmq.v1.Request.state:type_name -> graftmq.v1.StateEntry
 	10, // 6: graftmq.v1.Request.connect:type_name -> graftmq.v1.Connect
 	9,  // 7: graftmq.v1.Request.send:type_name -> graftmq.v1.Empty
-	15, // 8: graftmq.v1.Request.commit:type_name -> graftmq.v1.Commit
+	16, // 8: graftmq.v1.Request.commit:type_name -> graftmq.v1.Commit
 	9,  // 9: graftmq.v1.Request.settle:type_name -> graftmq.v1.Empty
-	19, // 10: graftmq.v1.Request.credit:type_name -> graftmq.v1.Credit
-	21, // 11: graftmq.v1.Request.subscribe:type_name -> graftmq.v1.Subscribe
-	24, // 12: graftmq.v1.Request.consume:type_name -> graftmq.v1.Consume
-	26, // 13: graftmq.v1.Request.create_queue:type_name -> graftmq.v1.CreateQueue
-	27, // 14: graftmq.v1.Request.resolve:type_name -> graftmq.v1.Destination
+	20, // 10: graftmq.v1.Request.credit:type_name -> graftmq.v1.Credit
+	22, // 11: graftmq.v1.Request.subscribe:type_name -> graftmq.v1.Subscribe
+	25, // 12: graftmq.v1.Request.consume:type_name -> graftmq.v1.Consume
+	27, // 13: graftmq.v1.Request.create_queue:type_name -> graftmq.v1.CreateQueue
+	28, // 14: graftmq.v1.Request.resolve:type_name -> graftmq.v1.Destination
 	9,  // 15: graftmq.v1.Request.load_state:type_name -> graftmq.v1.Empty
-	12, // 16: graftmq.v1.Request.close:type_name -> graftmq.v1.Close
-	33, // 17: graftmq.v1.Response.error:type_name -> graftmq.v1.Error
-	14, // 18: graftmq.v1.Response.results:type_name -> graftmq.v1.Result
-	20, // 19: graftmq.v1.Response.events:type_name -> graftmq.v1.Event
-	33, // 20: graftmq.v1.Response.ended:type_name -> graftmq.v1.Error
+	13, // 16: graftmq.v1.Request.close:type_name -> graftmq.v1.Close
+	35, // 17: graftmq.v1.Response.error:type_name -> graftmq.v1.Error
+	15, // 18: graftmq.v1.Response.results:type_name -> graftmq.v1.Result
+	21, // 19: graftmq.v1.Response.events:type_name -> graftmq.v1.Event
+	35, // 20: graftmq.v1.Response.ended:type_name -> graftmq.v1.Error
 	11, // 21: graftmq.v1.Response.connected:type_name -> graftmq.v1.SessionInfo
-	22, // 22: graftmq.v1.Response.subscribed:type_name -> graftmq.v1.Subscribed
-	23, // 23: graftmq.v1.Response.subscription:type_name -> graftmq.v1.Subscription
-	27, // 24: graftmq.v1.Response.destination:type_name -> graftmq.v1.Destination
-	17, // 25: graftmq.v1.Response.state:type_name -> graftmq.v1.State
-	28, // 26: graftmq.v1.Response.reply:type_name -> graftmq.v1.Reply
-	32, // 27: graftmq.v1.Send.message:type_name -> graftmq.v1.Message
-	33, // 28: graftmq.v1.Result.error:type_name -> graftmq.v1.Error
-	30, // 29: graftmq.v1.State.entries:type_name -> graftmq.v1.State.EntriesEntry
-	0,  // 30: graftmq.v1.Settlement.outcome:type_name -> graftmq.v1.Outcome
-	1,  // 31: graftmq.v1.Event.kind:type_name -> graftmq.v1.EventKind
-	33, // 32: graftmq.v1.Event.error:type_name -> graftmq.v1.Error
-	23, // 33: graftmq.v1.Subscribe.subscription:type_name -> graftmq.v1.Subscription
-	25, // 34: graftmq.v1.Subscribe.options:type_name -> graftmq.v1.ConsumerOptions
-	2,  // 35: graftmq.v1.Subscription.lifetime:type_name -> graftmq.v1.Lifetime
-	3,  // 36: graftmq.v1.Subscription.mode:type_name -> graftmq.v1.SubscribeMode
-	4,  // 37: graftmq.v1.Subscription.wildcards:type_name -> graftmq.v1.Wildcards
-	25, // 38: graftmq.v1.Consume.options:type_name -> graftmq.v1.ConsumerOptions
-	31, // 39: graftmq.v1.Reply.objects:type_name -> graftmq.v1.Reply.Object
-	29, // 40: graftmq.v1.Reply.Object.attributes:type_name -> graftmq.v1.Attribute
-	5,  // 41: graftmq.v1.Broker.Sessions:input_type -> graftmq.v1.Requests
-	6,  // 42: graftmq.v1.Broker.Sessions:output_type -> graftmq.v1.Responses
-	42, // [42:43] is the sub-list for method output_type
-	41, // [41:42] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	23, // 22: graftmq.v1.Response.subscribed:type_name -> graftmq.v1.Subscribed
+	24, // 23: graftmq.v1.Response.subscription:type_name -> graftmq.v1.Subscription
+	28, // 24: graftmq.v1.Response.destination:type_name -> graftmq.v1.Destination
+	18, // 25: graftmq.v1.Response.state:type_name -> graftmq.v1.State
+	29, // 26: graftmq.v1.Response.reply:type_name -> graftmq.v1.Reply
+	12, // 27: graftmq.v1.SessionInfo.members:type_name -> graftmq.v1.Member
+	31, // 28: graftmq.v1.Member.labels:type_name -> graftmq.v1.Member.LabelsEntry
+	34, // 29: graftmq.v1.Send.message:type_name -> graftmq.v1.Message
+	35, // 30: graftmq.v1.Result.error:type_name -> graftmq.v1.Error
+	32, // 31: graftmq.v1.State.entries:type_name -> graftmq.v1.State.EntriesEntry
+	0,  // 32: graftmq.v1.Settlement.outcome:type_name -> graftmq.v1.Outcome
+	1,  // 33: graftmq.v1.Event.kind:type_name -> graftmq.v1.EventKind
+	35, // 34: graftmq.v1.Event.error:type_name -> graftmq.v1.Error
+	24, // 35: graftmq.v1.Subscribe.subscription:type_name -> graftmq.v1.Subscription
+	26, // 36: graftmq.v1.Subscribe.options:type_name -> graftmq.v1.ConsumerOptions
+	2,  // 37: graftmq.v1.Subscription.lifetime:type_name -> graftmq.v1.Lifetime
+	3,  // 38: graftmq.v1.Subscription.mode:type_name -> graftmq.v1.SubscribeMode
+	4,  // 39: graftmq.v1.Subscription.wildcards:type_name -> graftmq.v1.Wildcards
+	26, // 40: graftmq.v1.Consume.options:type_name -> graftmq.v1.ConsumerOptions
+	33, // 41: graftmq.v1.Reply.objects:type_name -> graftmq.v1.Reply.Object
+	30, // 42: graftmq.v1.Reply.Object.attributes:type_name -> graftmq.v1.Attribute
+	5,  // 43: graftmq.v1.Broker.Sessions:input_type -> graftmq.v1.Requests
+	6,  // 44: graftmq.v1.Broker.Sessions:output_type -> graftmq.v1.Responses
+	44, // [44:45] is the sub-list for method output_type
+	43, // [43:44] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_graftmq_v1_session_proto_init() }
@@ -3177,16 +3300,16 @@ func file_graftmq_v1_session_proto_init() {
 		(*Response_State)(nil),
 		(*Response_Reply)(nil),
 	}
-	file_graftmq_v1_session_proto_msgTypes[7].OneofWrappers = []any{}
 	file_graftmq_v1_session_proto_msgTypes[8].OneofWrappers = []any{}
-	file_graftmq_v1_session_proto_msgTypes[18].OneofWrappers = []any{}
+	file_graftmq_v1_session_proto_msgTypes[9].OneofWrappers = []any{}
+	file_graftmq_v1_session_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_graftmq_v1_session_proto_rawDesc), len(file_graftmq_v1_session_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,56 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// standbyTime is how long a client that holds messages waits for their broker, or its standby, before it takes another.
+const standbyTime = 15 * time.Second
+
+// tie says what work the client has that only its last broker can finish, if any. waited is since that was lost.
+func (c *Client) tie(waited time.Duration) string {
+	if c.sender.hasUnanswered() {
+		return "messages that it has not answered"
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.committing > 0 {
+		return "a transaction that it has not answered"
+	}
+	holding := ""
+	for k := range c.consumers {
+		if k.err == nil && k.durable {
+			return fmt.Sprintf("the durable subscription %q", k.name)
+		}
+		if k.owed() > 0 && waited < min(standbyTime, c.options.RetryFor/2) {
+			holding = "messages that are not acknowledged"
+		}
+	}
+	return holding
+}
+
+// owed counts the deliveries that were handed over, and whose outcome the broker has not confirmed.
+func (k *Consumer) owed() int {
+	if k.browse || k.err != nil {
+		return 0
+	}
+	return len(k.known)
+}
+
+// abandon gives up settling the deliveries from a broker that the client has moved away from.
+func (c *Client) abandon(broker string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for k := range c.consumers {
+		if n := k.owed(); n > 0 {
+			err := sdk.Errorf(sdk.ReasonWrongBroker, "%d messages from %s were not acknowledged before it was lost; it may deliver them again", n, broker)
+			c.options.Log.Warn("moving to another broker", "error", err)
+			clear(k.known)
+			k.unconfirmed, k.settleErr = 0, cmp.Or(k.settleErr, err)
+		}
+	}
+}

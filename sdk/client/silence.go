@@ -1,0 +1,57 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	// beats is how many heartbeats the client asks for within Options.LostAfter.
+	beats        = 5
+	minLostAfter = 100 * time.Millisecond
+)
+
+// A silence is how long a broker has sent nothing at all.
+type silence time.Duration
+
+func (s silence) Error() string { return fmt.Sprintf("no answer within %v", time.Duration(s)) }
+func (s silence) Unwrap() error { return sdk.ReasonBrokerUnavailable }
+
+// A heardSocket notes that bytes arrive. Whole heartbeats would not do: one can wait behind a large message.
+type heardSocket struct {
+	net.Conn
+	heard *atomic.Bool
+}
+
+func (s heardSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 {
+		s.heard.Store(true)
+	}
+	return n, err
+}
+
+// watch closes the connection if it falls silent before ctx ends. It counts ticks rather than reading the clock, so
+// that a pause of the client itself is not held against the broker.
+func (c *connection) watch(ctx context.Context, lostAfter time.Duration) {
+	const looks = 2 * beats
+	ticker := time.NewTicker(lostAfter / looks)
+	defer ticker.Stop()
+	for quiet := 0; quiet < looks; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if quiet++; c.heard.Swap(false) {
+			quiet = 0
+		}
+	}
+	c.silent.Store(true)
+	c.close()
+}
