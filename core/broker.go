@@ -32,7 +32,9 @@ type Options struct {
 	DuplicateWindow time.Duration
 	// MaxSessions bounds the open sessions. Zero means 100,000.
 	MaxSessions int
-	Log         *slog.Logger
+	// MaxSubscriptions bounds the subscriptions of all kinds. Zero means no bound.
+	MaxSubscriptions int
+	Log              *slog.Logger
 	// Tracer and Timer, if set, are told what the broker does and how long it takes.
 	Tracer Tracer
 	Timer  Timer

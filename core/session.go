@@ -89,7 +89,7 @@ func (b *Broker) newSession(who Principal, application string) *Session {
 
 func (b *Broker) register(s *Session, options sdk.ConnectOptions) error {
 	if b.sessions.Len() >= b.options.MaxSessions {
-		return sdk.Errorf(sdk.ReasonTooManyConnections, "broker %s already has its limit of %d sessions", b.Name(), b.options.MaxSessions)
+		return sdk.Errorf(sdk.ReasonTooManyConnections, "broker %s already has its limit of %d sessions; close some, or raise limits.connections", b.Name(), b.options.MaxSessions)
 	}
 	resumed, err := b.claimClient(s, options)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/graftmq/graftmq/sdk"
 )
 
 const (
@@ -14,7 +16,9 @@ const (
 	freeFailures        = 3
 	firstWait, mostWait = 250 * time.Millisecond, 4 * time.Second
 	forgiveAfter        = time.Minute
-	maxGates            = 1 << 16
+	// maxWaiting bounds the logins that queue up behind such a wait.
+	maxWaiting = 16
+	maxGates   = 1 << 16
 )
 
 // An attempt is a user name as tried from one source. Failures slow only that pair, so that nobody can lock a user
@@ -51,8 +55,9 @@ func (t turnstile) leave() { <-t }
 // A gate puts the logins of one attempt in a row.
 type gate struct {
 	turn turnstile
-	// visitors is guarded by the throttle, and the rest by the turn.
+	// visitors and opens are guarded by the throttle, and the rest by the turn.
 	visitors    int
+	opens       time.Time
 	failures    int
 	lastFailure time.Time
 	lastWrong   digest
@@ -103,8 +108,17 @@ func (t *throttle) enter(ctx context.Context, who attempt) (*gate, error) {
 	g.visitors++
 	t.mu.Unlock()
 
-	if err := g.turn.enter(ctx); err != nil {
+	err := t.checkCrowd(g)
+	if err == nil {
+		err = g.turn.enter(ctx)
+	}
+	if err != nil {
 		t.release(who, g)
+		return nil, err
+	}
+	// The crowd may have gathered before the failures.
+	if err := t.checkCrowd(g); err != nil {
+		t.leave(who, g)
 		return nil, err
 	}
 	if wait := g.wait(); wait > 0 {
@@ -118,7 +132,22 @@ func (t *throttle) enter(ctx context.Context, who attempt) (*gate, error) {
 	return g, nil
 }
 
+// checkCrowd refuses a login, whatever its password, that would only lengthen a queue of delayed ones.
+func (t *throttle) checkCrowd(g *gate) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if g.visitors <= maxWaiting || !time.Now().Before(g.opens) {
+		return nil
+	}
+	return sdk.Errorf(sdk.ReasonTooManyConnections,
+		"this address has given more than %d wrong passwords for the user, and the limit of %d logins are waiting; try again in %v",
+		freeFailures, maxWaiting, mostWait)
+}
+
 func (t *throttle) leave(who attempt, g *gate) {
+	t.mu.Lock()
+	g.opens = time.Now().Add(g.wait())
+	t.mu.Unlock()
 	g.turn.leave()
 	t.release(who, g)
 }

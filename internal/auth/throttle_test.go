@@ -60,7 +60,7 @@ func TestGuessingIsSlowedOnlyForTheGuesser(t *testing.T) {
 	withRig(t, func(r *rig) {
 		start := time.Now()
 		var guesses sync.WaitGroup
-		for i := range 50 {
+		for i := range maxWaiting {
 			guesses.Go(func() { r.try("guesser", fmt.Sprint(i)) })
 		}
 		time.Sleep(10 * time.Second)
@@ -68,8 +68,8 @@ func TestGuessingIsSlowedOnlyForTheGuesser(t *testing.T) {
 			t.Errorf("the user waited %v", took)
 		}
 		guesses.Wait()
-		if took := time.Since(start); took < 40*mostWait {
-			t.Errorf("50 guesses at once took only %v", took)
+		if took := time.Since(start); took < maxWaiting/2*mostWait {
+			t.Errorf("%d guesses at once took only %v", maxWaiting, took)
 		}
 		if took := r.try("guesser", "right"); took != mostWait {
 			t.Errorf("a right guess took %v, which tells it from a wrong one", took)
@@ -78,6 +78,26 @@ func TestGuessingIsSlowedOnlyForTheGuesser(t *testing.T) {
 		if took := r.try("guesser", "typo") + r.try("guesser", "right"); took != hashTime {
 			t.Errorf("after a pause, a typo cost %v", took)
 		}
+	})
+}
+
+func TestACrowdOfGuessesIsRefusedUnread(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var refused atomic.Int64
+		var guesses sync.WaitGroup
+		for i := range 1000 {
+			guesses.Go(func() {
+				if _, err := r.check(r.t.Context(), attempt{"guesser", "app"}, "right", fmt.Sprint(i)); err != nil {
+					refused.Add(1)
+				}
+			})
+		}
+		time.Sleep(firstWait)
+		if want := int64(1000 - freeFailures - 1 - maxWaiting); refused.Load() != want {
+			t.Errorf("%d were refused at once, want %d", refused.Load(), want)
+		}
+		guesses.Wait()
+		r.try("guesser", "right")
 	})
 }
 

@@ -20,8 +20,14 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 }
 
-// version is what the go command stamped on the binary: a tag, or a commit's date and hash.
+// releaseVersion is set by the linker for an archive or an image.
+var releaseVersion string
+
+// version is that, or else what the go command stamped on the binary: a tag, or a commit's date and hash.
 func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

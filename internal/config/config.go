@@ -14,10 +14,11 @@ type Config struct {
 	MQSC       []string
 	PortOffset int
 
-	MemoryBytes     int64
-	MaxConnections  int
-	DuplicateWindow time.Duration
-	ShutdownTimeout time.Duration
+	MemoryBytes      int64
+	MaxSubscriptions int
+	MaxConnections   int
+	DuplicateWindow  time.Duration
+	ShutdownTimeout  time.Duration
 
 	LogLevel  slog.Level
 	LogFormat string

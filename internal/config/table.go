@@ -40,6 +40,8 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 			Help: "The budget for messages held in memory. Stored messages beyond it are paged out."},
 		{Key: "limits.connections", Default: "10000", Type: integer(&c.MaxConnections, 1, 100_000_000),
 			Help: "The most sessions at once, over all protocols."},
+		{Key: "limits.subscriptions", Default: "1000000", Type: integer(&c.MaxSubscriptions, 1, 1_000_000_000),
+			Help: "The most subscriptions at once, durable or not."},
 		{Key: "limits.duplicate_window", Default: "1h", Type: duration(&c.DuplicateWindow, time.Second),
 			Help: "How long a publisher's sequence numbers are remembered, which makes a retry safe."},
 

@@ -33,6 +33,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 			MemoryBytes:        int(s.config.MemoryBytes),
 			DuplicateWindow:    s.config.DuplicateWindow,
 			MaxSessions:        s.config.MaxConnections,
+			MaxSubscriptions:   s.config.MaxSubscriptions,
 			Log:                s.log,
 			Tracer:             s.telemetry.Tracer,
 			Timer:              s.telemetry.Timer,
