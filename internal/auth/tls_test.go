@@ -27,11 +27,15 @@ type certificate struct {
 
 // issue makes a certificate for 127.0.0.1 or, without an issuer, an authority.
 func issue(t *testing.T, name string, issuer *certificate) *certificate {
+	return issueUntil(t, name, issuer, time.Now().Add(time.Hour))
+}
+
+func issueUntil(t *testing.T, name string, issuer *certificate, expiry time.Time) *certificate {
 	public, private, _ := ed25519.GenerateKey(nil)
 	folder := t.TempDir()
 	c := &certificate{private: private, file: filepath.Join(folder, "cert.pem"), keyFile: filepath.Join(folder, "key.pem")}
 	c.Certificate = &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: name}, NotAfter: expiry, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		DNSNames: []string{name}, IsCA: issuer == nil, BasicConstraintsValid: true,
 	}
 	if issuer == nil {

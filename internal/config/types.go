@@ -42,7 +42,10 @@ func checked(accepts string, field *string, valid func(string) bool) Type {
 func oneOf(field *string, choices ...string) Type {
 	last := len(choices) - 1
 	accepts := strings.Join(choices[:last], ", ") + " or " + choices[last]
-	return checked(accepts, field, func(s string) bool { return slices.Contains(choices, s) })
+	return Type{accepts, func(s string) bool {
+		*field = strings.ToLower(s)
+		return slices.Contains(choices, *field)
+	}}
 }
 
 func pluginMode(field *string) Type { return oneOf(field, ModeProcess, ModeLinked) }
