@@ -100,12 +100,6 @@ func (b *Broker) Explain(ctx context.Context, who Principal, application string,
 }
 
 func (b *Broker) considerations(s *Session, p *publication) []Consideration {
-	causes := map[sdk.FilterID]string{}
-	for _, verdict := range p.verdicts {
-		for _, failure := range verdict.Failed {
-			causes[failure.Filter] = ": " + failure.Cause
-		}
-	}
 	var all []Consideration
 	for i := range p.offers {
 		o := &p.offers[i]
@@ -114,7 +108,7 @@ func (b *Broker) considerations(s *Session, p *publication) []Consideration {
 			c.Queue = o.to.Name
 		}
 		if o.refusal != sdk.ReasonNone {
-			c.Detail = b.describeRefusal(o.refusal, o.subscription.queueName(), p) + causes[o.subscription.filter]
+			c.Detail = b.describeOffer(p, o)
 		}
 		all = append(all, c)
 	}

@@ -14,7 +14,7 @@ func (b *Broker) publicationFailure(p *publication, o *offer) error {
 		keyword = "PMSGDLV"
 	}
 	return sdk.Errorf(sdk.ReasonPublicationFailure, "subscription %q cannot take its copy: %v: %s. Nobody gets it, because topic %q has %s(%s) from %s and %s",
-		o.subscription.label(), o.refusal, b.describeRefusal(o.refusal, o.subscription.queueName(), p),
+		o.subscription.label(), o.refusal, b.describeOffer(p, o),
 		p.target.topic, keyword, policy.Value, sourceOf(policy.From), b.describeNoDeadLetter(p))
 }
 
@@ -44,6 +44,22 @@ func (b *Broker) describeNoDeadLetter(p *publication) string {
 	return "dead-letter queue " + name + " cannot take it either"
 }
 
+// describeOffer says why a subscription's copy was refused.
+func (b *Broker) describeOffer(p *publication, o *offer) string {
+	if o.refusal != sdk.ReasonContentError {
+		return b.describeRefusal(o.refusal, o.subscription.queueName(), p)
+	}
+	const undecided = "its selector could not be evaluated for this message"
+	for _, verdict := range p.verdicts {
+		for _, failure := range verdict.Failed {
+			if failure.Filter == o.subscription.filter {
+				return fmt.Sprintf("%s: %.300s", undecided, failure.Cause)
+			}
+		}
+	}
+	return undecided
+}
+
 // describeRefusal gives the cause of a queue's refusal, and the way out.
 func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication) string {
 	local, broker := splitAddress(name)
@@ -53,8 +69,6 @@ func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication)
 		q = named
 	}
 	switch {
-	case reason == sdk.ReasonContentError:
-		return "its selector could not be evaluated for this message"
 	case unrouted != nil && (reason == sdk.ReasonUnknownRemoteBroker || !b.isHere(broker)):
 		return detailOf(unrouted)
 	case reason == sdk.ReasonUnknownObject, reason == sdk.ReasonQueueDeleted:
@@ -69,6 +83,6 @@ func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication)
 	case q.backlog.depth+q.demand.entries >= q.MaxDepth:
 		return fmt.Sprintf("queue %s is at its MAXDEPTH of %d; consume from it, or raise it with ALTER QLOCAL(%s) MAXDEPTH(n)", q.Name, q.MaxDepth, quoted(q.Name))
 	}
-	return fmt.Sprintf("queue %s would pass its share of memory, having %d bytes that are not on disk, and no consumer is catching up; consume from it, or raise the memory budget",
+	return fmt.Sprintf("queue %s would pass its share of memory, having %d bytes that are not on disk, and no consumer is catching up; consume from it, or raise limits.memory",
 		q.Name, q.backlog.volatileBytes+q.demand.volatileBytes)
 }

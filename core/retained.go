@@ -33,7 +33,7 @@ func (a *admission) planRetention(p *publication) error {
 		p.stores = p.stores || n.retained.content.Persistent
 	}
 	if a.retainedBytes += growth; growth > 0 && a.retainedBytes > b.memory.retained.free() {
-		return sdk.Errorf(sdk.ReasonNotRetained, "this publication needs %d bytes, and retained ones take %d of the %d allowed them; remove some with CLEAR TOPICSTR, or raise the memory budget",
+		return sdk.Errorf(sdk.ReasonNotRetained, "this publication needs %d bytes, and retained ones take %d of the %d allowed them; remove some with CLEAR TOPICSTR, or raise limits.memory",
 			p.body.size, b.memory.retained.used, b.memory.retained.limit)
 	}
 	return nil

@@ -10,7 +10,8 @@ type Transport interface {
 	// case an earlier process still has the port, and then does not start.
 	Listen(ctx context.Context) (addresses []string, err error)
 
-	// Serve accepts clients, opening a session on broker for each, until ctx ends. Then it closes its sockets
-	// and sessions, and returns nil. If it returns sooner, the transport is restarted.
+	// Serve accepts clients, opening a session on broker for each, until ctx ends. Then it has five seconds,
+	// in which its sessions still work, to pass on the answers to what is in flight, close its sockets and
+	// sessions, and return nil. If it returns sooner, the transport is restarted.
 	Serve(ctx context.Context, broker Broker) error
 }

@@ -74,7 +74,7 @@ func lineInputs(base sdk.Send, source io.Reader, jsonl bool, maxBody int) iter.S
 		line := 1
 		for ; scanner.Scan(); line++ {
 			text := scanner.Bytes()
-			if line == 1 {
+			if line == 1 || jsonl {
 				text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 			}
 			in := input{line: line}

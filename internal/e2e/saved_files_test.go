@@ -73,8 +73,9 @@ func TestYAMLAsPeopleSaveIt(t *testing.T) {
 	const settings = "data: Crème/Brûlée\nlog:\n  format: json\nconsole:\n  enabled: false\n"
 	refusals := map[string]string{
 		"tabs": "not tabs", "tab indents": "not tabs", "capital keys": `did you mean "data"?`, "Windows-1252": "UTF-8",
+		"joined BOMs": `unknown setting "\ufefflog.format"`,
 	}
-	eachSaving(t, settings, `(?is)console.enabled\W+false.*data\W+Crème/Brûlée\s.*log.format\W+json`, refusals, func(path string) brokertest.Outcome {
+	eachSaving(t, settings, `(?is)data\W+Crème/Brûlée\s.*log.format\W+json.*console.enabled\W+false`, refusals, func(path string) brokertest.Outcome {
 		return b.CLI("", "config", "--config", path)
 	})
 }

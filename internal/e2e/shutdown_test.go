@@ -3,9 +3,12 @@
 package e2e_test
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -21,8 +24,8 @@ import (
 	"github.com/graftmq/graftmq/sdk/client"
 )
 
-// stockPublishers are other people's clients. Each publishes one body on load/PROTOCOL, and waits for the answer.
-func stockPublishers(ctx context.Context, t *testing.T, b *brokertest.Broker) map[string]func([]byte) error {
+// publishers has a client for each protocol. Each publishes one body on load/PROTOCOL, and waits for the answer.
+func publishers(ctx context.Context, t *testing.T, b *brokertest.Broker) map[string]func([]byte) error {
 	check := func(err error) {
 		if err != nil {
 			t.Fatal(err)
@@ -43,12 +46,27 @@ func stockPublishers(ctx context.Context, t *testing.T, b *brokertest.Broker) ma
 	check(err)
 	sender, err := session.NewSender(ctx, "topic://load/amqp", nil)
 	check(err)
+	stomp, err := net.Dial("tcp", b.Address("stomp"))
+	check(err)
+	t.Cleanup(func() { stomp.Close() })
+	frames := bufio.NewReader(stomp)
+	exchange := func(frame, want string) error {
+		_, _ = io.WriteString(stomp, frame+"\x00") // A failure shows in the answer.
+		if answer, err := frames.ReadString(0); !strings.HasPrefix(strings.TrimSpace(answer), want) {
+			return errors.Join(errors.New(answer), err)
+		}
+		return nil
+	}
+	check(exchange("CONNECT\naccept-version:1.2\nhost:h\n\n", "CONNECTED"))
 	url := "http://" + b.Address("http") + "/ibmmq/rest/v3/messaging/qmgr/QM1/topic/load/http/message"
 
 	return map[string]func([]byte) error{
 		"load/mqtt": func(body []byte) error { return await(mqtt.Publish("load/mqtt", 1, false, body)) },
 		"load/amqp": func(body []byte) error {
 			return sender.Send(ctx, &amqp.Message{Header: &amqp.MessageHeader{Durable: true}, Data: [][]byte{body}}, nil)
+		},
+		"load/stomp": func(body []byte) error {
+			return exchange("SEND\ndestination:/topic/load/stomp\npersistent:true\nreceipt:r\n\n"+string(body), "RECEIPT")
 		},
 		"load/http": func(body []byte) error {
 			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
@@ -71,7 +89,7 @@ func stockPublishers(ctx context.Context, t *testing.T, b *brokertest.Broker) ma
 // exactly what was acknowledged.
 func TestSIGTERMUnderLoadFinishesWhatIsInFlight(t *testing.T) {
 	t.Parallel()
-	b := brokertest.Start(t, brokertest.Options{Binary: true, Mode: brokertest.Process, Listeners: []string{"mqtt", "amqp", "http"}, MQSC: `
+	b := brokertest.Start(t, brokertest.Options{Binary: true, Mode: brokertest.Process, Listeners: []string{"mqtt", "amqp", "stomp", "http"}, MQSC: `
 		DEFINE SUB(ALL) TOPICSTR('load/#') SELECTOR('JMSDeliveryMode = ''PERSISTENT''')
 		DEFINE QLOCAL(HELD)`})
 	ctx, cancel := context.WithTimeout(t.Context(), 2*brokertest.Timeout)
@@ -87,7 +105,7 @@ func TestSIGTERMUnderLoadFinishesWhatIsInFlight(t *testing.T) {
 
 	var publishing sync.WaitGroup
 	acknowledged := map[string]*atomic.Int64{}
-	for topic, publish := range stockPublishers(ctx, t, b) {
+	for topic, publish := range publishers(ctx, t, b) {
 		count := new(atomic.Int64)
 		acknowledged[topic] = count
 		publishing.Go(func() {
@@ -109,7 +127,7 @@ func TestSIGTERMUnderLoadFinishesWhatIsInFlight(t *testing.T) {
 		}
 	}
 	signal(t, b.PID(), syscall.SIGTERM)
-	if status := b.Wait(); status != 0 || len(children) < 5 {
+	if status := b.Wait(); status != 0 || len(children) < 6 {
 		t.Errorf("exit status %d, with the children %v", status, children)
 	}
 	for name, pid := range children {

@@ -45,7 +45,8 @@ func (s *splitter) continuing() bool { return s.continuation != 0 }
 // add takes the next line and returns the statements that it completes.
 func (s *splitter) add(line string) []Statement {
 	s.line++
-	line = strings.TrimRightFunc(line, unicode.IsSpace)
+	// Files that were joined have a byte order mark where each began.
+	line = strings.TrimRightFunc(strings.TrimPrefix(line, "\ufeff"), unicode.IsSpace)
 	trimmed := strings.TrimLeftFunc(line, unicode.IsSpace)
 	switch {
 	// An indented star inside a value is a generic name or part of a string.

@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
 	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
 	"github.com/graftmq/graftmq/transports/amqp/internal/message"
+	"github.com/graftmq/graftmq/transports/internal/listener"
 	"github.com/graftmq/graftmq/transports/internal/topicroot"
 )
 
@@ -211,6 +212,22 @@ func (c *connection) handle(f frame.Frame) error {
 	return frame.Errorf(frame.IllegalState, "frame 0x%x came on channel %d, which has no session", f.Kind, f.Channel)
 }
 
+// awaitAnswers takes the broker's answers to all that it has been given, for a while even if the transport stops.
+func (c *connection) awaitAnswers() {
+	var graceOver <-chan time.Time
+	stopping := c.ctx.Done()
+	for c.flush(); c.unanswered > 0; c.flush() {
+		select {
+		case <-c.answers.ready:
+			c.answers.run()
+		case <-stopping:
+			stopping, graceOver = nil, time.After(listener.Grace)
+		case <-graceOver:
+			return
+		}
+	}
+}
+
 // finish lets the broker have what the client sent before it went, and closes the session. It returns what to tell the client.
 func (c *connection) finish() error {
 	for _, tx := range c.transactions {
@@ -219,13 +236,7 @@ func (c *connection) finish() error {
 	for _, l := range c.consumers {
 		l.releaseWaiting(0)
 	}
-	for c.flush(); c.unanswered > 0 && c.ctx.Err() == nil; c.flush() {
-		select {
-		case <-c.answers.ready:
-			c.answers.run()
-		case <-c.ctx.Done():
-		}
-	}
+	c.awaitAnswers()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), closeTimeout)
 	defer cancel()
 	orderly := errors.Is(c.ended, errClosed)

@@ -171,7 +171,8 @@ func (x *exchange) renewWriteDeadline() {
 	_ = x.control.SetWriteDeadline(time.Now().Add(x.stallTimeout)) // If it fails, so does the next write.
 }
 
-// await returns the answer to one of the session's asynchronous calls.
+// await returns the answer to one of the session's asynchronous calls. It waits a while longer than ctx, so that
+// a transport that is stopping does not refuse a message that the broker has taken.
 func await[T any](ctx context.Context, call func(done func(T))) (answer T, err error) {
 	answers := make(chan T, 1)
 	call(func(answer T) { answers <- answer })
@@ -179,6 +180,11 @@ func await[T any](ctx context.Context, call func(done func(T))) (answer T, err e
 	case answer = <-answers:
 		return answer, nil
 	case <-ctx.Done():
+	}
+	select {
+	case answer = <-answers:
+		return answer, nil
+	case <-time.After(listener.Grace):
 		return answer, ctx.Err()
 	}
 }

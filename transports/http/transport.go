@@ -17,11 +17,7 @@ import (
 	"github.com/graftmq/graftmq/transports/internal/origin"
 )
 
-const (
-	idleTimeout = 2 * time.Minute
-	// farewell is how long requests have to finish once the transport stops.
-	farewell = time.Second
-)
+const idleTimeout = 2 * time.Minute
 
 type transport struct {
 	*listener.Listener
@@ -83,7 +79,7 @@ func (t *transport) Serve(ctx context.Context, broker sdk.Broker) error {
 		return err
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), listener.Farewell)
 	defer cancel()
 	_ = server.Shutdown(grace) // Close cuts off whoever is left.
 	<-served

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/transports/internal/listener"
 	"github.com/graftmq/graftmq/transports/internal/topicroot"
 	"github.com/graftmq/graftmq/transports/mqtt/internal/packet"
 )
@@ -177,7 +178,7 @@ func (in *inbound) reserve(sends []sdk.Send) (bytes int) {
 	for i := range sends {
 		bytes += sends[i].Message.Size()
 	}
-	in.await(maxUnansweredBytes, nil)
+	in.await(maxUnansweredBytes, in.conn.ctx.Done(), nil)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.unansweredBytes += bytes
@@ -185,9 +186,14 @@ func (in *inbound) reserve(sends []sdk.Send) (bytes int) {
 }
 
 // drain waits for the broker to answer everything.
-func (in *inbound) drain() { in.await(0, time.After(closeTimeout)) }
+func (in *inbound) drain() {
+	in.await(0, in.conn.ctx.Done(), time.After(closeTimeout))
+	if in.conn.transport.stopping() {
+		in.await(0, nil, time.After(listener.Grace))
+	}
+}
 
-func (in *inbound) await(unansweredBytes int, timeout <-chan time.Time) {
+func (in *inbound) await(unansweredBytes int, ended <-chan struct{}, timeout <-chan time.Time) {
 	for {
 		in.mu.Lock()
 		reached := in.unansweredBytes <= unansweredBytes
@@ -197,7 +203,7 @@ func (in *inbound) await(unansweredBytes int, timeout <-chan time.Time) {
 		}
 		select {
 		case <-in.progress:
-		case <-in.conn.ctx.Done():
+		case <-ended:
 			return
 		case <-timeout:
 			return

@@ -18,8 +18,8 @@ func Read[Line, T any](path string, convert func(Line) (T, error)) ([]T, error) 
 		return nil, err
 	}
 	var all []T
-	for i, text := range bytes.Split(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\n")) {
-		if text = bytes.TrimSpace(text); len(text) == 0 {
+	for i, text := range bytes.Split(data, []byte("\n")) {
+		if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) == 0 {
 			continue
 		}
 		var line Line

@@ -16,8 +16,11 @@ const (
 	// HandshakeTimeout is how long a new client has for TLS and its protocol's greeting together.
 	HandshakeTimeout = 10 * time.Second
 
-	// farewell is how long a connection can still be written to once the listener stops.
-	farewell = time.Second
+	// Grace is how long a transport that is stopping waits for the broker to answer what clients have sent.
+	Grace = 2 * time.Second
+	// Farewell is how long a connection can still be written to once the listener stops.
+	Farewell = Grace + time.Second
+
 	// acceptPause gives a shortage, as of file descriptors, time to pass.
 	acceptPause = 100 * time.Millisecond
 )
@@ -63,7 +66,7 @@ func (l *Listener) Socket() net.Listener {
 
 // A Handler serves one client, whose RemoteAddress and Certificate are in peer. conn has a deadline of
 // HandshakeTimeout, which the handler lifts once the client has logged in, and is closed when the handler returns.
-// When ctx ends, reads end as if the client had hung up, and writes have a second left for a goodbye.
+// When ctx ends, reads end as if the client had hung up, and writes have until Farewell for the last answers.
 type Handler func(ctx context.Context, conn net.Conn, peer sdk.ConnectOptions)
 
 // Accept runs handle on a goroutine of its own for each client until ctx ends. Then it closes the socket and every
@@ -94,7 +97,7 @@ func (l *Listener) serve(ctx context.Context, socket *net.TCPConn, handle Handle
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() {
 		_ = socket.CloseRead() // It fails only if the client has gone already.
-		time.AfterFunc(farewell, func() { socket.Close() })
+		time.AfterFunc(Farewell, func() { socket.Close() })
 	})()
 	if socket.SetDeadline(time.Now().Add(HandshakeTimeout)) != nil {
 		return
