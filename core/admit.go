@@ -142,6 +142,9 @@ func (a *admission) findTakers(s *Session, p *publication) {
 			consider(a.broker.filters[failure.Filter], sdk.ReasonContentError)
 		}
 	}
+	if a.broker.relay.inUse() {
+		a.chooseHops(p, start)
+	}
 	p.offers = a.offers[start:]
 }
 
@@ -192,7 +195,13 @@ func (a *admission) planCopy(p *publication, o *offer, useDeadLetterQueue bool) 
 	o.planned = true
 	if o.refusal == sdk.ReasonNone {
 		var r route
-		if r, o.refusal = b.routeOf(o.subscription); r.queue != nil {
+		if o.subscription.Proxy {
+			r, o.refusal = b.routeOnward(p, o.subscription)
+			o.transit = r.transit
+		} else {
+			r, o.refusal = b.routeOf(o.subscription)
+		}
+		if r.queue != nil {
 			o.refusal = a.reserve(r.queue, p.body, p.storedOn(r.queue))
 		}
 		if o.refusal == sdk.ReasonNone {

@@ -57,7 +57,7 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 func (b *Broker) dressCopy(p *publication, o *offer, e *entry) {
 	sub := o.subscription
 	e.details = sub.details
-	if p.send == nil {
+	if p.send == nil || p.arrival != nil && p.arrival.catchUp {
 		e.details = e.details.with(func(d *copyDetails) { d.retained = true })
 	}
 	switch {

@@ -87,6 +87,7 @@ type Broker struct {
 	publishers    map[publisherKey]*publisher
 	activity      topicActivity
 	transit       transitState
+	relay         relay
 }
 
 // Open acquires the store and recovers the broker in it, or creates one there.
@@ -115,6 +116,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 		bodies:     map[uint64]*body{},
 		publishers: map[publisherKey]*publisher{},
 		transit:    newTransitState(),
+		relay:      newRelay(),
 	}
 	b.ids.seed()
 	b.counts.Refused, b.counts.Skipped, b.counts.DeadLettered = map[sdk.Reason]uint64{}, map[sdk.Reason]uint64{}, map[sdk.Reason]uint64{}

@@ -27,6 +27,7 @@ type BrokerDefinition struct {
 	TreeLife               time.Duration // TREELIFE
 
 	DefaultTransmissionQueue string `json:",omitempty"` // DEFXMITQ
+	Parent                   string `json:",omitempty"` // PARENT
 	SharePuts                bool   // CLWLUSEQ(ANY)
 }
 
@@ -143,6 +144,7 @@ type TopicDefinition struct {
 	Name  string
 	Topic string // TOPICSTR
 	Block bool   // WILDCARD(BLOCK)
+	Force bool   `json:",omitempty"` // PROXYSUB(FORCE)
 	TopicAttributes
 }
 

@@ -19,10 +19,15 @@ const (
 	OnRequestOnly Verdict = "request-only" // it has REQONLY(YES)
 	AboveLevel    Verdict = "above-level"  // its SUBLEVEL is above the publication's level
 	Local         Verdict = "local"        // it is the publisher's own, and one of the two skips those
+	LocalScope    Verdict = "local-scope"  // it has SUBSCOPE(QMGR), and another broker made the publication
+	NewOnly       Verdict = "new-only"     // it wants no retained publications, and another broker has sent one
+	KeptHome      Verdict = "kept-home"    // it is a proxy, and the topic has PUBSCOPE(QMGR)
+	OtherRoute    Verdict = "other-route"  // it is a proxy, and the publication does not go its way
 	Considered    Verdict = "considered"   // the publication failed before it came to a choice
 	Filtered      Verdict = "filtered"     // its selector said no
 	Outranked     Verdict = "outranked"    // a higher level takes the publication
 	Delivered     Verdict = "delivered"    // its queue takes the copy, unless another fails the publication
+	Forwarded     Verdict = "forwarded"    // like Delivered, for a proxy or a topic host
 	DeadLettered  Verdict = "dead-lettered"
 	Skipped       Verdict = "skipped"
 	FailsPublish  Verdict = "fails-publish"
@@ -38,6 +43,8 @@ type Explanation struct {
 	Queue string
 	// Attributes is nil if the topic string is bad or the user may not publish on it.
 	Attributes *ResolvedAttributes
+	// Shared is the cluster topic at or above the topic, if there is one.
+	Shared *ClusterTopic
 	// Level is the SUBLEVEL that takes the publication, or -1 if none does.
 	Level int
 	// Retains reports that it would replace the topic's retained publication.
@@ -81,7 +88,7 @@ func (b *Broker) Explain(ctx context.Context, who Principal, application string,
 			x.Queue = q.Name
 		} else if p.target.attributes.Publish.Value != AsParent {
 			x.Attributes, x.Retains = &p.target.attributes, p.err == nil && p.retains()
-			x.Subscriptions = b.considerations(s, p)
+			x.Subscriptions, x.Shared = b.considerations(s, p), b.relay.sharing(p.target.topic)
 		}
 		return unhindered
 	})
@@ -121,6 +128,8 @@ func (b *Broker) considerations(s *Session, p *publication) []Consideration {
 
 func (p *publication) verdictOn(o *offer) Verdict {
 	switch {
+	case o.to != nil && o.refusal == sdk.ReasonNone && o.subscription.Proxy:
+		return Forwarded
 	case o.to != nil && o.refusal == sdk.ReasonNone:
 		return Delivered
 	case o.to != nil:

@@ -15,6 +15,8 @@ const (
 	keyBroker       = 'B'
 	keyClient       = 'C' // + digest
 	keySummary      = 'D' // + backlog
+	keyRouting      = 'G'
+	keyRelayed      = 'H' // + digest: a retained publication of another broker
 	keyClientState  = 'K' // + client's digest + digest
 	keyLastNumber   = 'N'
 	keyRecord       = 'O' // + digest
@@ -55,6 +57,7 @@ func appendMessageKey(key []byte, number uint64) []byte {
 func queueKey(name string) []byte        { return append([]byte{keyQueue}, name...) }
 func topicKey(name string) []byte        { return append([]byte{keyTopic}, name...) }
 func retainedKey(topic string) []byte    { return digestKey([]byte{keyRetained}, topic) }
+func relayedKey(topic string) []byte     { return digestKey([]byte{keyRelayed}, topic) }
 func recordKey(kind, name string) []byte { return digestKey([]byte{keyRecord}, kind, name) }
 
 func (k clientKey) storeKey() []byte { return digestKey([]byte{keyClient}, k.Protocol, k.ID) }

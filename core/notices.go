@@ -15,6 +15,7 @@ type noticeKind struct{ event, message string }
 var (
 	noticeRefused    = noticeKind{"refused", "a queue made the broker refuse messages"}
 	noticeSkipped    = noticeKind{"skipped", "a subscription lost copies that its queue would not take"}
+	noticeUnretained = noticeKind{"unretained", "publications from other brokers were delivered, but there is no room to retain them"}
 	noticeDeadLetter = noticeKind{"dead-letter", "messages were dead-lettered"}
 )
 

@@ -20,6 +20,8 @@ type publication struct {
 	err     error
 	// transit is the header for the entry of a put, if it needs one.
 	transit *Transit
+	// arrival is set if another broker published it first.
+	arrival *arrival
 
 	// matched is set once verdicts hold the answers of every filter up to lastFilter.
 	matched    bool

@@ -19,6 +19,12 @@ func (b *Broker) Alter(ctx context.Context, def BrokerDefinition) error {
 		checkRange(sdk.ReasonAttributeError, "MAXUMSGS", def.MaxTransactionMessages, 1, most),
 		checkRange(sdk.ReasonAttributeError, "MAXHANDS", def.MaxConsumers, 0, most),
 	)
+	if def.Parent != "" {
+		err = cmp.Or(err, checkName("broker", def.Parent))
+	}
+	if def.Parent != "" && def.Parent == b.Name() {
+		err = sdk.Errorf(sdk.ReasonAttributeError, "broker %s cannot be its own PARENT", b.Name())
+	}
 	if err != nil {
 		return err
 	}
@@ -31,6 +37,7 @@ func (b *Broker) Alter(ctx context.Context, def BrokerDefinition) error {
 
 func (b *Broker) setDefinition(def BrokerDefinition) {
 	b.definition.Store(&def)
+	signal(b.relay.redefined)
 	b.generation.Add(1)
 	b.journal.putJSON([]byte{keyBroker}, def)
 }

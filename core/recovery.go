@@ -50,6 +50,7 @@ func (b *Broker) recover(ctx context.Context) error {
 		{keyLastNumber, b.recoverLastNumber},
 		{keyBroker, fromJSON(func(def *BrokerDefinition) error { b.definition.Store(def); return nil })},
 		{keyTopic, fromJSON(func(def *TopicDefinition) error { b.pinTopic(def); return nil })},
+		{keyRouting, fromJSON(func(routing *Routing) error { b.adoptRouting(routing); return nil })},
 		{keyRecord, fromJSON(func(r *Record) error { b.records.Set(r.listKey(), *r); return nil })},
 		{keySummary, func(key, value []byte) error {
 			l, err := decodeSummary(key, value, b.lastNumber)
@@ -66,6 +67,7 @@ func (b *Broker) recover(ctx context.Context) error {
 		{keyClientState, b.recoverState},
 		{keySubscription, fromJSON(b.recoverSubscription)},
 		{keyRetained, b.recoverRetained},
+		{keyRelayed, b.recoverRelayed},
 		{keyPublisher, b.recoverPublisher},
 		{keyReceiver, fromJSON(b.recoverReceiver)},
 		{keySender, fromJSON(b.recoverSender)},

@@ -13,11 +13,13 @@ type retained struct {
 	// group must be on disk before a subscriber may have it.
 	group  uint64
 	expiry alarm
+	// from is set if another broker published it.
+	from *journey
 }
 
 // retains reports whether p changes its topic's retained publication. An interceptor has the last word on that.
 func (p *publication) retains() bool {
-	return (p.content.Retain || p.send.ClearRetained) && p.level <= 1
+	return (p.content.Retain || p.send.ClearRetained) && p.level <= 1 && (p.arrival == nil || !p.arrival.passing)
 }
 
 func (a *admission) planRetention(p *publication) error {
@@ -48,27 +50,37 @@ func (b *Broker) applyRetention(p *publication, group uint64) {
 	if p.send.ClearRetained {
 		return
 	}
+	if p.arrival != nil {
+		b.retainArrival(p, group)
+		return
+	}
 	b.retain(p.content, group)
 	if p.content.Persistent {
 		b.journal.put(retainedKey(n.topic), appendMessage(make([]byte, 0, p.body.size), p.content))
 	}
 }
 
-func (b *Broker) retain(m *sdk.Message, group uint64) {
+func (b *Broker) retain(m *sdk.Message, group uint64) *retained {
 	n := b.tree.holdTopic(m.Topic)
 	n.retained = &retained{content: m, size: sizeOf(m), group: group}
 	b.countRetained(n, 1)
 	if !m.ExpiresAt.IsZero() {
 		n.retained.expiry.set(b, m.ExpiresAt, func() { b.dropRetained(n) })
 	}
+	return n.retained
 }
 
 func (b *Broker) dropRetained(n *node) {
 	if n.retained == nil {
 		return
 	}
+	key := retainedKey
+	if n.retained.from != nil {
+		key = relayedKey
+		b.relay.relayedRetained--
+	}
 	if n.retained.content.Persistent {
-		b.journal.delete(retainedKey(n.topic))
+		b.journal.delete(key(n.topic))
 	}
 	n.retained.expiry.cancel()
 	b.countRetained(n, -1)
@@ -128,7 +140,7 @@ func (b *Broker) offerRetained(ctx context.Context, sub *subscription) (int, err
 	var found []*retained
 	var messages []*sdk.Message
 	for _, n := range b.tree.matching(&sub.pattern, func(n *node) bool { return n.retainedBelow > 0 }) {
-		if n.retained != nil && !sub.blocked(n.topic) {
+		if n.retained != nil && !sub.blocked(n.topic) && (n.retained.from == nil || !sub.takesOnlyLocal()) {
 			found, messages = append(found, n.retained), append(messages, n.retained.content)
 		}
 	}
@@ -167,6 +179,9 @@ func (b *Broker) offerRetained(ctx context.Context, sub *subscription) (int, err
 
 func (b *Broker) copyRetained(r *retained, o *offer, sequence uint64) {
 	p := &publication{content: r.content, body: newBody(r.content, r.size)}
+	if r.from != nil {
+		p.arrival = &arrival{journey: r.from}
+	}
 	a := b.beginAdmission(false)
 	a.impatient = true
 	a.planCopy(p, o, b.resolveAttributes(r.content.Topic).UseDeadLetterQueue.Value == Yes)

@@ -109,7 +109,10 @@ type SubscriptionStatus struct {
 	Durable   bool
 	Lifetime  sdk.Lifetime
 	// Admin is set if DefineSubscription made it.
-	Admin        bool
+	Admin bool
+	// Proxy is set if it stands for another broker's subscribers, or with Host for a topic host.
+	Proxy        *Neighbour
+	Host         bool
 	ManagedQueue string
 	// Blocks are the WILDCARD(BLOCK) branches that are hidden from it.
 	Blocks    []string
@@ -139,6 +142,9 @@ func (sub *subscription) status() SubscriptionStatus {
 		ManagedQueue: sub.ManagedQueue, Blocks: sub.Blocks, ExpiresAt: sub.ExpiresAt,
 		Delivered: sub.delivered, Filtered: sub.filteredOut(), Skipped: sub.skipped, DeadLettered: sub.deadLettered,
 		LastMessage: sub.lastMessage, LastResumed: sub.lastResumed,
+	}
+	if sub.Proxy {
+		status.Proxy, status.Host = new(sub.neighbour()), sub.standsForHost()
 	}
 	for _, c := range sub.consumers {
 		status.Connections = append(status.Connections, c.session.info.ID)

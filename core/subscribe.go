@@ -44,7 +44,7 @@ func (s *Session) Subscribe(ctx context.Context, want sdk.Subscription, options 
 // describe turns a request into the subscription that it would create. It needs no lock.
 func (s *Session) describe(want sdk.Subscription) (*subscription, error) {
 	sub := &subscription{}
-	sub.Lifetime = want.Lifetime
+	sub.Lifetime, sub.NewOnly = want.Lifetime, want.NewOnly
 	sub.SubscriptionDefinition = SubscriptionDefinition{
 		Name: want.Name, TopicObject: want.TopicObject, Topic: want.Topic, Wildcards: want.Wildcards,
 		Selector: want.Selector, Level: *cmp.Or(want.Level, new(1)), Queue: want.Queue, Expiry: want.Expiry,
@@ -96,7 +96,7 @@ func (b *Broker) resumeOrCreate(ctx context.Context, c *consumer, want sdk.Subsc
 }
 
 func (b *Broker) named(name string) (*subscription, bool) {
-	if name == "" || name[0] == '\xff' {
+	if name == "" || name[0] == '\xff' || strings.HasPrefix(name, ProxyPrefix) {
 		return nil, false
 	}
 	return b.subscriptions.Get(name)

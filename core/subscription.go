@@ -14,9 +14,12 @@ import (
 // A subscriptionRecord is what is stored of a subscription.
 type subscriptionRecord struct {
 	SubscriptionDefinition
-	Number    uint64
-	Lifetime  sdk.Lifetime
-	Admin     bool `json:",omitempty"`
+	Number   uint64
+	Lifetime sdk.Lifetime
+	Admin    bool `json:",omitempty"`
+	Proxy    bool `json:",omitempty"`
+	// NewOnly keeps from it the retained publications that other brokers send for a new subscriber.
+	NewOnly   bool `json:",omitempty"`
 	FullTopic string
 	Selection Selection `json:",omitzero"`
 	// Blocks are the branches that had WILDCARD(BLOCK) when the subscription was made.
@@ -92,6 +95,8 @@ func (sub *subscription) ignores(s *Session, p *publication) Verdict {
 		return AboveLevel
 	case (sub.NoLocal || p.send.NoLocal) && sub.belongsTo(s):
 		return Local
+	case sub.Proxy || p.arrival != nil:
+		return s.broker.relayVerdict(sub, p)
 	}
 	return Considered
 }
@@ -171,6 +176,7 @@ func checkSubscription(def *SubscriptionDefinition) error {
 	}
 	return cmp.Or(
 		checkLabel(sdk.ReasonSubscriptionNameError, "the subscription name", def.Name),
+		checkNotProxy(def.Name),
 		checkLabel(sdk.ReasonOptionsError, "the user data", def.UserData),
 		checkLabel(sdk.ReasonOptionsError, "PUBAPPID", def.AppIdentity),
 		checkRange(sdk.ReasonOptionsError, "SUBLEVEL", def.Level, 0, sdk.MaxLevel),
@@ -217,6 +223,7 @@ func (b *Broker) installSubscription(sub *subscription) {
 	b.subscriptions.Set(sub.listKey(), sub)
 	b.applyAttributes(sub)
 	b.join(sub)
+	b.countSubscription(sub, 1)
 }
 
 // applyAttributes acts on the attributes that can be altered.
@@ -252,6 +259,7 @@ func (b *Broker) deleteSubscription(sub *subscription, reason error) {
 	sub.deleted = true
 	sub.expiry.cancel()
 	b.leave(sub)
+	b.countSubscription(sub, -1)
 	b.subscriptions.Delete(sub.listKey())
 	for _, c := range slices.Clone(sub.consumers) {
 		b.dismiss(c, reason)

@@ -110,7 +110,7 @@ func (b *Broker) DeleteSubscription(ctx context.Context, name string) error {
 	return b.change(ctx, func() error {
 		sub, exists := b.named(name)
 		if !exists {
-			return noSubscription(name)
+			return cmp.Or(checkNotProxy(name), noSubscription(name))
 		}
 		if len(sub.consumers) > 0 {
 			return subscriptionInUse(sub)

@@ -117,7 +117,7 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		alias = new(named.QueueDefinition)
 	}
 	if alias != nil && alias.TargetIsTopic {
-		object, exists := b.topics.Get(alias.Target)
+		object, exists := b.topicObject(alias.Target)
 		if !exists {
 			return nil, unknownAliasTarget(named)
 		}

@@ -50,9 +50,9 @@ func (b *Broker) checkTopic(def, old *TopicDefinition) error {
 	case def.Topic == "":
 		return sdk.Errorf(sdk.ReasonTopicStringError, "TOPIC(%s) needs a TOPICSTR", quoted(def.Name))
 	}
-	if n := b.tree.find(def.Topic); n != nil && n.object.Load() != nil {
+	if own := b.ownObject(b.tree.find(def.Topic)); own != nil {
 		return sdk.Errorf(sdk.ReasonTopicStringExists,
-			"TOPIC(%s) already has the topic string %q; alter that object instead", quoted(n.object.Load().Name), def.Topic)
+			"TOPIC(%s) already has the topic string %q; alter that object instead", quoted(own.Name), def.Topic)
 	}
 	return checkTopicString(def.Topic)
 }
@@ -64,9 +64,9 @@ func (b *Broker) pinTopic(def *TopicDefinition) {
 		b.tree.holdTopic(def.Topic)
 	}
 	if n := b.nodeOf(def); n != nil {
-		n.object.Store(def)
+		b.setObject(n, def)
 	}
-	b.noteBlock(def.Topic, def.Block)
+	signal(b.relay.redefined)
 	b.generation.Add(1)
 }
 
@@ -89,12 +89,12 @@ func (b *Broker) DeleteTopic(ctx context.Context, name string) error {
 			return unknownTopicObject(name)
 		}
 		if n := b.nodeOf(def); n != nil {
-			n.object.Store(nil)
+			b.refreshObject(n)
 			if n != b.tree.root {
 				b.tree.release(n)
 			}
 		}
-		b.noteBlock(def.Topic, false)
+		signal(b.relay.redefined)
 		b.journal.delete(topicKey(name))
 		b.reauthorize() // rights on the object no longer cover its branch
 		return nil
@@ -120,7 +120,7 @@ func (b *Broker) fullTopic(object, topic string) (string, error) {
 	if object == "" {
 		return topic, nil
 	}
-	def, exists := b.topics.Get(object)
+	def, exists := b.topicObject(object)
 	if !exists {
 		return "", unknownTopicObject(object)
 	}

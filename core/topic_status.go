@@ -15,7 +15,9 @@ type TopicStatus struct {
 	// Object is the topic object at this very node, if there is one.
 	Object     string
 	Attributes ResolvedAttributes
-	Retained   bool
+	// Shared is the cluster topic at or above it, if there is one.
+	Shared   *ClusterTopic
+	Retained bool
 	// Publishers counts the open sessions that have published here, and Subscribers the subscriptions whose
 	// patterns reach here.
 	Publishers, Subscribers int
@@ -45,6 +47,7 @@ func (b *Broker) topicStatus(n *node) TopicStatus {
 	b.lock()
 	defer b.unlock()
 	status.Retained, status.Publishers, status.Subscribers = n.retained != nil, n.publishers, len(b.subscribersAt(n.topic))
+	status.Shared = b.relay.sharing(n.topic)
 	return status
 }
 

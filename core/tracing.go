@@ -51,7 +51,7 @@ func (s *Session) startTrace(p *publication) {
 	}
 	p.trace = &sendTrace{}
 	p.trace.ctx, p.trace.span = s.broker.options.Tracer.Start(ctx, operation+" "+destination,
-		trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(m.Timestamp),
+		trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(p.began()),
 		trace.WithAttributes(append(s.spanAttributes(operation, "send", destination, m), extra...)...))
 	m.Properties = withTraceContext(p.trace.span, "send", m.Properties)
 	p.body.size = sizeOf(m)
@@ -87,6 +87,14 @@ func printable(id []byte) string {
 	return quoted[1 : len(quoted)-1]
 }
 
+// began is when this broker set to work on p.
+func (p *publication) began() time.Time {
+	if p.arrival != nil {
+		return p.arrival.began
+	}
+	return p.content.Timestamp
+}
+
 func (p *publication) spanContext() trace.SpanContext {
 	if p.trace == nil {
 		return trace.SpanContext{}
@@ -112,7 +120,7 @@ func (b *Broker) traceAdmission(s *Session, p *publication, awaitsCommit bool) {
 	if p.target.queue != nil {
 		return
 	}
-	_, span := b.options.Tracer.Start(t.ctx, "match", trace.WithTimestamp(p.content.Timestamp))
+	_, span := b.options.Tracer.Start(t.ctx, "match", trace.WithTimestamp(p.began()))
 	events, copies := 0, 0
 	event := func(sub *subscription, verdict Verdict, more ...attribute.KeyValue) bool {
 		if events++; events <= maxTracedCopies {
@@ -125,7 +133,9 @@ func (b *Broker) traceAdmission(s *Session, p *publication, awaitsCommit bool) {
 		switch o := &p.offers[i]; {
 		case p.err != nil && p.verdictOn(o) != FailsPublish: // The rest of the plan is not carried out.
 		case o.refusal == sdk.ReasonNone:
-			copies++
+			if copies++; o.subscription.Proxy {
+				event(o.subscription, Forwarded, attribute.String("graftmq.peer", o.subscription.QueueBroker), attribute.String("graftmq.queue", o.to.Name))
+			}
 		default:
 			event(o.subscription, p.verdictOn(o), attribute.Int("graftmq.reason", int(o.refusal)), attribute.String("graftmq.queue", o.subscription.queueName()))
 		}
