@@ -102,6 +102,14 @@ func (s *store) Scan(ctx context.Context, r sdk.Range, visit func(key, value []b
 	return in.store.Scan(ctx, r, visit)
 }
 
+func (s *store) Redundancy(ctx context.Context) (sdk.Redundancy, error) {
+	in := s.serving()
+	if in == nil {
+		return sdk.Redundancy{}, s.down()
+	}
+	return sdk.RedundancyOf(ctx, in.store)
+}
+
 func (s *store) Close() error { return s.stop() }
 
 // owner returns the serving instance if it has acquired the store. A new one is asked nothing

@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // MaxKeyBytes bounds a store's keys. A value is at most MaxBodyBytes plus twice MaxHeaderBytes.
@@ -41,6 +42,35 @@ type Store interface {
 	Close() error
 }
 
+// A SharedStore is a store on which several instances of one broker may start. An instance whose Acquire is
+// fenced stands by, and calls it again several times a second. When the owner has neither committed nor renewed for
+// longer than its [Lease.Term], such a call takes the store from it.
+type SharedStore interface {
+	Store
+
+	// Redundancy reports what stands behind the owner. It may be called at any time, also before Acquire, where
+	// its error stops the broker from starting.
+	Redundancy(ctx context.Context) (Redundancy, error)
+}
+
+// Redundancy is what could take the place of a broker, and of its store.
+type Redundancy struct {
+	// Standbys describes each instance that waits to take over, for a person to read.
+	Standbys []string
+	// Replicas counts the copies of the data that follow the one in use.
+	Replicas int
+	// Synchronous reports that a commit waits until a replica has it on disk.
+	Synchronous bool
+}
+
+// RedundancyOf asks a [SharedStore]. For any other store it fails with [errors.ErrUnsupported].
+func RedundancyOf(ctx context.Context, store Store) (Redundancy, error) {
+	if shared, ok := store.(SharedStore); ok {
+		return shared.Redundancy(ctx)
+	}
+	return Redundancy{}, errors.ErrUnsupported
+}
+
 // The errors that a store reports for certain. Wrap them to add the cause and the place.
 var (
 	ErrFenced  = errors.New("another broker owns the store")
@@ -56,6 +86,9 @@ type Lease struct {
 	Sequence uint64
 	// Volatile declares that the data ends with the store's process.
 	Volatile bool
+	// Term, unless zero, is how long the ownership is safe after a commit or renewal. An owner that cannot reach
+	// the store for that long stops serving, since a standby may be about to.
+	Term time.Duration
 }
 
 // A Batch is one commit.

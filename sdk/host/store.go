@@ -49,7 +49,21 @@ func (s *remoteStore) Acquire(ctx context.Context) (sdk.Lease, error) {
 	s.committing.Lock()
 	defer s.committing.Unlock()
 	s.commitSocket = response.CommitSocket
-	return sdk.Lease{Epoch: response.Epoch, Sequence: response.Sequence, Volatile: response.Volatile}, nil
+	term := time.Duration(response.TermMilliseconds) * time.Millisecond
+	return sdk.Lease{Epoch: response.Epoch, Sequence: response.Sequence, Volatile: response.Volatile, Term: term}, nil
+}
+
+func (s *remoteStore) Redundancy(ctx context.Context) (sdk.Redundancy, error) {
+	response, err := s.client.Redundancy(ctx, &pb.RedundancyRequest{})
+	switch {
+	case unimplemented(err):
+		return sdk.Redundancy{}, errors.ErrUnsupported
+	case err != nil:
+		return sdk.Redundancy{}, s.process.callError(ctx, err)
+	case response.Error != nil:
+		return sdk.Redundancy{}, storeError{response.Error}
+	}
+	return sdk.Redundancy{Standbys: response.Standbys, Replicas: int(response.Replicas), Synchronous: response.Synchronous}, nil
 }
 
 func (s *remoteStore) Renew(ctx context.Context, epoch uint64) error {

@@ -66,7 +66,16 @@ func (s *storeService) Acquire(ctx context.Context, _ *pb.AcquireRequest) (*pb.A
 	})
 	return &pb.AcquireResponse{
 		Error: failure, Epoch: lease.Epoch, Sequence: lease.Sequence, Volatile: lease.Volatile, CommitSocket: s.commitSocket,
+		TermMilliseconds: uint64(lease.Term.Milliseconds()),
 	}, nil
+}
+
+func (s *storeService) Redundancy(ctx context.Context, request *pb.RedundancyRequest) (*pb.RedundancyResponse, error) {
+	r, err := sdk.RedundancyOf(ctx, s.store)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return s.UnimplementedStoreServer.Redundancy(ctx, request)
+	}
+	return &pb.RedundancyResponse{Error: storeError(err), Standbys: r.Standbys, Replicas: uint32(r.Replicas), Synchronous: r.Synchronous}, nil
 }
 
 func (s *storeService) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.RenewResponse, error) {

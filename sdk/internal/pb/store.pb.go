@@ -180,9 +180,12 @@ type AcquireResponse struct {
 	Volatile bool `protobuf:"varint,4,opt,name=volatile,proto3" json:"volatile,omitempty"`
 	// Optional, for speed: the path of a Unix socket, inside $PLUGIN_UNIX_SOCKET_DIR, to use in place of the Commit
 	// call. A connection carries the same messages as that stream, each after its length in four big-endian bytes.
-	CommitSocket  string `protobuf:"bytes,5,opt,name=commit_socket,json=commitSocket,proto3" json:"commit_socket,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CommitSocket string `protobuf:"bytes,5,opt,name=commit_socket,json=commitSocket,proto3" json:"commit_socket,omitempty"`
+	// Unless 0, how long the ownership is safe after a commit or renewal. An owner that cannot reach the store for
+	// that long stops serving.
+	TermMilliseconds uint64 `protobuf:"varint,6,opt,name=term_milliseconds,json=termMilliseconds,proto3" json:"term_milliseconds,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *AcquireResponse) Reset() {
@@ -248,6 +251,13 @@ func (x *AcquireResponse) GetCommitSocket() string {
 		return x.CommitSocket
 	}
 	return ""
+}
+
+func (x *AcquireResponse) GetTermMilliseconds() uint64 {
+	if x != nil {
+		return x.TermMilliseconds
+	}
+	return 0
 }
 
 type RenewRequest struct {
@@ -746,6 +756,113 @@ func (x *ScanResponse) GetSequence() uint64 {
 	return 0
 }
 
+type RedundancyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedundancyRequest) Reset() {
+	*x = RedundancyRequest{}
+	mi := &file_graftmq_v1_store_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedundancyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedundancyRequest) ProtoMessage() {}
+
+func (x *RedundancyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_store_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedundancyRequest.ProtoReflect.Descriptor instead.
+func (*RedundancyRequest) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_store_proto_rawDescGZIP(), []int{12}
+}
+
+type RedundancyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Error *StoreError            `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// Describes each instance that waits to take over, for a person to read.
+	Standbys []string `protobuf:"bytes,2,rep,name=standbys,proto3" json:"standbys,omitempty"`
+	// The copies of the data that follow the one in use.
+	Replicas uint32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// A commit waits until a replica has it on disk.
+	Synchronous   bool `protobuf:"varint,4,opt,name=synchronous,proto3" json:"synchronous,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedundancyResponse) Reset() {
+	*x = RedundancyResponse{}
+	mi := &file_graftmq_v1_store_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedundancyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedundancyResponse) ProtoMessage() {}
+
+func (x *RedundancyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_store_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedundancyResponse.ProtoReflect.Descriptor instead.
+func (*RedundancyResponse) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_store_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RedundancyResponse) GetError() *StoreError {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *RedundancyResponse) GetStandbys() []string {
+	if x != nil {
+		return x.Standbys
+	}
+	return nil
+}
+
+func (x *RedundancyResponse) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *RedundancyResponse) GetSynchronous() bool {
+	if x != nil {
+		return x.Synchronous
+	}
+	return false
+}
+
 var File_graftmq_v1_store_proto protoreflect.FileDescriptor
 
 const file_graftmq_v1_store_proto_rawDesc = "" +
@@ -761,13 +878,14 @@ const file_graftmq_v1_store_proto_rawDesc = "" +
 	"\vKIND_FENCED\x10\x01\x12\r\n" +
 	"\tKIND_FULL\x10\x02\x12\x10\n" +
 	"\fKIND_DAMAGED\x10\x03\"\x10\n" +
-	"\x0eAcquireRequest\"\xb2\x01\n" +
+	"\x0eAcquireRequest\"\xdf\x01\n" +
 	"\x0fAcquireResponse\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.graftmq.v1.StoreErrorR\x05error\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x1a\n" +
 	"\bvolatile\x18\x04 \x01(\bR\bvolatile\x12#\n" +
-	"\rcommit_socket\x18\x05 \x01(\tR\fcommitSocket\"$\n" +
+	"\rcommit_socket\x18\x05 \x01(\tR\fcommitSocket\x12+\n" +
+	"\x11term_milliseconds\x18\x06 \x01(\x04R\x10termMilliseconds\"$\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"=\n" +
 	"\rRenewResponse\x12,\n" +
@@ -798,13 +916,21 @@ const file_graftmq_v1_store_proto_rawDesc = "" +
 	"\fScanResponse\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.graftmq.v1.StoreErrorR\x05error\x12+\n" +
 	"\aentries\x18\x02 \x03(\v2\x11.graftmq.v1.EntryR\aentries\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\x04R\bsequence2\xbd\x02\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\"\x13\n" +
+	"\x11RedundancyRequest\"\x9c\x01\n" +
+	"\x12RedundancyResponse\x12,\n" +
+	"\x05error\x18\x01 \x01(\v2\x16.graftmq.v1.StoreErrorR\x05error\x12\x1a\n" +
+	"\bstandbys\x18\x02 \x03(\tR\bstandbys\x12\x1a\n" +
+	"\breplicas\x18\x03 \x01(\rR\breplicas\x12 \n" +
+	"\vsynchronous\x18\x04 \x01(\bR\vsynchronous2\x8a\x03\n" +
 	"\x05Store\x12B\n" +
 	"\aAcquire\x12\x1a.graftmq.v1.AcquireRequest\x1a\x1b.graftmq.v1.AcquireResponse\x12<\n" +
 	"\x05Renew\x12\x18.graftmq.v1.RenewRequest\x1a\x19.graftmq.v1.RenewResponse\x12;\n" +
 	"\x06Commit\x12\x11.graftmq.v1.Batch\x1a\x1a.graftmq.v1.CommitResponse(\x010\x01\x128\n" +
 	"\x03Get\x12\x16.graftmq.v1.GetRequest\x1a\x17.graftmq.v1.GetResponse0\x01\x12;\n" +
-	"\x04Scan\x12\x17.graftmq.v1.ScanRequest\x1a\x18.graftmq.v1.ScanResponse0\x01B,Z*github.com/graftmq/graftmq/sdk/internal/pbb\x06proto3"
+	"\x04Scan\x12\x17.graftmq.v1.ScanRequest\x1a\x18.graftmq.v1.ScanResponse0\x01\x12K\n" +
+	"\n" +
+	"Redundancy\x12\x1d.graftmq.v1.RedundancyRequest\x1a\x1e.graftmq.v1.RedundancyResponseB,Z*github.com/graftmq/graftmq/sdk/internal/pbb\x06proto3"
 
 var (
 	file_graftmq_v1_store_proto_rawDescOnce sync.Once
@@ -819,21 +945,23 @@ func file_graftmq_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_graftmq_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_graftmq_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_graftmq_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_graftmq_v1_store_proto_goTypes = []any{
-	(StoreError_Kind)(0),    // 0: graftmq.v1.StoreError.Kind
-	(*StoreError)(nil),      // 1: graftmq.v1.StoreError
-	(*AcquireRequest)(nil),  // 2: graftmq.v1.AcquireRequest
-	(*AcquireResponse)(nil), // 3: graftmq.v1.AcquireResponse
-	(*RenewRequest)(nil),    // 4: graftmq.v1.RenewRequest
-	(*RenewResponse)(nil),   // 5: graftmq.v1.RenewResponse
-	(*Batch)(nil),           // 6: graftmq.v1.Batch
-	(*Entry)(nil),           // 7: graftmq.v1.Entry
-	(*CommitResponse)(nil),  // 8: graftmq.v1.CommitResponse
-	(*GetRequest)(nil),      // 9: graftmq.v1.GetRequest
-	(*GetResponse)(nil),     // 10: graftmq.v1.GetResponse
-	(*ScanRequest)(nil),     // 11: graftmq.v1.ScanRequest
-	(*ScanResponse)(nil),    // 12: graftmq.v1.ScanResponse
+	(StoreError_Kind)(0),       // 0: graftmq.v1.StoreError.Kind
+	(*StoreError)(nil),         // 1: graftmq.v1.StoreError
+	(*AcquireRequest)(nil),     // 2: graftmq.v1.AcquireRequest
+	(*AcquireResponse)(nil),    // 3: graftmq.v1.AcquireResponse
+	(*RenewRequest)(nil),       // 4: graftmq.v1.RenewRequest
+	(*RenewResponse)(nil),      // 5: graftmq.v1.RenewResponse
+	(*Batch)(nil),              // 6: graftmq.v1.Batch
+	(*Entry)(nil),              // 7: graftmq.v1.Entry
+	(*CommitResponse)(nil),     // 8: graftmq.v1.CommitResponse
+	(*GetRequest)(nil),         // 9: graftmq.v1.GetRequest
+	(*GetResponse)(nil),        // 10: graftmq.v1.GetResponse
+	(*ScanRequest)(nil),        // 11: graftmq.v1.ScanRequest
+	(*ScanResponse)(nil),       // 12: graftmq.v1.ScanResponse
+	(*RedundancyRequest)(nil),  // 13: graftmq.v1.RedundancyRequest
+	(*RedundancyResponse)(nil), // 14: graftmq.v1.RedundancyResponse
 }
 var file_graftmq_v1_store_proto_depIdxs = []int32{
 	0,  // 0: graftmq.v1.StoreError.kind:type_name -> graftmq.v1.StoreError.Kind
@@ -844,21 +972,24 @@ var file_graftmq_v1_store_proto_depIdxs = []int32{
 	1,  // 5: graftmq.v1.GetResponse.error:type_name -> graftmq.v1.StoreError
 	1,  // 6: graftmq.v1.ScanResponse.error:type_name -> graftmq.v1.StoreError
 	7,  // 7: graftmq.v1.ScanResponse.entries:type_name -> graftmq.v1.Entry
-	2,  // 8: graftmq.v1.Store.Acquire:input_type -> graftmq.v1.AcquireRequest
-	4,  // 9: graftmq.v1.Store.Renew:input_type -> graftmq.v1.RenewRequest
-	6,  // 10: graftmq.v1.Store.Commit:input_type -> graftmq.v1.Batch
-	9,  // 11: graftmq.v1.Store.Get:input_type -> graftmq.v1.GetRequest
-	11, // 12: graftmq.v1.Store.Scan:input_type -> graftmq.v1.ScanRequest
-	3,  // 13: graftmq.v1.Store.Acquire:output_type -> graftmq.v1.AcquireResponse
-	5,  // 14: graftmq.v1.Store.Renew:output_type -> graftmq.v1.RenewResponse
-	8,  // 15: graftmq.v1.Store.Commit:output_type -> graftmq.v1.CommitResponse
-	10, // 16: graftmq.v1.Store.Get:output_type -> graftmq.v1.GetResponse
-	12, // 17: graftmq.v1.Store.Scan:output_type -> graftmq.v1.ScanResponse
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	1,  // 8: graftmq.v1.RedundancyResponse.error:type_name -> graftmq.v1.StoreError
+	2,  // 9: graftmq.v1.Store.Acquire:input_type -> graftmq.v1.AcquireRequest
+	4,  // 10: graftmq.v1.Store.Renew:input_type -> graftmq.v1.RenewRequest
+	6,  // 11: graftmq.v1.Store.Commit:input_type -> graftmq.v1.Batch
+	9,  // 12: graftmq.v1.Store.Get:input_type -> graftmq.v1.GetRequest
+	11, // 13: graftmq.v1.Store.Scan:input_type -> graftmq.v1.ScanRequest
+	13, // 14: graftmq.v1.Store.Redundancy:input_type -> graftmq.v1.RedundancyRequest
+	3,  // 15: graftmq.v1.Store.Acquire:output_type -> graftmq.v1.AcquireResponse
+	5,  // 16: graftmq.v1.Store.Renew:output_type -> graftmq.v1.RenewResponse
+	8,  // 17: graftmq.v1.Store.Commit:output_type -> graftmq.v1.CommitResponse
+	10, // 18: graftmq.v1.Store.Get:output_type -> graftmq.v1.GetResponse
+	12, // 19: graftmq.v1.Store.Scan:output_type -> graftmq.v1.ScanResponse
+	14, // 20: graftmq.v1.Store.Redundancy:output_type -> graftmq.v1.RedundancyResponse
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_graftmq_v1_store_proto_init() }
@@ -872,7 +1003,7 @@ func file_graftmq_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_graftmq_v1_store_proto_rawDesc), len(file_graftmq_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

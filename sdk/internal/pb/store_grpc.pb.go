@@ -21,11 +21,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Store_Acquire_FullMethodName = "/graftmq.v1.Store/Acquire"
-	Store_Renew_FullMethodName   = "/graftmq.v1.Store/Renew"
-	Store_Commit_FullMethodName  = "/graftmq.v1.Store/Commit"
-	Store_Get_FullMethodName     = "/graftmq.v1.Store/Get"
-	Store_Scan_FullMethodName    = "/graftmq.v1.Store/Scan"
+	Store_Acquire_FullMethodName    = "/graftmq.v1.Store/Acquire"
+	Store_Renew_FullMethodName      = "/graftmq.v1.Store/Renew"
+	Store_Commit_FullMethodName     = "/graftmq.v1.Store/Commit"
+	Store_Get_FullMethodName        = "/graftmq.v1.Store/Get"
+	Store_Scan_FullMethodName       = "/graftmq.v1.Store/Scan"
+	Store_Redundancy_FullMethodName = "/graftmq.v1.Store/Redundancy"
 )
 
 // StoreClient is the client API for Store service.
@@ -53,6 +54,10 @@ type StoreClient interface {
 	// Scan answers with the entries of a range in ascending order, all as of one commit, over one or more
 	// responses. A slow reader does not hold up Commit.
 	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScanResponse], error)
+	// Redundancy is optional. By implementing it, a store says that several instances of one broker may start on it.
+	// Those that are fenced stand by and repeat Acquire, which takes the store from an owner that has been silent for
+	// longer than its term. The call may come at any time; before Acquire, its error stops the broker from starting.
+	Redundancy(ctx context.Context, in *RedundancyRequest, opts ...grpc.CallOption) (*RedundancyResponse, error)
 }
 
 type storeClient struct {
@@ -134,6 +139,16 @@ func (c *storeClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.Ca
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Store_ScanClient = grpc.ServerStreamingClient[ScanResponse]
 
+func (c *storeClient) Redundancy(ctx context.Context, in *RedundancyRequest, opts ...grpc.CallOption) (*RedundancyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RedundancyResponse)
+	err := c.cc.Invoke(ctx, Store_Redundancy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // StoreServer is the server API for Store service.
 // All implementations must embed UnimplementedStoreServer
 // for forward compatibility.
@@ -159,6 +174,10 @@ type StoreServer interface {
 	// Scan answers with the entries of a range in ascending order, all as of one commit, over one or more
 	// responses. A slow reader does not hold up Commit.
 	Scan(*ScanRequest, grpc.ServerStreamingServer[ScanResponse]) error
+	// Redundancy is optional. By implementing it, a store says that several instances of one broker may start on it.
+	// Those that are fenced stand by and repeat Acquire, which takes the store from an owner that has been silent for
+	// longer than its term. The call may come at any time; before Acquire, its error stops the broker from starting.
+	Redundancy(context.Context, *RedundancyRequest) (*RedundancyResponse, error)
 	mustEmbedUnimplementedStoreServer()
 }
 
@@ -183,6 +202,9 @@ func (UnimplementedStoreServer) Get(*GetRequest, grpc.ServerStreamingServer[GetR
 }
 func (UnimplementedStoreServer) Scan(*ScanRequest, grpc.ServerStreamingServer[ScanResponse]) error {
 	return status.Error(codes.Unimplemented, "method Scan not implemented")
+}
+func (UnimplementedStoreServer) Redundancy(context.Context, *RedundancyRequest) (*RedundancyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Redundancy not implemented")
 }
 func (UnimplementedStoreServer) mustEmbedUnimplementedStoreServer() {}
 func (UnimplementedStoreServer) testEmbeddedByValue()               {}
@@ -270,6 +292,24 @@ func _Store_Scan_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Store_ScanServer = grpc.ServerStreamingServer[ScanResponse]
 
+func _Store_Redundancy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RedundancyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StoreServer).Redundancy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Store_Redundancy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StoreServer).Redundancy(ctx, req.(*RedundancyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Store_ServiceDesc is the grpc.ServiceDesc for Store service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -284,6 +324,10 @@ var Store_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Renew",
 			Handler:    _Store_Renew_Handler,
+		},
+		{
+			MethodName: "Redundancy",
+			Handler:    _Store_Redundancy_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

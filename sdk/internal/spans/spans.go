@@ -118,6 +118,10 @@ type tracedStore struct {
 	*Tracer
 }
 
+func (s tracedStore) Redundancy(ctx context.Context) (sdk.Redundancy, error) {
+	return sdk.RedundancyOf(ctx, s.Store)
+}
+
 func (s tracedStore) Commit(ctx context.Context, b sdk.Batch) error {
 	if !trace.SpanContextFromContext(ctx).IsSampled() {
 		return s.Store.Commit(ctx, b)
