@@ -65,11 +65,11 @@ plugins:
   dir: ""
 
 storage:
-  # The store: wal, memory (which loses everything when it stops), or one in plugins.dir.
+  # The store: wal, postgres (which allows standbys), memory (which loses everything when it stops), or one in plugins.dir.
   # Takes: name
   plugin: wal
   postgres:
-    # The connection URL for a storage plugin named postgres.
+    # The database of the postgres store, as postgres://USER:PASSWORD@HOST:PORT/DATABASE.
     # Takes: URL
     url: ""
 

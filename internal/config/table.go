@@ -66,10 +66,6 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 			Help: "The store: wal, postgres (which allows standbys), memory (which loses everything when it stops), or one in plugins.dir."},
 		{Key: "storage.postgres.url", Type: text("URL", new(string)),
 			Help: "The database of the postgres store, as postgres://USER:PASSWORD@HOST:PORT/DATABASE."},
-		{Key: "storage.postgres.schema", Default: "graftmq", Type: required("name", new(string)),
-			Help: "The schema that holds the store, and belongs to one broker. {name} in it stands for the broker's name."},
-		{Key: "storage.postgres.lease", Default: "5s", Type: duration(new(time.Duration), 2*time.Second),
-			Help: "How long the broker serves without reaching the database. A standby takes over a second after that."},
 		{Key: "selectors.extended_precedence", Default: "0", Type: integer(&c.ExtendedPrecedence, 0, 2),
 			Help: "The engine for a selector without a prefix: 0 by its text, 1 always standard, 2 always extended."},
 
