@@ -71,7 +71,7 @@ func (b *Broker) dressCopy(p *publication, o *offer, e *entry) {
 	}
 	if o.refusal == sdk.ReasonNone {
 		sub.delivered++
-		sub.lastMessage = b.now
+		sub.lastMessage = stampOf(b.now)
 		return
 	}
 	sub.deadLettered++

@@ -42,13 +42,13 @@ func (a *audience) members() []*subscription { return slices.Concat(a.plain, a.s
 
 // join makes publications reach a subscription.
 func (b *Broker) join(sub *subscription) {
-	a := b.audienceOf(&sub.pattern)
+	a := b.audienceOf(sub.pattern())
 	sub.audience = a
 	if !sub.selectsLive() {
-		sub.place, a.plain = len(a.plain), append(a.plain, sub)
+		sub.place, a.plain = int32(len(a.plain)), append(a.plain, sub)
 		return
 	}
-	sub.place, a.selecting = len(a.selecting), append(a.selecting, sub)
+	sub.place, a.selecting = int32(len(a.selecting)), append(a.selecting, sub)
 	sub.offeredBefore = a.offered
 
 	sets := a.filterSets()

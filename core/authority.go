@@ -161,9 +161,16 @@ func (b *Broker) reauthorize() {
 			continue
 		}
 		for _, c := range s.consumers {
-			if err := c.authorize(); err != nil {
+			if err := c.reauthorize(); err != nil {
 				b.dismiss(c, b.audited(s.principal, err))
 			}
 		}
 	}
+}
+
+func (c *consumer) reauthorize() error {
+	if c.subscription != nil {
+		return c.session.broker.authorizeResume(c.session, c.subscription)
+	}
+	return c.authorize()
 }

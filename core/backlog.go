@@ -61,7 +61,7 @@ func (b *Broker) enqueue(q *queue, e *entry) {
 	if l.depth++; l.depth == 1 {
 		l.progress = b.now
 	}
-	q.lastPut, e.arrived = b.now, instant(b.now.UnixMilli())
+	q.lastPut, e.arrived = stampOf(b.now), instant(b.now.UnixMilli())
 	if q.Transmission && len(q.takers) == 0 {
 		b.noteUnattended(q)
 	}

@@ -88,6 +88,9 @@ type Broker struct {
 	activity      topicActivity
 	transit       transitState
 	relay         relay
+
+	// sharedDefinitions are those of the latest managed queues.
+	sharedDefinitions [8]*QueueDefinition
 }
 
 // Open acquires the store and recovers the broker in it, or creates one there.

@@ -24,15 +24,14 @@ type consumer struct {
 	transmits bool
 	// seek is nil for a consumer that takes whatever comes next.
 	seek *seek
-	// authorize checks again the right that the consumer was attached by.
+	// authorize checks the right to the queue. A subscriber has none.
 	authorize func() error
 
-	credit    int
-	draining  bool
-	failures  int
-	suspended bool
-	resume    alarm
-	ended     bool
+	credit   int
+	failures int
+	resume   alarm
+
+	draining, suspended, ended bool
 }
 
 func (c *consumer) browsing() bool { return c.seek != nil && c.seek.browse }

@@ -161,22 +161,23 @@ type SubscriptionDefinition struct {
 	Level       int           // SUBLEVEL
 	LocalScope  bool          // SUBSCOPE(QMGR)
 
+	OmitProperties bool // PSPROP(NONE)
+	QueuePriority  bool // PUBPRTY(ASQDEF)
+	RequestOnly    bool // REQONLY
+	AnyUser        bool // VARUSER(ANY)
+	Shared         bool // several consumers may attach
+	NoLocal        bool // skips what its own client publishes
+	Paused         bool // collects, and delivers nothing to its consumers
+
 	Queue           string        // DEST; empty for DESTCLAS(MANAGED)
 	QueueBroker     string        // DESTQMGR
 	CorrelationID   []byte        // DESTCORL; all zeros is none
 	Expiry          time.Duration // EXPIRY, from when it was set; zero is UNLIMITED
-	OmitProperties  bool          // PSPROP(NONE)
 	AccountingToken []byte        // PUBACCT; all zeros is none
 	AppIdentity     string        // PUBAPPID
 	Priority        *int          // PUBPRTY as a number
-	QueuePriority   bool          // PUBPRTY(ASQDEF)
-	RequestOnly     bool          // REQONLY
 	User            string        // SUBUSER
 	UserData        string        // USERDATA
-	AnyUser         bool          // VARUSER(ANY)
-	Shared          bool          // several consumers may attach
-	NoLocal         bool          // skips what its own client publishes
-	Paused          bool          // collects, and delivers nothing to its consumers
 }
 
 // A Record is an object that the broker stores for others, and does not act on.

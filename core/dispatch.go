@@ -174,10 +174,10 @@ func (b *Broker) deliver(c *consumer, e *entry) {
 	switch {
 	case c.browsing():
 	case c.options.AutoAck:
-		c.queue.lastGet = b.now
+		c.queue.lastGet = stampOf(b.now)
 		b.remove(l, e)
 	default:
-		c.queue.lastGet = b.now
+		c.queue.lastGet = stampOf(b.now)
 		s.lastTag++
 		event.Tag = s.lastTag
 		s.unsettled[event.Tag] = delivery{consumer: c, backlog: l, entry: e, trace: trace}

@@ -30,7 +30,7 @@ func (sub *subscription) asksOthers() bool {
 
 // proxyPattern is the subscription's pattern under WSCHEMA(TOPIC), widened if it cannot be said there.
 func (sub *subscription) proxyPattern() string {
-	switch p := &sub.pattern; {
+	switch p := sub.pattern(); {
 	case sub.Wildcards != sdk.CharWildcards:
 		return p.text
 	case p.glob == nil:

@@ -42,7 +42,7 @@ func newProxy(prefix string, n Neighbour, text string) (_ *subscription, err err
 		Name: n.subscriptionName(prefix, text), Topic: text, Level: 1, Queue: PublicationsQueue, QueueBroker: n.Broker,
 	}
 	sub.Proxy, sub.Lifetime, sub.FullTopic = true, sdk.Durable, text
-	sub.pattern, err = parsePattern(text, sdk.TopicWildcards)
+	_, err = parsePattern(text, sdk.TopicWildcards)
 	return sub, err
 }
 

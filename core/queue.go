@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
-	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -18,7 +18,10 @@ type queueRecord struct {
 }
 
 type queue struct {
-	queueRecord
+	// Managed queues that are alike share one definition, which has neither a name nor times.
+	*QueueDefinition
+	Name    string
+	Managed bool
 	// durable is false for a queue that ends with a session. Its messages are never stored.
 	durable bool
 	deleted bool
@@ -35,7 +38,7 @@ type queue struct {
 	// resolving is set while messages that were in doubt are being removed.
 	resolving bool
 
-	lastPut, lastGet time.Time
+	lastPut, lastGet stamp
 	expired          uint64
 }
 
@@ -50,16 +53,40 @@ func (q *queue) laneFor(priority int) uint64 {
 }
 
 func (b *Broker) addQueue(record queueRecord, durable bool) *queue {
-	q := &queue{queueRecord: record, durable: durable}
+	q := &queue{Name: record.Name, Managed: record.Managed, durable: durable}
+	if q.Managed {
+		q.QueueDefinition = b.shareDefinition(record.QueueDefinition)
+	} else {
+		q.QueueDefinition = new(record.QueueDefinition)
+	}
 	if q.Type == LocalQueue {
-		q.adopt(newBacklog(cmp.Or(q.Backlog, b.nextNumber()), !q.Managed))
+		q.adopt(newBacklog(cmp.Or(record.Backlog, b.nextNumber()), !q.Managed))
 	}
 	b.queues.Set(q.Name, q)
 	b.queueChanged(q)
 	return q
 }
 
-func (q *queue) adopt(l *backlog) { q.backlog, q.Backlog, l.queue = l, l.id, q }
+// shareDefinition remembers only the latest few, since a broker has few model queues.
+func (b *Broker) shareDefinition(def QueueDefinition) *QueueDefinition {
+	def.Name = ""
+	for _, shared := range b.sharedDefinitions {
+		if reflect.DeepEqual(shared, &def) {
+			return shared
+		}
+	}
+	copy(b.sharedDefinitions[1:], b.sharedDefinitions[:])
+	b.sharedDefinitions[0] = &def
+	return &def
+}
+
+func (q *queue) definition() QueueDefinition {
+	def := *q.QueueDefinition
+	def.Name = q.Name
+	return def
+}
+
+func (q *queue) adopt(l *backlog) { q.backlog, l.queue = l, q }
 
 // queueChanged makes senders resolve their destinations afresh. None can name a managed queue.
 func (b *Broker) queueChanged(q *queue) {
@@ -69,9 +96,14 @@ func (b *Broker) queueChanged(q *queue) {
 }
 
 func (b *Broker) saveQueue(q *queue) {
-	if q.durable {
-		b.journal.putJSON(queueKey(q.Name), q.queueRecord)
+	if !q.durable {
+		return
 	}
+	record := queueRecord{QueueDefinition: q.definition(), Managed: q.Managed}
+	if q.backlog != nil {
+		record.Backlog = q.backlog.id
+	}
+	b.journal.putJSON(queueKey(q.Name), record)
 }
 
 // DefineQueue creates a queue or, if replace is set, changes the one of that name and keeps its messages.
@@ -126,7 +158,7 @@ func (b *Broker) alterQueue(q *queue, def QueueDefinition) {
 			}
 		}
 	}
-	q.QueueDefinition = def
+	q.QueueDefinition = &def
 	b.queueChanged(q)
 }
 
@@ -249,7 +281,7 @@ func (b *Broker) fromModel(model, name string) (QueueDefinition, error) {
 	if q.Type != ModelQueue {
 		return QueueDefinition{}, sdk.Errorf(sdk.ReasonQueueTypeError, "%s is a %s, where a model queue is needed", model, q.Type)
 	}
-	def := q.QueueDefinition
+	def := q.definition()
 	def.Name, def.Type, def.Created, def.Altered = name, LocalQueue, b.now, b.now
 	def.Permanence = max(def.Permanence, PermanentDynamic)
 	return def, nil

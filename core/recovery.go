@@ -143,9 +143,9 @@ func (b *Broker) recoverLastNumber(key, value []byte) error {
 	return d.finish(key)
 }
 
-func (b *Broker) recoverSubscription(record *subscriptionRecord) (err error) {
+func (b *Broker) recoverSubscription(record *subscriptionRecord) error {
 	sub := &subscription{subscriptionRecord: *record, durable: true}
-	sub.pattern, err = parsePattern(sub.FullTopic, sub.Wildcards)
+	_, err := parsePattern(sub.FullTopic, sub.Wildcards)
 	if _, exists := b.queues.Get(sub.ManagedQueue); err != nil || sub.ManagedQueue != "" && !exists {
 		return damaged(numberKey(keySubscription, sub.Number))
 	}

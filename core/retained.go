@@ -139,7 +139,7 @@ func (b *Broker) offerRetained(ctx context.Context, sub *subscription) (int, err
 	}
 	var found []*retained
 	var messages []*sdk.Message
-	for _, n := range b.tree.matching(&sub.pattern, func(n *node) bool { return n.retainedBelow > 0 }) {
+	for _, n := range b.tree.matching(sub.pattern(), func(n *node) bool { return n.retainedBelow > 0 }) {
 		if n.retained != nil && !sub.blocked(n.topic) && (n.retained.from == nil || !sub.takesOnlyLocal()) {
 			found, messages = append(found, n.retained), append(messages, n.retained.content)
 		}

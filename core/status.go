@@ -69,9 +69,10 @@ func (b *Broker) Queues(prefix string) iter.Seq[QueueStatus] {
 }
 
 func (q *queue) status() QueueStatus {
-	status := QueueStatus{QueueDefinition: q.QueueDefinition, Durable: q.durable, Expired: q.expired, LastPut: q.lastPut, LastGet: q.lastGet}
+	status := QueueStatus{QueueDefinition: q.definition(), Durable: q.durable, Expired: q.expired, LastPut: q.lastPut.time(), LastGet: q.lastGet.time()}
 	if q.subscription != nil {
 		status.Subscription = q.subscription.label()
+		status.Created, status.Altered = q.subscription.Created, cmp.Or(q.Altered, q.subscription.Created)
 	}
 	if q.backlog != nil {
 		status.Depth, status.Unsettled = q.backlog.depth, q.backlog.held
@@ -137,11 +138,11 @@ func (b *Broker) Subscriptions(prefix string) iter.Seq[SubscriptionStatus] {
 
 func (sub *subscription) status() SubscriptionStatus {
 	status := SubscriptionStatus{
-		SubscriptionDefinition: sub.SubscriptionDefinition, ID: sub.id(), FullTopic: sub.FullTopic, Stem: sub.pattern.stem,
+		SubscriptionDefinition: sub.SubscriptionDefinition, ID: sub.id(), FullTopic: sub.FullTopic, Stem: sub.pattern().stem,
 		Selection: sub.Selection, Durable: sub.durable, Lifetime: sub.Lifetime, Admin: sub.Admin,
 		ManagedQueue: sub.ManagedQueue, Blocks: sub.Blocks, ExpiresAt: sub.ExpiresAt,
 		Delivered: sub.delivered, Filtered: sub.filteredOut(), Skipped: sub.skipped, DeadLettered: sub.deadLettered,
-		LastMessage: sub.lastMessage, LastResumed: sub.lastResumed,
+		LastMessage: sub.lastMessage.time(), LastResumed: sub.lastResumed.time(),
 	}
 	if sub.Proxy {
 		status.Proxy, status.Host = new(sub.neighbour()), sub.standsForHost()

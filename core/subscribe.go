@@ -107,7 +107,7 @@ func (b *Broker) createFor(ctx context.Context, s *Session, sub, replaced *subsc
 	// A shared subscription is stored even if this member is not, since the next may be.
 	sub.durable = sub.Lifetime == sdk.Durable || sub.Lifetime == sdk.WithSession && (s.client.kept || sub.Shared)
 	managed, err := b.planSubscription(sub)
-	if sub.pattern.text != "" {
+	if sub.pattern().text != "" {
 		// A refusal comes first, so that it gives nothing else away.
 		err = cmp.Or(b.authorizeCreate(s, sub), err)
 	}
@@ -138,7 +138,7 @@ func (b *Broker) createFor(ctx context.Context, s *Session, sub, replaced *subsc
 
 // authorizeCreate checks a wildcard at its stem.
 func (b *Broker) authorizeCreate(s *Session, sub *subscription) error {
-	return cmp.Or(b.authorizeLevels(s.principal, RightSubscribe, sub.FullTopic, sub.pattern.stem), b.authorizeExtras(s, sub))
+	return cmp.Or(b.authorizeLevels(s.principal, RightSubscribe, sub.FullTopic, sub.pattern().stem), b.authorizeExtras(s, sub))
 }
 
 func (b *Broker) authorizeExtras(s *Session, sub *subscription) error {
@@ -146,7 +146,7 @@ func (b *Broker) authorizeExtras(s *Session, sub *subscription) error {
 		return nil // the administrator has vouched for its level and its queue
 	}
 	if sub.Level > 1 {
-		if err := b.authorizeLevels(s.principal, RightControl, sub.FullTopic, sub.pattern.stem); err != nil {
+		if err := b.authorizeLevels(s.principal, RightControl, sub.FullTopic, sub.pattern().stem); err != nil {
 			return err
 		}
 	}
@@ -158,9 +158,9 @@ func (b *Broker) authorizeExtras(s *Session, sub *subscription) error {
 
 // authorizeResume follows MQ, where SUB includes RESUME.
 func (b *Broker) authorizeResume(s *Session, sub *subscription) error {
-	who := s.principal
-	if noSub := b.authorizeLevels(who, RightSubscribe, sub.FullTopic, sub.pattern.stem); noSub != nil {
-		if err := b.authorizeLevels(who, RightResume, sub.FullTopic, sub.pattern.stem); err != nil {
+	who, stem := s.principal, sub.pattern().stem
+	if noSub := b.authorizeLevels(who, RightSubscribe, sub.FullTopic, stem); noSub != nil {
+		if err := b.authorizeLevels(who, RightResume, sub.FullTopic, stem); err != nil {
 			if !sub.durable {
 				return noSub // the right that it was made by
 			}
@@ -219,9 +219,8 @@ func (sub *subscription) keptBy(c *client) bool {
 func (b *Broker) attachSubscriber(c *consumer, sub *subscription) {
 	s := c.session
 	c.subscription, c.queue = sub, sub.managed
-	c.authorize = func() error { return b.authorizeResume(s, sub) }
 	b.attach(c)
-	sub.lastResumed = b.now
+	sub.lastResumed = stampOf(b.now)
 
 	joins := sub.Lifetime == sdk.WithSession && !sub.keptBy(s.client)
 	if joins {
@@ -291,7 +290,7 @@ func (b *Broker) authorizeUnsubscribe(s *Session, sub *subscription) error {
 		return nil
 	}
 	if sub.Admin {
-		return cmp.Or(b.authorizeLevels(s.principal, RightDelete, sub.FullTopic, sub.pattern.stem), b.authorizeResume(s, sub))
+		return cmp.Or(b.authorizeLevels(s.principal, RightDelete, sub.FullTopic, sub.pattern().stem), b.authorizeResume(s, sub))
 	}
 	return cmp.Or(b.authorizeCreate(s, sub), b.authorizeResume(s, sub))
 }

@@ -32,12 +32,13 @@ type subscriptionRecord struct {
 	KeptBy []clientKey `json:",omitempty"`
 }
 
+// A subscription is kept small, with its queue, since a broker may have millions.
 type subscription struct {
 	subscriptionRecord
 	durable bool
 	// forming is set until it has its retained publications. It is neither stored nor resumed before then.
 	forming, deleted bool
-	pattern          pattern
+	place            int32 // in the audience
 	managed          *queue
 	details          *copyDetails
 	consumers        []*consumer
@@ -45,14 +46,13 @@ type subscription struct {
 	expiry           alarm
 
 	audience *audience
-	place    int // in the audience
 	set      *filterSet
 	filter   sdk.FilterID
 
 	delivered, skipped, deadLettered uint64
 	// It has filtered out this many, and what its audience was offered since offeredBefore, less what it picked.
 	filtered, offeredBefore, picked uint64
-	lastMessage, lastResumed        time.Time
+	lastMessage, lastResumed        stamp
 }
 
 func (sub *subscription) id() string { return fmt.Sprintf("%048X", sub.Number) }
@@ -61,7 +61,15 @@ func (sub *subscription) id() string { return fmt.Sprintf("%048X", sub.Number) }
 func (sub *subscription) label() string { return cmp.Or(sub.Name, sub.id()) }
 
 // listKey sorts unnamed subscriptions last, under a key that no name can be.
-func (sub *subscription) listKey() string { return cmp.Or(sub.Name, "\xff"+sub.id()) }
+func (sub *subscription) listKey() string {
+	return cmp.Or(sub.Name, string(numberKey(0xff, sub.Number)))
+}
+
+// pattern is parsed afresh, since publications do not need it. Its text is empty if FullTopic is not valid.
+func (sub *subscription) pattern() *pattern {
+	p, _ := parsePattern(sub.FullTopic, sub.Wildcards)
+	return &p
+}
 
 func (sub *subscription) queueName() string {
 	if sub.ManagedQueue == "" && sub.QueueBroker != "" {
@@ -80,7 +88,7 @@ func (sub *subscription) filteredOut() uint64 {
 }
 
 func (sub *subscription) blocked(topic string) bool {
-	return sub.pattern.missesReserved(topic) ||
+	return strings.HasPrefix(topic, "$") && sub.pattern().missesDollar ||
 		len(sub.Blocks) > 0 && slices.ContainsFunc(sub.Blocks, func(branch string) bool { return atOrBelow(topic, branch) })
 }
 
@@ -124,10 +132,11 @@ func (b *Broker) planSubscription(sub *subscription) (managed *QueueDefinition, 
 	if sub.FullTopic, err = b.fullTopic(sub.TopicObject, sub.Topic); err != nil {
 		return nil, err
 	}
-	if sub.pattern, err = parsePattern(sub.FullTopic, sub.Wildcards); err != nil {
+	p, err := parsePattern(sub.FullTopic, sub.Wildcards)
+	if err != nil {
 		return nil, err
 	}
-	attributes := b.tree.resolve(sub.pattern.stem)
+	attributes := b.tree.resolve(p.stem)
 	model := attributes.NonDurableModel.Value
 	if attributes.Subscribe.Value == No {
 		return nil, sdk.Errorf(sdk.ReasonSubscribeInhibited, "%s", inheritedFrom(sub.FullTopic, attributes.Subscribe.From, "SUB(DISABLED)", "SUB(ENABLED)"))
@@ -141,7 +150,7 @@ func (b *Broker) planSubscription(sub *subscription) (managed *QueueDefinition, 
 		}
 		model = attributes.DurableModel.Value
 	}
-	sub.Blocks = b.blocksBelow(&sub.pattern)
+	sub.Blocks = b.blocksBelow(&p)
 	if sub.Queue != "" {
 		return nil, b.checkDestination(sub.Queue, sub.durable)
 	}
@@ -150,7 +159,7 @@ func (b *Broker) planSubscription(sub *subscription) (managed *QueueDefinition, 
 		name = managedPrefix + "DURABLE."
 	}
 	def, err := b.fromModel(model, name+b.uniqueSuffix())
-	def.Permanence = PermanentDynamic
+	def.Permanence, def.Created, def.Altered = PermanentDynamic, time.Time{}, time.Time{}
 	return &def, err
 }
 

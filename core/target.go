@@ -114,7 +114,7 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 	case named.PutDisabled:
 		return nil, putInhibited(named)
 	case named.Type == AliasQueue || named.Type == RemoteQueue:
-		alias = new(named.QueueDefinition)
+		alias = named.QueueDefinition
 	}
 	if alias != nil && alias.TargetIsTopic {
 		object, exists := b.topicObject(alias.Target)
@@ -129,7 +129,7 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		return nil, err
 	}
 	t.queue, t.transit = r.queue, r.transit
-	t.takeDefaults(&t.queue.QueueDefinition)
+	t.takeDefaults(t.queue.QueueDefinition)
 	return alias, nil
 }
 

@@ -23,6 +23,18 @@ func (i instant) time() time.Time { return time.UnixMilli(int64(i)) }
 
 func (i instant) reached(now time.Time) bool { return i != never && int64(i) <= now.UnixMilli() }
 
+// A stamp is when something last happened, in a third of the room of a time.Time. Zero is not yet.
+type stamp int64
+
+func stampOf(t time.Time) stamp { return stamp(t.UnixNano()) }
+
+func (s stamp) time() time.Time {
+	if s == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(s))
+}
+
 // An alarm runs a function under the broker's lock at a set time. The zero alarm is off.
 type alarm struct{ timer *time.Timer }
 

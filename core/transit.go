@@ -212,9 +212,9 @@ func (b *Broker) resolveAddress(s *Session, t *target, broker, name string) erro
 		return err
 	}
 	t.queue, t.transit = r.queue, r.transit
-	t.takeDefaults(&r.queue.QueueDefinition)
+	t.takeDefaults(r.queue.QueueDefinition)
 	if alias, exists := b.queues.Get(broker); exists && alias.isBrokerAlias() && r.transit != nil {
-		t.takeDefaults(&alias.QueueDefinition)
+		t.takeDefaults(alias.QueueDefinition)
 		return b.authorizeQueue(s, RightPut, broker)
 	}
 	return b.authorizeQueue(s, RightPut, r.queue.Name)
