@@ -184,6 +184,14 @@ func (b *Broker) transmissionQueueNamed(name string) (*queue, error) {
 	return q, nil
 }
 
+// CheckTransmissionQueue returns why a channel could not send from a queue, or nil.
+func (b *Broker) CheckTransmissionQueue(name string) error {
+	b.lock()
+	defer b.unlock()
+	_, err := b.transmissionQueueNamed(name)
+	return err
+}
+
 // ownQueue returns a local queue that the broker makes for itself on first use.
 func (b *Broker) ownQueue(name string, transmission bool) *queue {
 	q, exists := b.queues.Get(name)

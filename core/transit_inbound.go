@@ -19,6 +19,9 @@ const MaxHops = 32
 // An Inbound commits what arrives from one source over one connection. It is for one goroutine, and a source has
 // one at a time.
 type Inbound struct {
+	// NoDeadLetters keeps what cannot be delivered off the DEADQ.
+	NoDeadLetters bool
+
 	session *Session
 	state   *ReceiverState
 	// opened is the state as it was on disk at first.
@@ -58,6 +61,9 @@ func (in *Inbound) State() ReceiverState { return in.opened }
 // Done is closed when the session behind the Inbound has ended.
 func (in *Inbound) Done() <-chan struct{} { return in.session.done }
 
+// Err says why.
+func (in *Inbound) Err() error { return in.session.Err() }
+
 // Begin notes that the sender agrees with State, which uses up a reset.
 func (in *Inbound) Begin(ctx context.Context) error {
 	return in.session.change(ctx, func() error {
@@ -94,7 +100,7 @@ func (in *Inbound) Accept(ctx context.Context, parcels []Parcel, token uint64, d
 		before := in.state.Arrived
 		for ; accepted < len(all); accepted++ {
 			p := &all[accepted]
-			if hindrance, refusal = b.admitArrival(s, p, parcels[accepted].Transit); hindrance != unhindered || refusal != nil {
+			if hindrance, refusal = in.admit(p, parcels[accepted].Transit); hindrance != unhindered || refusal != nil {
 				break
 			}
 			if p.content.Persistent {
@@ -184,8 +190,9 @@ func (t *Transit) is(address string) bool {
 	return t.Queue == name && t.Broker == broker
 }
 
-// admitArrival puts p where it is going or on the DEADQ, or returns why it can do neither.
-func (b *Broker) admitArrival(s *Session, p *publication, header *Transit) (hindrance, error) {
+// admit puts p where it is going or on the DEADQ, or returns why it can do neither.
+func (in *Inbound) admit(p *publication, header *Transit) (hindrance, error) {
+	s, b := in.session, in.session.broker
 	if p.content.Persistent {
 		if err := b.journal.checkRoom(); err != nil {
 			return unhindered, err
@@ -203,8 +210,8 @@ func (b *Broker) admitArrival(s *Session, p *publication, header *Transit) (hind
 	if hindrance := b.admitOne(s, p); hindrance != unhindered || p.err == nil {
 		return hindrance, nil
 	}
-	if sdk.ReasonOf(p.err).Retryable() {
-		return unhindered, p.err
+	if sdk.ReasonOf(p.err).Retryable() || in.NoDeadLetters {
+		return unhindered, b.audited(s.principal, p.err)
 	}
 	return unhindered, b.deadLetterArrival(p, header, b.audited(s.principal, p.err))
 }

@@ -155,6 +155,8 @@ type Resolution struct {
 	// Peer and From are where the sequence goes on.
 	Peer string
 	From Mark
+	// KeepReset leaves a reset for the next connection, which otherwise it uses up.
+	KeepReset bool
 }
 
 // ResolveDoubt removes the messages that have arrived. No [Outbound] of the queue may be open.
@@ -181,7 +183,7 @@ func (b *Broker) ResolveDoubt(ctx context.Context, transmissionQueue string, r R
 		for _, d := range s.batches {
 			b.journal.delete(s.doubtKey(d))
 		}
-		s.batches, s.Peer, s.Confirmed, s.Reset = nil, r.Peer, r.From, false
+		s.batches, s.Peer, s.Confirmed, s.Reset = nil, r.Peer, r.From, s.Reset && r.KeepReset
 		b.saveOutbound(s)
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
+	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -18,6 +19,7 @@ import (
 type Admin struct {
 	broker    *core.Broker
 	authority *auth.Authority
+	network   *network.Node
 	// changing is held from reading an object to storing it, so that no change undoes another.
 	changing sync.Mutex
 	// rehearsal is set if the broker is a copy for a dry run.
@@ -30,6 +32,8 @@ func New(ctx context.Context, broker *core.Broker, authority *auth.Authority) (*
 	if err := a.createSystemObjects(ctx); err != nil {
 		return nil, fmt.Errorf("creating the SYSTEM objects: %w", err)
 	}
+	// This one never starts, which is right for a dry run.
+	a.SetNetwork(network.New(broker, network.Options{}))
 	return a, nil
 }
 
@@ -90,6 +94,7 @@ func (c *call) run(text string) error {
 	err := c.command.run(c)
 	if err == nil {
 		c.authority.Changed(c.who, Redact(text))
+		c.tellNetwork(c.command.kind)
 	}
 	return err
 }

@@ -170,6 +170,12 @@ func (c *call) delete() error {
 	if err := c.catalog(o.kind).remove(c.ctx, o, c.set("PURGE")); err != nil {
 		return err
 	}
+	if o.joinsBrokers() {
+		c.defineChannels()
+		if err := c.network.Deactivate(c.ctx, o.name); err != nil {
+			return err
+		}
+	}
 	if o.kind != subscriptions && c.options["AUTHREC"] != "NO" {
 		if err := c.authority.ForgetObject(c.ctx, c.guardOf(o)); err != nil {
 			return err

@@ -9,20 +9,14 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-const (
-	noChannels = "this broker opens no channels to others"
-	noClusters = "this broker is in no cluster"
-)
+const noClusters = "this broker is in no cluster"
 
 // inertCommands are accepted so that MQ's scripts run to their end, and do nothing.
 func inertCommands() []*command {
 	return []*command{
-		inert("START CHANNEL", channels, named, 8018, noChannels, "IGNSTATE() CHLDISP()"),
-		inert("STOP CHANNEL", channels, named, 8019, noChannels, "IGNSTATE() CHLDISP() CHLTYPE() CLIENTID() CONNAME() MODE() QMNAME() STATUS()"),
-		inert("RESET CHANNEL", channels, named, 8023, noChannels, "CHLDISP() SEQNUM()"),
-		inert("RESOLVE CHANNEL", channels, named, 8025, noChannels, "CHLDISP() ACTION()"),
-		inert("PURGE CHANNEL", channels, named, 8337, noChannels, "CHLTYPE() CLIENTID()"),
-		inert("START CHINIT", nil, unnamed, 8024, noChannels, "INITQ()"),
+		inert("RESOLVE CHANNEL", channels, named, 8025, "the two ends settle what is in doubt whenever they connect", "CHLDISP() ACTION()"),
+		inert("PURGE CHANNEL", channels, named, 8337, channels.inert, "CHLTYPE() CLIENTID()"),
+		inert("START CHINIT", nil, unnamed, 8024, "channels need no initiator", "INITQ()"),
 		inert("START LISTENER", listeners, optionallyNamed, 8021, listeners.inert, "IGNSTATE() INDISP() IPADDR() PORT() TRPTYPE()"),
 		inert("STOP LISTENER", listeners, optionallyNamed, 8706, listeners.inert, "IGNSTATE() INDISP() IPADDR() PORT() TRPTYPE()"),
 		inert("START SERVICE", services, named, 8733, services.inert, "IGNSTATE()"),
@@ -36,8 +30,6 @@ func inertCommands() []*command {
 		inert("RESUME QMGR", nil, unnamed, 8556, noClusters, "CLUSNL() CLUSTER()"),
 		inert("SET POLICY", nil, named, 9084, "the policy is not kept and protects nothing", "ACTION() ENCALG() ENFORCE KEYREUSE() RECIP() SIGNALG() SIGNER() TOLERATE"),
 		inert("DELETE POLICY", nil, named, 9085, "policies are not kept", "IGNSTATE()"),
-		absent("PING CHANNEL", "AMQ9202E", noChannels),
-		absent("DISPLAY CHSTATUS", "AMQ8420I", noChannels+"; DISPLAY CONN(*) lists its clients"),
 		absent("DISPLAY LSSTATUS", "", "LISTENER objects open no port"),
 		absent("DISPLAY SVSTATUS", "", "services are never run"),
 		absent("DISPLAY APSTATUS", "", noClusters+"; DISPLAY CONN(*) lists its clients"),

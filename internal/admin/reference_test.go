@@ -92,7 +92,9 @@ func describeOptions(c *command) string {
 
 func describeKind(page *strings.Builder, k *kind) {
 	fmt.Fprintf(page, "\n## %s\n\n", k.keyword)
-	if k.inert != "" {
+	if k == channels {
+		fmt.Fprintf(page, "See [Channels](channels.md). Every type is stored, but %s.\n\n", k.inert)
+	} else if k.inert != "" {
 		fmt.Fprintf(page, "Stored but not acted on: %s.\n\n", k.inert)
 	}
 	page.WriteString("| Attribute | Values | Default | Effect | Description |\n|---|---|---|---|---|\n")
@@ -144,6 +146,8 @@ func effectOf(k *kind, a *attribute) string {
 		effect = "shown"
 	case a.has(descriptive):
 		effect = "note"
+	case a.has(effective):
+		effect = "acted on"
 	case a.has(guard) || k == authInfos || k == channelRules:
 		effect = "protects nothing"
 	case a.has(networked):

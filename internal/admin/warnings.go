@@ -15,9 +15,12 @@ func (c *call) warn(format string, args ...any) {
 func (c *call) warnAbout(o object) {
 	c.warnOfIdleAttributes(o)
 	for a := range o.attributes {
-		if value := c.given[a.name]; value != "" && a.refers != "" && a.field != "" {
+		if value := c.given[a.name]; value != "" && a.refers != "" && (a.field != "" || a.refers == "QUEUE" && o.joinsBrokers()) {
 			c.warnOfMissingObject(o, a)
 		}
+	}
+	if o.joinsBrokers() {
+		c.warnAboutChannel(o)
 	}
 	if o.kind == topics || o.kind == subscriptions && o.name != defaultSubscription {
 		c.warnOfTopicTraps(o)
@@ -28,22 +31,24 @@ func (c *call) warnOfIdleAttributes(o object) {
 	pristine, system := o.pristine()
 	var guards, network, idle []string
 	var changed bool
+	inert := o.kind.inert != "" && !o.joinsBrokers()
 	for _, a := range o.differences(pristine) {
 		if _, given := c.given[a.name]; !given || a.has(descriptive) || o.get(a.name) == a.initialFor(o.typ()) {
 			continue
 		}
 		changed = true
 		switch {
+		case a.has(effective) && o.joinsBrokers():
 		case a.has(guard):
 			guards = append(guards, a.name)
-		case o.kind.inert != "":
+		case inert:
 		case a.has(networked):
 			network = append(network, a.name)
 		case a.field == "":
 			idle = append(idle, a.name)
 		}
 	}
-	if o.kind.inert != "" && (changed || !system) {
+	if inert && (changed || !system) {
 		c.warn("%s is stored but not acted on: %s", o, o.kind.inert)
 	}
 	if guards != nil {

@@ -37,6 +37,8 @@ type Config struct {
 	Console   Listener
 	Auth      Auth
 
+	NetworkTLS PeerTLS
+
 	ConsoleTLS   TLS
 	ConsoleHosts []string
 
@@ -53,6 +55,11 @@ type Listener struct {
 // TLS names a listener's PEM files. Without any, it has no TLS.
 type TLS struct {
 	Cert, Key, ClientCA string
+}
+
+// PeerTLS names the PEM files by which brokers prove themselves to each other. Without any, they trust each other on loopback.
+type PeerTLS struct {
+	Cert, Key, CA string
 }
 
 // Auth overrides the rule that clients must log in just when a listener is not on a loopback address.

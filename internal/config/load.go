@@ -49,6 +49,9 @@ func Load(sources Sources, builtins []Builtin) (*Config, error) {
 	if err := c.apply(); err != nil {
 		return nil, err
 	}
+	if peers := &c.NetworkTLS; peers.CA != "" && peers.Cert == "" && peers.Key == "" {
+		peers.Cert, peers.Key = c.NativeTLS.Cert, c.NativeTLS.Key
+	}
 	return c, nil
 }
 

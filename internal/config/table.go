@@ -74,6 +74,13 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 		{Key: "auth.insecure_allow_anonymous", Default: "false", Type: boolean(&c.Auth.AllowAnonymous),
 			Help: "Whether a client with no login may do everything even though other machines can reach a listener."},
 
+		{Key: "network.tls.ca", Type: text("file", &c.NetworkTLS.CA),
+			Help: "A PEM file with the authorities of other brokers' certificates. It turns on mutual TLS between brokers, which they need off loopback."},
+		{Key: "network.tls.cert", Type: text("file", &c.NetworkTLS.Cert),
+			Help: "A PEM file with the certificate chain to show other brokers, whose CN is the broker's name. If empty, that of transports.grpc."},
+		{Key: "network.tls.key", Type: text("file", &c.NetworkTLS.Key),
+			Help: "A PEM file with that certificate's private key."},
+
 		{Key: "console.enabled", Default: "true", Type: boolean(&c.Console.Enabled),
 			Help: "Whether to serve the web console, /metrics, /healthz and /readyz."},
 		{Key: "console.listen", Port: 9090, Type: address(&c.Console.Listen),

@@ -9,14 +9,16 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/admin"
 	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/network/stack"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // A broker is a core with all that lives and dies with it.
 type broker struct {
-	core  *core.Broker
-	admin *admin.Admin
-	auth  *auth.Authority
+	core    *core.Broker
+	admin   *admin.Admin
+	auth    *auth.Authority
+	network *stack.Stack
 }
 
 // openBroker recovers a core from the store and lets clients at it. The startup scripts run first, if this is the
@@ -49,12 +51,14 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	if b.admin, err = admin.New(ctx, b.core, b.auth); err != nil {
 		return errors.Join(err, s.close(b))
 	}
+	b.network = s.newStack(b)
 	if first || s.store.foundEmpty.Load() {
 		if err := s.runScripts(ctx, b); err != nil {
 			return errors.Join(err, s.close(b))
 		}
 	}
 	s.broker.Store(b)
+	b.network.Start()
 	return nil
 }
 
@@ -66,6 +70,10 @@ func (s *Server) closeBroker() error {
 }
 
 func (s *Server) close(b *broker) error {
+	if b.network != nil {
+		b.network.Close()
+		s.dialer.Close()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.config.ShutdownTimeout)
 	defer cancel()
 	if err := b.core.Close(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/internal/network/link"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
@@ -20,6 +21,7 @@ func (s *Server) newNative(security credentials.TransportCredentials) *grpc.Serv
 	native := grpc.NewServer(append(rpc.ServerOptions(), grpc.Creds(security), grpc.ConnectionTimeout(10*time.Second))...)
 	rpc.Register(native, nativeBroker{s})
 	control.Register(native, s.controlLogin, s.controlHandlers()...)
+	link.Register(native, s.dialer.Security, s.servePeer)
 	return native
 }
 

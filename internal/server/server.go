@@ -16,6 +16,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/network/link"
 	"github.com/graftmq/graftmq/internal/telemetry"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
@@ -41,6 +42,7 @@ type Server struct {
 	nativeListener net.Listener
 	native         *grpc.Server
 	console        *http.Server
+	dialer         link.TCP
 	// failed takes the error of a listener that has stopped by itself.
 	failed chan error
 }
@@ -68,6 +70,9 @@ func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Rea
 // start opens the store last, so that a bad setting or a taken port leaves the data folder as it was.
 func (s *Server) start(ctx context.Context) (err error) {
 	if s.scripts, err = readScripts(s.config.MQSC); err != nil {
+		return err
+	}
+	if err := s.prepareLinks(); err != nil {
 		return err
 	}
 	if err := s.startTelemetry(ctx); err != nil {

@@ -16,7 +16,7 @@ func (s *Server) nativeCredentials() (credentials.TransportCredentials, error) {
 	if security == nil {
 		return insecure.NewCredentials(), err
 	}
-	return credentials.NewTLS(security), nil
+	return credentials.NewTLS(s.dialer.Security.Listener(security)), nil
 }
 
 // listenerTLS follows the files named in a section of the settings. It is nil if there are none.

@@ -1,0 +1,157 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/link"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A handler serves the calls of one name.
+type handler struct {
+	serve   func(ctx context.Context, from Peer, conn link.Conn)
+	relayed bool
+}
+
+// A callConn is a connection that has ctx as its life.
+type callConn struct {
+	link.Conn
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+func (c callConn) Close() { c.cancel(nil) }
+
+// call connects to the handler that h names.
+func (n *Node) call(ctx context.Context, to Target, h hello) (_ callConn, _ callee, err error) {
+	r, final, err := n.routeTo(to)
+	if err != nil {
+		return callConn{}, callee{}, err
+	}
+	n.mu.Lock()
+	door, isStopped := n.door(r.channel), n.orders[r.channel] == stop
+	n.mu.Unlock()
+	if isStopped {
+		return callConn{}, callee{}, n.stopped(r.channel)
+	}
+	var c callConn
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	forget := context.AfterFunc(door, func() { c.cancel(context.Cause(door)) })
+	context.AfterFunc(c.ctx, func() { forget() })
+
+	var answer welcome
+	if h.For = final; r == (route{}) {
+		c.Conn, answer, err = n.callSelf(c.ctx, h)
+	} else {
+		c.Conn, answer, err = n.connect(c.ctx, r, h, link.Calls)
+		n.noteCall(c, r, answer, err)
+	}
+	if err != nil {
+		c.Close()
+	}
+	return c, answer.Callee, err
+}
+
+// noteCall lets a CLUSSDR definition's status follow the calls that go by it.
+func (n *Node) noteCall(c callConn, r route, answer welcome, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err == nil {
+		n.noteAlive(answer.Broker)
+	}
+	if r.member != "" || c.ctx.Err() != nil {
+		return
+	}
+	switch s := n.seed(r.channel); {
+	case s == nil:
+	case err != nil:
+		n.noteFailure(s, Retrying, err)
+	default:
+		s.noteConnection(answer.Broker, c.Remote())
+		n.setState(s, Running)
+	}
+}
+
+func (n *Node) callSelf(ctx context.Context, h hello) (_ link.Conn, answer welcome, _ error) {
+	if !n.enter() {
+		return nil, answer, context.Cause(n.ctx)
+	}
+	dialled, accepted := link.Pair(ctx, n.Name(), n.Name())
+	h.Broker, h.ID = n.Name(), n.id
+	go func() {
+		defer n.workers.Done()
+		defer accepted.Close()
+		n.answer(n.ctx, visit{hello: h, conn: accepted})
+	}()
+	if err := receiveJSON(dialled, &answer); err != nil || answer.Refusal == nil {
+		return dialled, answer, err
+	}
+	return nil, answer, answer.Refusal
+}
+
+// answer serves a call, or passes it on if it is for another broker.
+func (n *Node) answer(ctx context.Context, v visit) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, v.conn.Close)
+	go func() {
+		<-v.conn.Done()
+		cancel()
+	}()
+	passed := append(v.Passed, v.Broker)
+	from := Peer{
+		Name: passed[0], ID: v.ID, Via: passed[1:],
+		Channel: v.through.Name, Clusters: v.through.Clusters, Principal: v.through.principal(),
+	}
+	if len(from.Via) > 0 {
+		from.ID = v.FirstID
+	}
+	queue, _, err := n.core.NextHop(cmp.Or(v.For, n.Name()))
+	n.mu.Lock()
+	h, handled := n.handlers[v.Call]
+	n.mu.Unlock()
+	switch {
+	case err != nil:
+	case len(passed) >= core.MaxHops || slices.ContainsFunc(passed, func(name string) bool { return !isName(name) }):
+		err = sdk.Errorf(sdk.ReasonUnknownRemoteBroker, "a call for %.60s has passed %d brokers; their aliases or DEFXMITQ lead in a circle", v.For, len(passed))
+	case queue != "":
+		if err = n.core.Authorize(from.Principal, core.RightPut, core.Object{Type: core.ObjectQueue, Name: queue}); err == nil {
+			err = n.relay(ctx, v, hello{Call: v.Call, Passed: passed, FirstID: from.ID})
+		}
+	case !handled:
+		err = sdk.Errorf(sdk.ReasonOptionsError, "broker %s has no call %.60q", n.Name(), v.Call)
+	case len(from.Via) > 0 && !h.relayed:
+		err = sdk.Errorf(sdk.ReasonNotAuthorized, "broker %s takes the call %q only over a channel straight from the caller", n.Name(), v.Call)
+	default:
+		_ = sendJSON(v.conn, welcome{Broker: n.Name(), Callee: callee{n.Name(), n.id, from.Via}}) // The handler hears of a failure.
+		h.serve(ctx, from, v.conn)
+	}
+	if err != nil {
+		n.turnAway(v, err)
+	}
+}
+
+// relay joins a call to its next hop, until either ends. It fails only before it has welcomed the caller.
+func (n *Node) relay(ctx context.Context, v visit, h hello) error {
+	onward, at, err := n.call(ctx, Target{Broker: v.For}, h)
+	if err != nil {
+		return err
+	}
+	defer onward.Close()
+	_ = sendJSON(v.conn, welcome{Broker: n.Name(), Callee: at}) // Copying ends on a failure.
+	go copyFrames(onward, v.conn)
+	copyFrames(v.conn, onward)
+	return nil
+}
+
+func copyFrames(to, from link.Conn) {
+	for {
+		frame, err := from.Receive()
+		if err != nil || to.Send(frame) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,58 @@
+// Package channel is the protocol that moves messages from a transmission queue to another broker, as state machines
+// with no I/O, clock or goroutine.
+//
+// Persistent messages are numbered. The sender stores which of them make up a batch before it sends it, and the
+// receiver stores the number of the last in the same commit as the messages. So whenever a connection starts, the two
+// can [Agree] on exactly what has arrived. Other messages keep their place in the order, and arrive at most once.
+package channel
+
+import (
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A Position is where a receiver stands when a connection starts.
+type Position struct {
+	Arrived core.Mark
+	// Reset is set after a RESET CHANNEL at the receiver.
+	Reset bool `json:",omitempty"`
+}
+
+// ExpectedPeer names the only broker that a sender may talk to, or is empty if any will do.
+func ExpectedPeer(sender core.SenderState) string {
+	if sender.Reset || sender.Confirmed == (core.Mark{}) && len(sender.InDoubt) == 0 {
+		return ""
+	}
+	return sender.Peer
+}
+
+// Agree decides what has arrived at peer. It fails if the two ends do not share one history, unless one was reset.
+func Agree(sender core.SenderState, peer string, at Position) (core.Resolution, error) {
+	if expected := ExpectedPeer(sender); expected != "" && expected != peer {
+		return core.Resolution{}, sdk.Errorf(sdk.ReasonWrongBroker, "the messages of %s have gone to broker %s so far, and this is %s", sender.Queue, expected, peer)
+	}
+	confirmed, arrived := sender.Confirmed, at.Arrived
+	// Batches in doubt are all of one connection, since each starts by ending the doubt.
+	sent := confirmed
+	if len(sender.InDoubt) > 0 {
+		sent = sender.InDoubt[len(sender.InDoubt)-1]
+	}
+	resolution := core.Resolution{Arrived: confirmed.Sequence, Peer: peer, From: arrived}
+	advanced := arrived.Token == sent.Token && arrived.Sequence > confirmed.Sequence
+	if advanced {
+		resolution.Arrived = arrived.Sequence
+	}
+	if arrived == confirmed || advanced && arrived.Sequence <= sent.Sequence || sender.Reset || at.Reset {
+		return resolution, nil
+	}
+	return core.Resolution{}, outOfStep(sender, peer, arrived)
+}
+
+func outOfStep(sender core.SenderState, peer string, arrived core.Mark) error {
+	cause, risk := "the sender was restored from a backup or recreated, or shares its name with another broker", "what it had sent since the backup may arrive twice"
+	if arrived.Sequence < sender.Confirmed.Sequence {
+		cause, risk = peer+" was restored from a backup or recreated, or shares its name with another broker", "what it has lost is not sent again"
+	}
+	return sdk.Errorf(sdk.ReasonChannelConfig, "the two ends are out of step: %s has delivered %d persistent messages, and %s counts %d of another history. Probably %s. RESET CHANNEL goes on from here; %s",
+		sender.Queue, sender.Confirmed.Sequence, peer, arrived.Sequence, cause, risk)
+}

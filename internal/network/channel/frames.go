@@ -1,0 +1,76 @@
+package channel
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A Batch is messages that travel together.
+type Batch struct {
+	// Number counts a connection's batches from 1.
+	Number  uint64
+	Token   uint64
+	Parcels []core.Parcel
+}
+
+// An Answer says how much of a batch the receiver has committed.
+type Answer struct {
+	Number   uint64
+	Accepted int
+	Arrived  core.Mark
+	Refusal  *sdk.Error `json:",omitempty"`
+}
+
+// Failure returns err, which may be nil, in the form in which it travels.
+func Failure(err error) *sdk.Error {
+	if known, ok := errors.AsType[*sdk.Error](err); ok || err == nil {
+		return known
+	}
+	return &sdk.Error{Reason: sdk.ReasonOf(err), Detail: err.Error()}
+}
+
+const (
+	batchHeaderBytes = 16
+	lengthBytes      = 4
+)
+
+// Encode returns the batch's number and token, and then each parcel after its length.
+func (b Batch) Encode() []byte {
+	const transitBytes = 64
+	size := batchHeaderBytes
+	for _, parcel := range b.Parcels {
+		size += lengthBytes + transitBytes + parcel.Message.Size()
+	}
+	frame := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, size), b.Number), b.Token)
+	for _, parcel := range b.Parcels {
+		start := len(frame)
+		frame = parcel.Append(binary.BigEndian.AppendUint32(frame, 0))
+		binary.BigEndian.PutUint32(frame[start:], uint32(len(frame)-start-lengthBytes))
+	}
+	return frame
+}
+
+// DecodeBatch undoes [Batch.Encode].
+func DecodeBatch(frame []byte) (Batch, error) {
+	if len(frame) < batchHeaderBytes {
+		return Batch{}, brokenProtocol("a batch that is cut short")
+	}
+	b := Batch{Number: binary.BigEndian.Uint64(frame), Token: binary.BigEndian.Uint64(frame[8:])}
+	for rest := frame[batchHeaderBytes:]; len(rest) > 0; {
+		if len(rest) < lengthBytes || uint64(binary.BigEndian.Uint32(rest)) > uint64(len(rest)-lengthBytes) {
+			return Batch{}, brokenProtocol("a batch that is cut short")
+		}
+		end := lengthBytes + int(binary.BigEndian.Uint32(rest))
+		// A message that waits on a queue must not keep its whole frame in memory.
+		parcel, err := core.DecodeParcel(bytes.Clone(rest[lengthBytes:end]))
+		if err != nil {
+			return Batch{}, brokenProtocol("a batch in which %v", err)
+		}
+		b.Parcels, rest = append(b.Parcels, parcel), rest[end:]
+	}
+	return b, nil
+}

@@ -1,0 +1,184 @@
+package network
+
+import (
+	"context"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/link"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// An order is what an administrator last told a channel to do. It is stored, so that it outlasts a restart.
+type order string
+
+const (
+	noOrder order = ""
+	start   order = "START"
+	stop    order = "STOP"
+
+	orderKind = "CHANNEL ORDER"
+)
+
+func loadOrders(broker *core.Broker) map[string]order {
+	orders := map[string]order{}
+	for r := range broker.Records(orderKind, "") {
+		orders[r.Name] = order(r.Extra["order"])
+	}
+	return orders
+}
+
+// Knows reports whether a channel joins brokers: it is defined so, or leads to a member of a cluster.
+func (n *Node) Knows(channel string) bool {
+	_, err := n.routeNamed(channel)
+	return sdk.ReasonOf(err) != sdk.ReasonUnknownChannel
+}
+
+// StartChannel starts a sending channel, or lets a receiving one accept connections again. One that is waiting to retry
+// does so at once.
+func (n *Node) StartChannel(ctx context.Context, channel string) error {
+	if err := n.give(ctx, channel, start); err != nil {
+		return err
+	}
+	for _, m := range *n.members.Load() {
+		if m.Channel == channel {
+			if queue, _, err := n.core.NextHop(m.Name); err == nil {
+				n.demand(queue)
+			}
+		}
+	}
+	n.eachSender(channel, (*sender).hurry)
+	return nil
+}
+
+// StopChannel returns once the channel's batches in flight have finished, or been given up.
+func (n *Node) StopChannel(ctx context.Context, channel string) error {
+	return n.halt(ctx, channel, stop)
+}
+
+// Deactivate is like StopChannel, but leaves the channel as if it had just been defined.
+func (n *Node) Deactivate(ctx context.Context, channel string) error {
+	return n.halt(ctx, channel, noOrder)
+}
+
+func (n *Node) halt(ctx context.Context, channel string, o order) error {
+	if err := n.give(ctx, channel, o); err != nil {
+		return err
+	}
+	var ending []chan struct{}
+	n.mu.Lock()
+	n.shutDoor(channel, n.stopped(channel))
+	for _, s := range n.senders {
+		if s.route.channel == channel && !s.wanted && s.ended != nil {
+			ending = append(ending, s.ended)
+		}
+	}
+	for _, r := range n.receivers {
+		if r.status.Channel == channel && r.ended != nil {
+			ending = append(ending, r.ended)
+		}
+	}
+	n.mu.Unlock()
+	for _, ended := range ending {
+		select {
+		case <-ended:
+		case <-n.ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (n *Node) give(ctx context.Context, channel string, o order) error {
+	put, remove := []core.Record{{Kind: orderKind, Name: channel, Metadata: core.Metadata{Extra: map[string]string{"order": string(o)}}}}, []core.Record(nil)
+	if o == noOrder {
+		put, remove = nil, put
+	}
+	if err := n.core.ChangeRecords(ctx, put, remove); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.orders[channel] = o
+	for _, s := range n.senders {
+		if o == noOrder && s.route.channel == channel && n.depth(s.route.queue) == 0 {
+			delete(n.demanded, s.route.queue)
+		}
+	}
+	n.reconcile()
+	return nil
+}
+
+// ResetChannel lets the ends of a channel go on although they are out of step. It reconnects at once, because a reset that
+// lay unused would let a later mishap pass unnoticed.
+func (n *Node) ResetChannel(ctx context.Context, channel string) error {
+	r, err := n.routeNamed(channel)
+	if err != nil {
+		if err := n.core.ResetReceivers(ctx, channel); err != nil {
+			return err
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.shutDoor(channel, sdk.Errorf(sdk.ReasonChannelUnavailable, "channel %s has been reset at %s", channel, n.Name()))
+		return nil
+	}
+	queues := map[string]bool{r.queue: true}
+	n.eachSender(channel, func(s *sender) { queues[s.route.queue] = true })
+	delete(queues, "")
+	for queue := range queues {
+		if err := n.core.ResetSender(ctx, queue); err != nil {
+			return err
+		}
+	}
+	n.eachSender(channel, (*sender).restart)
+	return nil
+}
+
+// PingChannel connects as a sending channel would, sends no message, and says who answered and how soon.
+func (n *Node) PingChannel(ctx context.Context, channel string) (peer string, took time.Duration, err error) {
+	r, err := n.routeNamed(channel)
+	if err != nil {
+		return "", 0, err
+	}
+	began := time.Now()
+	conn, answer, err := n.connect(ctx, r, hello{}, link.Messages)
+	if err != nil {
+		return "", 0, err
+	}
+	conn.Close()
+	return answer.Broker, time.Since(began), nil
+}
+
+// eachSender calls visit with the lock held.
+func (n *Node) eachSender(channel string, visit func(*sender)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, s := range n.senders {
+		if s.route.channel == channel {
+			visit(s)
+		}
+	}
+}
+
+// A door is what all the connections through one channel's definition end with.
+type door struct {
+	ctx  context.Context
+	shut context.CancelCauseFunc
+}
+
+// door needs the lock.
+func (n *Node) door(channel string) context.Context {
+	if n.doors[channel] == nil {
+		d := &door{}
+		d.ctx, d.shut = context.WithCancelCause(n.ctx)
+		n.doors[channel] = d
+	}
+	return n.doors[channel].ctx
+}
+
+// shutDoor needs the lock.
+func (n *Node) shutDoor(channel string, why error) {
+	if d := n.doors[channel]; d != nil {
+		d.shut(why)
+		delete(n.doors, channel)
+	}
+}

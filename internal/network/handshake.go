@@ -1,0 +1,164 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/graftmq/graftmq/internal/network/channel"
+	"github.com/graftmq/graftmq/internal/network/link"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	protocolVersion = 1
+	// greetingTime is how long either end waits for the other's first words.
+	greetingTime = 10 * time.Second
+)
+
+// A hello opens every connection. With neither Queue nor Call it is a ping.
+type hello struct {
+	Version    int
+	Broker, ID string
+	Channel    string
+	Type       Type
+	Cluster    string `json:",omitempty"`
+	// To, if set, is the only broker that may answer.
+	To string `json:",omitempty"`
+
+	// Queue is the transmission queue whose messages follow.
+	Queue string `json:",omitempty"`
+
+	// Call names a handler at For, or at whoever answers if that is empty.
+	Call string `json:",omitempty"`
+	For  string `json:",omitempty"`
+	// Passed has the brokers that the call left before this one, and FirstID the ID of the first.
+	Passed  []string `json:",omitempty"`
+	FirstID string   `json:",omitempty"`
+}
+
+// A welcome answers a hello.
+type welcome struct {
+	Broker  string
+	Refusal *sdk.Error `json:",omitempty"`
+	// Position is for messages, and Callee for a call.
+	Position channel.Position `json:",omitzero"`
+	Callee   callee           `json:",omitzero"`
+}
+
+type callee struct {
+	Name, ID string
+	Via      []string `json:",omitempty"`
+}
+
+// A verdict is the sender's reply to a Position.
+type verdict struct {
+	Refusal *sdk.Error `json:",omitempty"`
+}
+
+func sendJSON(conn link.Conn, value any) error {
+	frame, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return conn.Send(frame)
+}
+
+func receiveJSON(conn link.Conn, value any) error {
+	frame, err := conn.Receive()
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(frame, value)
+}
+
+// receiveGreeting closes the connection if the other end takes too long.
+func receiveGreeting(conn link.Conn, value any) error {
+	timeout := time.AfterFunc(greetingTime, conn.Close)
+	err := receiveJSON(conn, value)
+	if !timeout.Stop() {
+		return fmt.Errorf("no answer in %v", greetingTime)
+	}
+	return err
+}
+
+// connect tries a route's addresses in turn, until a broker has proved itself and welcomed this one. The error is
+// ReasonBrokerUnavailable if none could be reached.
+func (n *Node) connect(ctx context.Context, r route, h hello, traffic link.Traffic) (link.Conn, welcome, error) {
+	addresses, err := n.addressesOf(r)
+	if err != nil {
+		return nil, welcome{}, err
+	}
+	h.Version, h.Broker, h.ID = protocolVersion, n.Name(), n.id
+	h.Channel, h.Type, h.Cluster = r.channel, r.kind, r.cluster
+	h.To = cmp.Or(r.member, channel.ExpectedPeer(n.core.SenderState(r.queue)))
+
+	var refusal error
+	var unreachable []string
+	for _, address := range addresses {
+		conn, err := n.options.Dialer.Dial(ctx, address, traffic)
+		if err == nil {
+			var answer welcome
+			if answer, err = greet(conn, r, h); err == nil {
+				n.reached.Store(r.connName, address)
+				return conn, answer, nil
+			}
+			conn.Close()
+		}
+		if reason := sdk.ReasonOf(err); reason == sdk.ReasonUnexpected {
+			unreachable = append(unreachable, fmt.Sprintf("%s: %v", address, err))
+		} else if refusal == nil {
+			refusal = sdk.Errorf(reason, "%s: %s", address, detailOf(err))
+		}
+	}
+	return nil, welcome{}, cmp.Or(context.Cause(ctx), refusal, sdk.Errorf(sdk.ReasonBrokerUnavailable, "cannot reach %s", strings.Join(unreachable, "; nor ")))
+}
+
+// addressesOf starts with the address that answered last, so that a dead host costs its time only once.
+func (n *Node) addressesOf(r route) ([]string, error) {
+	switch {
+	case n.options.Dialer == nil:
+		return nil, sdk.Errorf(sdk.ReasonChannelUnavailable, "broker %s makes no connections", n.Name())
+	case r.connName == "" && r.member != "":
+		return nil, sdk.Errorf(sdk.ReasonUnknownRemoteBroker, "%s is not known as a member of any cluster of %s, so its messages wait on %s", r.member, n.Name(), r.queue)
+	case r.connName == "":
+		return nil, sdk.Errorf(sdk.ReasonChannelConfig, "the channel has no CONNAME; give it one with ALTER CHANNEL(%s) CHLTYPE(%s) CONNAME('host(port)')", r.channel, r.kind)
+	}
+	addresses, err := ParseConnName(r.connName)
+	if last, known := n.reached.Load(r.connName); known {
+		i := slices.Index(addresses, last.(string))
+		addresses = slices.Concat(addresses[i:], addresses[:i])
+	}
+	return addresses, err
+}
+
+func greet(conn link.Conn, r route, h hello) (answer welcome, err error) {
+	remote := conn.Remote()
+	if remote.Certificate == nil && !remote.Trusted {
+		return answer, sdk.Errorf(sdk.ReasonNotAuthorized, "off loopback, brokers prove themselves by mutual TLS; set network.tls.ca on both")
+	}
+	if err := remote.Satisfies(r.peerSubject); err != nil {
+		return answer, err
+	}
+	_ = sendJSON(conn, h) // The answer tells of a failure.
+	switch err := receiveGreeting(conn, &answer); {
+	case err != nil:
+		return answer, err
+	case answer.Refusal != nil:
+		return answer, answer.Refusal
+	case h.To != "" && answer.Broker != h.To:
+		return answer, wrongBroker(answer.Broker, h)
+	}
+	return answer, remote.Proves(answer.Broker)
+}
+
+func wrongBroker(found string, h hello) error {
+	if h.Type == ClusterSender {
+		return sdk.Errorf(sdk.ReasonWrongBroker, "this is broker %s, not %s; correct the CONNAME of the CLUSRCVR channel of %[2]s", found, h.To)
+	}
+	return sdk.Errorf(sdk.ReasonWrongBroker, "this is broker %s, and the channel has led to %s so far; correct its CONNAME, or RESET CHANNEL(%s) to accept the change", found, h.To, h.Channel)
+}

@@ -1,0 +1,200 @@
+// Package network joins a broker to others. A [Node] runs its channels, and lets the packages below this one make a
+// [Call] or open a [Stream] to their counterparts on other brokers. Package stack puts them together.
+package network
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/link"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// Options configure a node.
+type Options struct {
+	// Dialer reaches other brokers. Without one, the node reaches none.
+	Dialer link.Dialer
+	Log    *slog.Logger
+	// Refused, if set, is told of each peer that is turned away for want of authority.
+	Refused func(broker, address string, refusal error)
+}
+
+// A Node is one broker's place in a network. It is safe for concurrent use.
+type Node struct {
+	core    *core.Broker
+	id      string
+	options Options
+	// ctx ends when the node closes.
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	started chan struct{}
+	workers sync.WaitGroup
+
+	changed, statusChanged beacon
+	// These are read under the core's lock, and so without the node's.
+	members atomic.Pointer[map[string]Member]
+	down    atomic.Pointer[map[string]bool]
+	// reached has the address that last answered, for each CONNAME.
+	reached sync.Map
+
+	// mu is taken before the core's lock.
+	mu          sync.Mutex
+	definitions map[string]Definition
+	// orders are the last START or STOP of each channel.
+	orders map[string]order
+	// demanded are the transmission queues whose channels start by themselves, and have been needed.
+	demanded  map[string]bool
+	senders   map[senderKey]*sender
+	owners    map[string]*sender // by transmission queue
+	seeds     map[string]*Status // by CLUSSDR
+	receivers map[core.Source]*receiver
+	doors     map[string]*door // by channel
+	handlers  map[string]handler
+}
+
+// New returns a node that makes no connection of its own accord before Start.
+func New(broker *core.Broker, options Options) *Node {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	n := &Node{
+		core: broker, options: options, started: make(chan struct{}),
+		id:     broker.Name() + broker.Definition().Created.UTC().Format("_2006-01-02_15.04.05.000000"),
+		orders: loadOrders(broker), demanded: map[string]bool{}, senders: map[senderKey]*sender{}, owners: map[string]*sender{},
+		seeds: map[string]*Status{}, receivers: map[core.Source]*receiver{}, doors: map[string]*door{}, handlers: map[string]handler{},
+	}
+	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	n.members.Store(&map[string]Member{})
+	n.down.Store(&map[string]bool{})
+	return n
+}
+
+// Core is the broker.
+func (n *Node) Core() *core.Broker { return n.core }
+
+// Name is the broker's name.
+func (n *Node) Name() string { return n.core.Name() }
+
+// ID tells the broker from another of the same name. It lasts as long as the store.
+func (n *Node) ID() string { return n.id }
+
+// Log is the broker's log.
+func (n *Node) Log() *slog.Logger { return n.options.Log }
+
+// Start starts the channels, and what was given to Go.
+func (n *Node) Start() {
+	close(n.started)
+	n.Go(n.attend)
+}
+
+// Close lets the batches in flight finish, briefly, and ends everything. The core must be closed after it.
+func (n *Node) Close() {
+	n.mu.Lock()
+	n.cancel(sdk.Errorf(sdk.ReasonBrokerStopping, "broker %s is shutting down", n.Name()))
+	n.mu.Unlock()
+	n.workers.Wait()
+}
+
+// Go runs work once the node has started. Close ends its context and waits for it.
+func (n *Node) Go(work func(ctx context.Context)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.spawn(func() { work(n.ctx) })
+}
+
+// spawn needs the lock.
+func (n *Node) spawn(work func()) {
+	if n.ctx.Err() != nil {
+		return
+	}
+	n.workers.Go(func() {
+		select {
+		case <-n.started:
+			work()
+		case <-n.ctx.Done():
+		}
+	})
+}
+
+// enter makes Close wait until the caller calls n.workers.Done. It reports false if the node has closed.
+func (n *Node) enter() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() != nil {
+		return false
+	}
+	n.workers.Add(1)
+	return true
+}
+
+// attend starts the channels that wait to be needed.
+func (n *Node) attend(ctx context.Context) {
+	for q := range n.core.Queues(core.ClusterTransmitPrefix) {
+		if q.Transmission && q.Depth > 0 {
+			n.demand(q.Name)
+		}
+	}
+	for {
+		queues, err := n.core.AwaitUnattended(ctx)
+		if err != nil {
+			return
+		}
+		for _, queue := range queues {
+			n.demand(queue)
+		}
+	}
+}
+
+// demand notes that a transmission queue's channel is needed. That starts it, if it leads to a member of a cluster
+// or the queue has TRIGGER.
+func (n *Node) demand(queue string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.demanded[queue] && (strings.HasPrefix(queue, core.ClusterTransmitPrefix) || n.triggered(queue)) {
+		n.demanded[queue] = true
+		n.reconcile()
+	}
+}
+
+func (n *Node) triggered(queue string) bool {
+	q, _ := n.core.Queue(queue)
+	return q.Extra["TRIGGER"] == "TRIGGER"
+}
+
+func (n *Node) depth(queue string) int {
+	q, _ := n.core.Queue(queue)
+	return q.Depth
+}
+
+// Changed returns a channel that is closed when an administrator next changes anything. Call it before reading.
+func (n *Node) Changed() <-chan struct{} { return n.changed.next() }
+
+// NoteChange tells those who wait on Changed.
+func (n *Node) NoteChange() { n.changed.flash() }
+
+// A beacon wakes any number of goroutines at once.
+type beacon struct {
+	mu      sync.Mutex
+	waiting chan struct{}
+}
+
+func (b *beacon) next() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiting == nil {
+		b.waiting = make(chan struct{})
+	}
+	return b.waiting
+}
+
+func (b *beacon) flash() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiting != nil {
+		close(b.waiting)
+		b.waiting = nil
+	}
+}

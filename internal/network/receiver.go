@@ -1,0 +1,195 @@
+package network
+
+import (
+	"context"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/channel"
+	"github.com/graftmq/graftmq/internal/network/link"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A receiver takes the messages of one transmission queue of another broker. Its fields need the node's lock.
+type receiver struct {
+	status Status
+	// These are set while it has a connection.
+	peerID string
+	evict  context.CancelCauseFunc
+	ended  chan struct{}
+}
+
+// receive serves a connection that brings messages.
+func (n *Node) receive(ctx context.Context, v visit) {
+	ctx, evict := context.WithCancelCause(ctx)
+	defer evict(nil)
+	r, err := n.takeOver(v, evict)
+	if err != nil {
+		n.turnAway(v, err)
+		return
+	}
+	// A peer that does not take its last answers is not waited for.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(windDownTime, v.conn.Close) })()
+	err = n.receiveFrom(ctx, v, r)
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err != nil {
+		n.noteFailure(&r.status, Inactive, err)
+	}
+	n.setState(&r.status, Inactive)
+	close(r.ended)
+	r.ended = nil
+}
+
+// takeOver ends the source's earlier connection, which its sender has given up, and waits until that is gone.
+func (n *Node) takeOver(v visit, evict context.CancelCauseFunc) (*receiver, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	source := core.Source{Broker: v.Broker, Queue: v.Queue}
+	if n.receivers[source] == nil {
+		n.receivers[source] = &receiver{}
+	}
+	r := n.receivers[source]
+	for r.ended != nil {
+		if r.peerID != v.ID {
+			return nil, sdk.Errorf(sdk.ReasonWrongBroker, "name clash: another broker called %s is sending to %s from %s; every broker in a network needs a name of its own",
+				v.Broker, n.Name(), r.status.Address)
+		}
+		ended := r.ended
+		r.evict(sdk.Errorf(sdk.ReasonTakenOver, "a newer connection from %s has taken this one's place", v.Broker))
+		n.mu.Unlock()
+		<-ended
+		n.mu.Lock()
+	}
+	r.peerID, r.evict, r.ended = v.ID, evict, make(chan struct{})
+	r.status.Channel, r.status.Type = v.through.Name, v.through.Type
+	r.status.noteConnection(v.Broker, v.conn.Remote())
+	n.setState(&r.status, Binding)
+	n.noteAlive(v.Broker)
+	return r, nil
+}
+
+// receiveFrom returns why the connection ended, unless it merely closed.
+func (n *Node) receiveFrom(ctx context.Context, v visit, r *receiver) error {
+	in, err := n.core.OpenInbound(ctx, v.through.principal(), core.Source{Broker: v.Broker, Queue: v.Queue}, v.through.Name, v.conn.Remote().Address)
+	if err != nil {
+		n.turnAway(v, err)
+		return err
+	}
+	defer in.Close()
+	in.NoDeadLetters = v.through.NoDeadLetters
+	state := in.State()
+	_ = sendJSON(v.conn, welcome{Broker: n.Name(), Position: channel.Position{Arrived: state.Arrived, Reset: state.Reset}}) // The verdict tells of a failure.
+	var agreed verdict
+	if err := receiveGreeting(v.conn, &agreed); err != nil {
+		return nil //nolint:nilerr // The sender has gone, and its status says why.
+	}
+	if agreed.Refusal != nil {
+		return agreed.Refusal
+	}
+	if err := in.Begin(ctx); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	r.status.Sequence = state.Arrived.Sequence
+	n.setState(&r.status, Running)
+	n.mu.Unlock()
+
+	// Batches are admitted while earlier ones are being committed.
+	answers, answered := make(chan pendingAnswer, channel.WindowBatches), make(chan struct{})
+	go func() {
+		defer close(answered)
+		n.sendAnswers(v.conn, r, answers)
+	}()
+	err = acceptBatches(ctx, v.conn, in, answers)
+	close(answers)
+	<-answered
+	return err
+}
+
+// A pendingAnswer may be sent once committed has given nil.
+type pendingAnswer struct {
+	channel.Answer
+	bytes     int
+	committed chan error
+}
+
+func acceptBatches(ctx context.Context, conn link.Conn, in *core.Inbound, answers chan<- pendingAnswer) error {
+	machine := channel.NewReceiver(in.State().Arrived)
+	frames, stopReading := readFrames(conn)
+	defer stopReading()
+	for {
+		var batch channel.Batch
+		var refusal error
+		pending := pendingAnswer{committed: make(chan error, 1)}
+		select {
+		case frame := <-frames:
+			if frame.err != nil {
+				return nil //nolint:nilerr // The sender has gone, and its status says why.
+			}
+			if batch, refusal = channel.DecodeBatch(frame.data); refusal == nil {
+				pending.bytes, refusal = len(frame.data), machine.Check(batch)
+			}
+		case <-in.Done():
+			refusal = in.Err()
+		case <-ctx.Done():
+			refusal = context.Cause(ctx)
+		}
+		if refusal != nil {
+			pending.Answer = machine.Refuse(refusal)
+			close(pending.committed)
+		} else {
+			var accepted int
+			accepted, refusal = in.Accept(ctx, batch.Parcels, batch.Token, func(_ int, err error) { pending.committed <- err })
+			if refusal != nil && ctx.Err() != nil {
+				refusal = context.Cause(ctx)
+			}
+			pending.Answer = machine.Accepted(batch, accepted, refusal)
+		}
+		if answers <- pending; refusal != nil {
+			return refusal
+		}
+	}
+}
+
+func (n *Node) sendAnswers(conn link.Conn, r *receiver, answers <-chan pendingAnswer) {
+	var failed bool
+	for pending := range answers {
+		// After a commit of unknown outcome the only true answer is none.
+		if failed = <-pending.committed != nil || failed; failed {
+			conn.Close()
+			continue
+		}
+		n.mu.Lock()
+		r.status.noteBatch(pending.Accepted)
+		r.status.Sequence = pending.Arrived.Sequence
+		r.status.Bytes += uint64(pending.bytes)
+		n.mu.Unlock()
+		failed = sendJSON(conn, pending.Answer) != nil
+	}
+}
+
+type frame struct {
+	data []byte
+	err  error
+}
+
+// readFrames lets a connection be one of the things that a goroutine waits for. The last frame has an error.
+func readFrames(conn link.Conn) (_ <-chan frame, stop func()) {
+	frames, stopped := make(chan frame), make(chan struct{})
+	go func() {
+		for {
+			data, err := conn.Receive()
+			select {
+			case frames <- frame{data, err}:
+			case <-stopped:
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	return frames, func() { close(stopped) }
+}

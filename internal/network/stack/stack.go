@@ -1,0 +1,31 @@
+// Package stack puts together what joins a broker to others. It is the same in a server and inside a test.
+package stack
+
+import (
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/admin"
+	"github.com/graftmq/graftmq/internal/network"
+)
+
+// Options configure a stack.
+type Options struct {
+	Network network.Options
+}
+
+// A Stack lives and dies with one core.
+type Stack struct {
+	Node *network.Node
+}
+
+// New assembles a stack, and gives it to the broker's administration. Commands may run before Start.
+func New(broker *core.Broker, administration *admin.Admin, options Options) *Stack {
+	s := &Stack{Node: network.New(broker, options.Network)}
+	administration.SetNetwork(s.Node)
+	return s
+}
+
+// Start lets the stack connect to other brokers.
+func (s *Stack) Start() { s.Node.Start() }
+
+// Close ends the stack, whether or not it has started. The core is closed after it.
+func (s *Stack) Close() { s.Node.Close() }
