@@ -86,6 +86,18 @@ auth:
   # Takes: true or false
   insecure_allow_anonymous: false
 
+network:
+  tls:
+    # A PEM file with the authorities of other brokers' certificates. It turns on mutual TLS between brokers, which they need off loopback.
+    # Takes: file
+    ca: ""
+    # A PEM file with the certificate chain to show other brokers, whose CN is the broker's name. If empty, that of transports.grpc.
+    # Takes: file
+    cert: ""
+    # A PEM file with that certificate's private key.
+    # Takes: file
+    key: ""
+
 console:
   # Whether to serve the web console, /metrics, /healthz and /readyz.
   # Takes: true or false

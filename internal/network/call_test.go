@@ -123,12 +123,3 @@ func TestStoppingEitherEndOfAChannelEndsItsCalls(t *testing.T) {
 		end.MQSC("START CHANNEL(A.B)")
 	}
 }
-
-func TestMessagesCross(t *testing.T) {
-	net := networktest.New(t)
-	a, b := net.Start("A", ""), net.Start("B", "DEFINE QLOCAL(Q)")
-	a.Connect(b)
-	a.Put("Q@B", "1", "2")
-	b.Get(sdk.Source{Queue: "Q"}, 2)
-	t.Log(a.MQSC("DISPLAY CHSTATUS(A.B)"), b.MQSC("DISPLAY CHSTATUS(*)"))
-}

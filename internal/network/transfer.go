@@ -137,9 +137,9 @@ func (t *transfer) settle(ctx context.Context, f frame) error {
 	if err := t.machine.Answered(answer); err != nil {
 		return err
 	}
-	t.out.Confirm(answer.Accepted, answer.Arrived)
 	t.moved = t.moved || answer.Accepted > 0
 	t.report(ctx, answer.Accepted, answer.Refusal == nil)
+	t.out.Confirm(answer.Accepted, answer.Arrived)
 	if answer.Refusal != nil {
 		t.refusal = &answer
 		return sdk.Errorf(answer.Refusal.Reason, "%s takes no more: %s", t.peer, answer.Refusal.Detail)
