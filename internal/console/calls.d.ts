@@ -18,6 +18,7 @@ interface Calls {
   traces: [null, TraceRow[]];
   trace: [string, { trace_id: string; spans: Span[] }];
   watch: [{ topic: string; queue: string }, object];
+  doctor: [null, Finding];
   plugins: [null, PluginStatus];
   "restart-plugin": [string, PluginStatus];
   mqsc: [string, Outcome];
@@ -187,6 +188,12 @@ interface Span {
   attributes?: Record<string, unknown>;
   events?: { name: string; attributes?: Record<string, unknown> }[];
   children?: Span[];
+}
+
+interface Finding extends Record<"check" | "subject" | "problem" | "remedy", string> {
+  severity: "critical" | "warning" | "note";
+  command?: string;
+  more?: number;
 }
 
 interface PluginStatus extends Record<"kind" | "name" | "mode" | "state", string> {

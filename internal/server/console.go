@@ -59,6 +59,7 @@ func (s *Server) consoleRoutes(ctx context.Context) http.Handler {
 		Calls: []console.Call{
 			consoleCall("plugins", s.listPlugins),
 			consoleCall("restart-plugin", s.restartPlugin),
+			consoleCall("doctor", s.examine),
 			consoleCall("replay", replayForConsole),
 		},
 	})))

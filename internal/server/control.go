@@ -21,6 +21,7 @@ func (s *Server) controlHandlers() []control.Handler[caller] {
 		control.Handle(control.UserList, listUsers),
 		control.Handle(control.DryRunSetting, s.dryRunSetting),
 		control.Handle(control.SelectorCheck, s.checkSelector),
+		control.Handle(control.Doctor, s.examine),
 		control.Handle(control.Explain, explainSend),
 		control.Handle(control.DeadLetterList, listDeadLetters),
 		control.Handle(control.DeadLetterReplay, replayDeadLetters),

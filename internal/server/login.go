@@ -11,6 +11,7 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/doctor"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -70,28 +71,35 @@ func loginPolicy(c *config.Config, addresses map[string]string) (required bool, 
 		return true, nil, errors.New("auth.required and auth.insecure_allow_anonymous are both true; set only one")
 	}
 	required = c.Auth.Required
-	for _, name := range slices.Sorted(maps.Keys(addresses)) {
-		address := addresses[name]
-		if parsed, err := netip.ParseAddrPort(address); err == nil && parsed.Addr().IsLoopback() {
+	for _, l := range describeListeners(addresses) {
+		if l.Loopback {
 			continue
 		}
 		required = !c.Auth.AllowAnonymous
-		name, _, _ := strings.Cut(name, ".")
 		if c.Auth.AllowAnonymous {
 			warnings = append(warnings, fmt.Sprintf(
-				"whoever reaches the %s listener on %s may do everything, because auth.insecure_allow_anonymous is true", name, address))
+				"whoever reaches the %s listener on %s may do everything, because auth.insecure_allow_anonymous is true", l.Name, l.Address))
 		}
-		section := config.Transports + "." + name
-		if name == consoleName {
-			section = consoleName
-		}
-		if c.Entry(section+".tls.cert").Value == "" {
+		if c.Entry(l.Section+".tls.cert").Value == "" {
 			warnings = append(warnings, fmt.Sprintf(
 				"the %s listener on %s has no TLS, so passwords and messages cross the network as they are; set %s.tls.cert and %[3]s.tls.key",
-				name, address, section))
+				l.Name, l.Address, l.Section))
 		}
 	}
 	return required, warnings, nil
+}
+
+func describeListeners(addresses map[string]string) (listeners []doctor.Listener) {
+	for _, key := range slices.Sorted(maps.Keys(addresses)) {
+		name, _, _ := strings.Cut(key, ".")
+		parsed, _ := netip.ParseAddrPort(addresses[key]) // What is no IP address is not loopback.
+		l := doctor.Listener{Name: name, Address: addresses[key], Section: config.Transports + "." + name, Loopback: parsed.Addr().IsLoopback()}
+		if name == consoleName {
+			l.Section = consoleName
+		}
+		listeners = append(listeners, l)
+	}
+	return listeners
 }
 
 // warnIfLockedOut points out a broker that nobody can use.

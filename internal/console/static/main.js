@@ -4,6 +4,7 @@ import { all, call, logins } from "./api.js";
 import { h, show } from "./dom.js";
 import { visible } from "./format.js";
 import { deadLetters } from "./pages/dead-letters.js";
+import { doctor } from "./pages/doctor.js";
 import { mqsc } from "./pages/mqsc.js";
 import { overview } from "./pages/overview.js";
 import { plugins } from "./pages/plugins.js";
@@ -23,6 +24,7 @@ const pages = [
   { path: "dead-letters", title: "Dead letters", open: deadLetters },
   { path: "publish", title: "Publish", open: publish },
   { path: "traces", title: "Traces", open: traces, needs: "admin" },
+  { path: "doctor", title: "Doctor", open: doctor, needs: "admin" },
   { path: "plugins", title: "Plugins", open: plugins, needs: "sees_broker" },
   { path: "mqsc", title: "MQSC", open: mqsc },
 ];
@@ -100,7 +102,7 @@ function showConsole(session) {
       event.preventDefault();
       first.focus();
     } else {
-      links[Number(event.key) - 1]?.click();
+      (event.key === "0" ? links.at(-1) : links[Number(event.key) - 1])?.click();
     }
   });
   navigate();

@@ -72,6 +72,15 @@ test("the overview has charts and backlogs", async () => {
   await page.getByRole("figure", { name: "Memory" }).locator("polyline").waitFor({ state: "attached" });
 });
 
+test("the doctor's findings lead to their subjects", async () => {
+  await follow("Doctor has found 1 critical problem and ");
+  const full = region("Findings").getByRole("article").first();
+  await see("Queue TIGHT is full", full);
+  await see("ALTER QLOCAL('TIGHT') MAXDEPTH(10)", full);
+  await full.getByRole("link", { name: "Queue" }).click();
+  await page.getByRole("heading", { name: "Queues / TIGHT" }).waitFor();
+});
+
 test("the topic tree, by keyboard alone", async () => {
   await keys("2");
   await page.getByRole("treeitem", { name: "prices" }).waitFor();
@@ -179,6 +188,8 @@ test("names, properties and bodies stay text", async () => {
   await unharmed(`${MARKUP} string`, region("Messages"));
   await open("Subscriptions");
   await unharmed(MARKUP);
+  await open("Doctor");
+  await unharmed(/Durable subscription .*<img src=x/);
   await mqsc("DISPLAY SUB(*)", MARKUP);
   await unharmed(MARKUP);
 });
@@ -213,7 +224,7 @@ test("a user sees only what is hers, and only while she may connect", async () =
   await signIn(ann, "ann", PASSWORD);
   await ann.getByRole("link", { name: "Queues" }).click();
   await see("MINE", ann);
-  assert.equal(await ann.getByText(/SECRET|Traces|Overview/).count(), 0);
+  assert.equal(await ann.getByText(/SECRET|Traces|Overview|Doctor/).count(), 0);
   await mqsc("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('ann') AUTHRMV(CONNECT)", "AMQ8862I");
   await ann.keyboard.press("1");
   await ann.getByLabel("Password").waitFor();

@@ -5,13 +5,14 @@ import { age, bytes, count, roughly } from "../format.js";
 import { backlogColumns } from "../listing.js";
 import { live } from "../live.js";
 import { card, route, table, tile } from "../widgets.js";
+import { doctorsNotice } from "./doctor.js";
 import { queueLink } from "./queues.js";
 import { subscriptionLink } from "./subscriptions.js";
 
 const deepestShown = 5;
 
 /** @param {Visit} visit */
-export function overview({ signal }) {
+export function overview({ signal, session }) {
   const figures = live(signal, 1000, async (signal) => {
     const [state, plugins] = await Promise.all([call("overview", null, signal), all("plugins", null, signal)]);
     const down = plugins.filter((p) => p.state === "restarting" || p.state === "missing");
@@ -34,7 +35,7 @@ export function overview({ signal }) {
       card("Subscriptions furthest behind", table([{ title: "Subscription", cell: subscriptionLink }, ...backlogColumns], subscriptions, "None is behind.")),
     );
   });
-  return [h("h1", {}, "Overview"), figures.element, backlogs.element];
+  return [h("h1", {}, "Overview"), ...(session.admin ? [doctorsNotice(signal)] : []), figures.element, backlogs.element];
 }
 
 /** @param {Overview} state */

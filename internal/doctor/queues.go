@@ -1,0 +1,168 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/mqsc"
+)
+
+const (
+	// abandonedAfter is how long a message may wait with no consumer before that is a warning.
+	abandonedAfter = time.Hour
+	// agesRead bounds the backlogs whose age is looked up, each of which takes a read of the store.
+	agesRead = 1000
+)
+
+func (e *examination) checkDeadLetterQueue() {
+	name := e.Core.Definition().DeadLetterQueue
+	q, problem := e.destination(name)
+	const command = "ALTER QMGR DEADQ(SYSTEM.DEAD.LETTER.QUEUE)"
+	switch {
+	case name == "":
+		e.report(Finding{
+			Severity: Note, Check: "no-deadq", Subject: e.Core.Name(),
+			Problem: "There is no DEADQ: a copy that a subscription's queue refuses fails the publication, or is dropped.",
+			Remedy:  "To keep such copies for `graftmq dlq replay`, name a queue for them.", Command: command,
+		})
+	case problem != "":
+		e.report(Finding{
+			Severity: Warning, Check: "no-deadq", Subject: e.Core.Name(),
+			Problem: fmt.Sprintf("The DEADQ can take no dead letters: %s.", problem),
+			Remedy:  "Mend that queue, or name another.", Command: command,
+		})
+	case q.Depth > 0:
+		e.report(Finding{
+			Severity: Warning, Check: "dead-letters", Subject: q.Name,
+			Problem: fmt.Sprintf("%s holds %s.", q.Name, plural(q.Depth, "dead letter")),
+			Remedy:  "`graftmq dlq list` shows the causes. Once they are mended, `graftmq dlq replay` sends the messages on.",
+		})
+	}
+}
+
+// destination follows an alias to its queue, and says why no message can be put there, if that is so.
+func (e *examination) destination(name string) (q core.QueueStatus, problem string) {
+	q, exists := e.Core.Queue(name)
+	if exists && q.Type == core.AliasQueue && !q.PutDisabled && !q.TargetIsTopic {
+		name = q.Target
+		q, exists = e.Core.Queue(name)
+	}
+	switch {
+	case !exists && len(e.Clusters.Points(name)) == 0:
+		problem = fmt.Sprintf("there is no queue %s", mqsc.Quote(name))
+	case q.PutDisabled:
+		problem = name + " has PUT(DISABLED)"
+	case q.Type == core.ModelQueue:
+		problem = name + " is a model queue"
+	}
+	return q, problem
+}
+
+func (e *examination) checkQueues() {
+	deadLetters, _ := e.destination(e.Core.Definition().DeadLetterQueue)
+	var unread backlogs
+	for q := range e.Core.Queues("") {
+		if q.Type != core.LocalQueue {
+			continue
+		}
+		e.checkDepth(q)
+		if q.Subscription != "" {
+			continue
+		}
+		e.checkBackout(q)
+		if !q.Transmission && q.Name != deadLetters.Name {
+			unread.consider(q, "")
+		}
+	}
+	e.reportBacklogs("unread-queue", unread, func(b backlog, waiting string) Finding {
+		return Finding{
+			Subject: b.queue,
+			Problem: fmt.Sprintf("Queue %s has no consumer, and %s.", b.queue, waiting),
+			Remedy:  "Start its consumer. If nobody wants the messages, clear it.",
+			Command: fmt.Sprintf("CLEAR QLOCAL(%s)", mqsc.Quote(b.queue)),
+		}
+	})
+}
+
+func (e *examination) checkDepth(q core.QueueStatus) {
+	if !nearly(q.Depth, q.MaxDepth) {
+		return
+	}
+	what := "Queue " + q.Name
+	if q.Subscription != "" {
+		what = fmt.Sprintf("The queue of subscription %.100q", q.Subscription)
+	}
+	f := Finding{
+		Severity: Warning, Check: "queue-filling", Subject: q.Name,
+		Problem: fmt.Sprintf("%s is filling: it has %d of its MAXDEPTH of %d, and %s.", what, q.Depth, q.MaxDepth, plural(consumers(q), "consumer")),
+		Remedy:  "Add consumers, or give it more room.",
+		Command: fmt.Sprintf("ALTER QLOCAL(%s) MAXDEPTH(%d)", mqsc.Quote(q.Name), min(10*q.Depth, 999_999_999)),
+	}
+	if q.Depth >= q.MaxDepth {
+		f.Severity, f.Check = Critical, "queue-full"
+		f.Problem = fmt.Sprintf("%s is full and refuses messages: it is at its MAXDEPTH of %d, with %s.", what, q.MaxDepth, plural(consumers(q), "consumer"))
+	}
+	e.report(f)
+}
+
+func (e *examination) checkBackout(q core.QueueStatus) {
+	if q.BackoutThreshold == 0 {
+		return
+	}
+	_, backoutProblem := e.destination(q.BackoutQueue)
+	if _, deadLetterProblem := e.destination(e.Core.Definition().DeadLetterQueue); backoutProblem != "" && deadLetterProblem != "" {
+		e.report(Finding{
+			Severity: Warning, Check: "no-backout-queue", Subject: q.Name,
+			Problem: fmt.Sprintf("Queue %s has BOTHRESH(%d), but no BOQNAME or DEADQ can take a message that keeps coming back.", q.Name, q.BackoutThreshold),
+			Remedy:  "Name a queue for such messages.",
+			Command: fmt.Sprintf("ALTER QLOCAL(%s) BOQNAME(SYSTEM.DEAD.LETTER.QUEUE)", mqsc.Quote(q.Name)),
+		})
+	}
+}
+
+func consumers(q core.QueueStatus) (n int) {
+	for _, c := range q.Consumers {
+		if !c.Browse {
+			n++
+		}
+	}
+	return n
+}
+
+// A backlog is messages that nobody is taking.
+type backlog struct {
+	queue, subscription string
+	depth               int
+}
+
+type backlogs []backlog
+
+func (all *backlogs) consider(q core.QueueStatus, subscription string) {
+	if q.Depth > 0 && consumers(q) == 0 {
+		*all = append(*all, backlog{q.Name, subscription, q.Depth})
+	}
+}
+
+// reportBacklogs makes a warning of each that is old. A consumer that has only just gone is worth a note.
+func (e *examination) reportBacklogs(check string, all backlogs, describe func(b backlog, waiting string) Finding) {
+	slices.SortStableFunc(all, func(a, b backlog) int { return b.depth - a.depth })
+	deepest := all[:min(len(all), agesRead)]
+	e.found[check] += len(all) - len(deepest)
+	for _, b := range deepest {
+		waiting, severity := plural(b.depth, "message")+" waiting", Note
+		// A queue that cannot be read has no age. Its consumers are told why.
+		if oldest, err := e.Core.OldestMessage(b.queue); err == nil && !oldest.IsZero() {
+			age := max(0, e.Now.Sub(oldest))
+			if waiting += ", the oldest for " + roughly(age); age >= abandonedAfter {
+				severity = Warning
+			}
+		}
+		f := describe(b, waiting)
+		if f.Severity, f.Check = severity, check; severity == Note {
+			f.Command = "" // It is too soon to offer one that deletes messages.
+		}
+		e.report(f)
+	}
+}

@@ -1,0 +1,50 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/mqsc"
+)
+
+func (e *examination) checkSubscriptions() {
+	var abandoned backlogs
+	for s := range e.Core.Subscriptions("") {
+		name := cmp.Or(s.Name, s.ID)
+		if s.ManagedQueue == "" {
+			e.checkDestination(s, name)
+		} else if s.Durable && len(s.Connections) == 0 {
+			q, _ := e.Core.Queue(s.ManagedQueue)
+			abandoned.consider(q, name)
+		}
+		if s.Skipped > 0 {
+			e.report(Finding{
+				Severity: Note, Check: "copies-dropped", Subject: name,
+				Problem: fmt.Sprintf("Subscription %.100q has missed %s since the broker started, as its topic's delivery policy allows.", name, plural(int(s.Skipped), "publication")),
+				Remedy:  "Give its queue room or a faster consumer. To lose none, set a DEADQ, or PMSGDLV(ALL) and NPMSGDLV(ALL) on the topic.",
+			})
+		}
+	}
+	e.reportBacklogs("abandoned-subscription", abandoned, func(b backlog, waiting string) Finding {
+		return Finding{
+			Subject: b.subscription,
+			Problem: fmt.Sprintf("Durable subscription %.100q has nobody attached, and %s.", b.subscription, waiting),
+			Remedy:  "It collects until the store is full. Start its subscriber or, if that has gone for good, delete it with its messages.",
+			Command: fmt.Sprintf("DELETE SUB(%s)", mqsc.Quote(b.subscription)),
+		}
+	})
+}
+
+func (e *examination) checkDestination(s core.SubscriptionStatus, name string) {
+	if s.QueueBroker != "" && s.QueueBroker != e.Core.Name() {
+		return
+	}
+	if _, problem := e.destination(s.Queue); problem != "" {
+		e.report(Finding{
+			Severity: Critical, Check: "subscription-blocked", Subject: name,
+			Problem: fmt.Sprintf("Subscription %.100q can be given nothing: %s. That can fail the publications on %.100q for everyone.", name, problem, s.FullTopic),
+			Remedy:  "Mend the queue, give the subscription another DEST, or delete it.",
+		})
+	}
+}
