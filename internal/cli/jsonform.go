@@ -25,7 +25,7 @@ type jsonMessage struct {
 	BodyBase64     []byte          `json:"body_base64,omitempty"`
 	Props          map[string]any  `json:"props"`
 	Persistent     *bool           `json:"persistent"`
-	Priority       *int            `json:"priority"`
+	Priority       *float64        `json:"priority"`
 	MsgID          *string         `json:"msg_id,omitempty"`
 	MsgIDBase64    []byte          `json:"msg_id_base64,omitempty"`
 	CorrelID       *string         `json:"correl_id,omitempty"`
@@ -36,7 +36,7 @@ type jsonMessage struct {
 	BackoutCount   int             `json:"backout_count"`
 	DeadLetter     *jsonDeadLetter `json:"dead_letter,omitempty"`
 
-	Timestamp       time.Time         `json:"timestamp,omitzero"`
+	Timestamp       jsonTime          `json:"timestamp,omitzero"`
 	Application     string            `json:"application,omitempty"`
 	ContentType     string            `json:"content_type,omitempty"`
 	Type            string            `json:"type,omitempty"`
@@ -44,8 +44,8 @@ type jsonMessage struct {
 	ReplyToTopic    string            `json:"reply_to_topic,omitempty"`
 	ReplyToBroker   string            `json:"reply_to_broker,omitempty"`
 	Retain          *bool             `json:"retain,omitempty"`
-	ExpiresAt       time.Time         `json:"expires_at,omitzero"`
-	DeliverAt       time.Time         `json:"deliver_at,omitzero"`
+	ExpiresAt       jsonTime          `json:"expires_at,omitzero"`
+	DeliverAt       jsonTime          `json:"deliver_at,omitzero"`
 	AppIdentity     string            `json:"app_identity,omitempty"`
 	AccountingToken []byte            `json:"accounting_token_base64,omitempty"`
 	Annotations     map[string][]byte `json:"annotations_base64,omitempty"`
@@ -55,16 +55,33 @@ type jsonDeadLetter struct {
 	Reason       sdk.Reason `json:"reason"`
 	Queue        string     `json:"queue"`
 	Subscription string     `json:"subscription,omitempty"`
-	Time         time.Time  `json:"time,omitzero"`
+	Time         jsonTime   `json:"time,omitzero"`
+}
+
+// A jsonTime is printed in RFC 3339, and read also as databases and scripts write it.
+type jsonTime struct{ time.Time }
+
+func (t *jsonTime) UnmarshalJSON(quoted []byte) error {
+	var text string
+	if err := json.Unmarshal(quoted, &text); err == nil && text == "" {
+		return nil
+	}
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if parsed, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(text, " ", "T", 1)); err == nil {
+			t.Time = parsed
+			return nil
+		}
+	}
+	return fmt.Errorf(`%.60s is not a time with its zone, such as "2030-01-31T12:00:00Z"`, quoted)
 }
 
 func toJSON(m *sdk.Message) *jsonMessage {
 	j := &jsonMessage{
-		Topic: m.Topic, Props: make(map[string]any, len(m.Properties)), Persistent: &m.Persistent, Priority: &m.Priority,
+		Topic: m.Topic, Props: make(map[string]any, len(m.Properties)), Persistent: &m.Persistent, Priority: new(float64(m.Priority)),
 		Origin: m.Origin, User: m.User, Retained: m.Retained, BackoutCount: m.BackoutCount,
-		Timestamp: m.Timestamp.UTC(), Application: m.Application, ContentType: m.ContentType, Type: m.Type,
+		Timestamp: jsonTime{m.Timestamp.UTC()}, Application: m.Application, ContentType: m.ContentType, Type: m.Type,
 		ReplyTo: m.ReplyTo.Queue, ReplyToTopic: m.ReplyTo.Topic, ReplyToBroker: m.ReplyTo.Broker,
-		ExpiresAt: m.ExpiresAt.UTC(), DeliverAt: m.DeliverAt.UTC(),
+		ExpiresAt: jsonTime{m.ExpiresAt.UTC()}, DeliverAt: jsonTime{m.DeliverAt.UTC()},
 		AppIdentity: m.AppIdentity, AccountingToken: m.AccountingToken, Annotations: m.Annotations,
 	}
 	if text, binary := textOrBinary(m.Body); text != nil {
@@ -81,7 +98,7 @@ func toJSON(m *sdk.Message) *jsonMessage {
 		j.Retain = &m.Retain
 	}
 	if d := m.DeadLetter; d != nil {
-		j.DeadLetter = &jsonDeadLetter{d.Reason, d.Queue, d.Subscription, d.Time.UTC()}
+		j.DeadLetter = &jsonDeadLetter{d.Reason, d.Queue, d.Subscription, jsonTime{d.Time.UTC()}}
 	}
 	return j
 }
@@ -116,6 +133,9 @@ func fromJSON(line []byte, base sdk.Send) (sdk.Send, error) {
 		maps.Copy(m.Properties, base.Message.Properties)
 	}
 	for name, value := range j.Props {
+		if value == nil {
+			continue // To a selector, a null property and a missing one are the same.
+		}
 		var err error
 		if m.Properties[name], err = propertyFromJSON(value); err != nil {
 			problems = append(problems, fmt.Errorf("property %q: %w", name, err))
@@ -125,7 +145,10 @@ func fromJSON(line []byte, base sdk.Send) (sdk.Send, error) {
 		m.Persistent, send.ExplicitPersistence = *j.Persistent, true
 	}
 	if j.Priority != nil {
-		m.Priority, send.ExplicitPriority = *j.Priority, true
+		// Tools that keep every number as a float write 4.0.
+		if m.Priority, send.ExplicitPriority = int(*j.Priority), true; float64(m.Priority) != *j.Priority {
+			problems = append(problems, fmt.Errorf(`"priority" is %v, and must be an integer`, *j.Priority))
+		}
 	}
 	if send.Queue == "" {
 		override(&m.Topic, j.Topic)
@@ -134,10 +157,10 @@ func fromJSON(line []byte, base sdk.Send) (sdk.Send, error) {
 		}
 	}
 	if !j.ExpiresAt.IsZero() {
-		m.ExpiresAt, send.Expiry = j.ExpiresAt, 0
+		m.ExpiresAt, send.Expiry = j.ExpiresAt.Time, 0
 	}
 	if !j.DeliverAt.IsZero() {
-		m.DeliverAt, send.Delay = j.DeliverAt, 0
+		m.DeliverAt, send.Delay = j.DeliverAt.Time, 0
 	}
 	override(&m.ContentType, j.ContentType)
 	override(&m.Type, j.Type)
@@ -192,7 +215,8 @@ func explainJSON(line []byte, err error) error {
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		want := map[reflect.Kind]string{
-			reflect.Bool: "true or false", reflect.Int: "an integer", reflect.Map: "an object", reflect.Struct: "an object",
+			reflect.Bool: "true or false", reflect.Int: "an integer", reflect.Float64: "an integer",
+			reflect.Map: "an object", reflect.Struct: "an object",
 		}[mismatch.Type.Kind()]
 		return fmt.Errorf("%q is a JSON %s, and must be %s", mismatch.Field, mismatch.Value, cmp.Or(want, "a string"))
 	}

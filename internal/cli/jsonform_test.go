@@ -62,9 +62,11 @@ func TestBadJSONNamesLineAndCause(t *testing.T) {
 		`{"priority":"5"}`:                      `"priority" is a JSON string, and must be an integer`,
 		`{"props":[]}`:                          `"props" is a JSON array, and must be an object`,
 		`{"props":{"n":9223372036854775808}}`:   `property "n": 9223372036854775808 does not fit in 64 bits`,
-		`{"props":{"n":null}}`:                  `property "n": a property is`,
+		`{"props":{"n":[]}}`:                    `property "n": a property is`,
 		`{"body":"a","body_base64":"YQ=="}`:     `both "body" and "body_base64"`,
 		`{"body_base64":"!"}`:                   "base64",
+		`{"priority":4.5}`:                      `"priority" is 4.5, and must be an integer`,
+		`{"expires_at":"2030-01-31 12:00:00"}`:  "is not a time with its zone",
 		`{"expires_at":"tomorrow"}`:             `"tomorrow"`,
 		"{\"body\":\"caf\xe9\"}":                "not UTF-8",
 		`{"props":{"b":{"base64":"","x":"y"}}}`: `property "b"`,
@@ -111,6 +113,16 @@ func TestPasswordFile(t *testing.T) {
 	for _, text := range []string{"", "\n", "s3cret \n", "app\ns3cret\n", "\xff\xfes\x00", strings.Repeat("x", 5000)} {
 		if got, err := readPassword(strings.NewReader(text), "file"); err == nil {
 			t.Errorf("%.20q: got %.20q", text, got)
+		}
+	}
+}
+
+func TestJSONAsOtherToolsWriteIt(t *testing.T) {
+	noon := time.Date(2030, time.January, 31, 12, 0, 0, 0, time.UTC)
+	for _, spelled := range []string{"2030-01-31 12:00:00Z", "2030-01-31T13:00:00+0100", "2030-01-31 14:00:00.000+02"} {
+		got, err := fromJSON([]byte(`{"priority":4.0,"props":{"kg":null},"deliver_at":null,"expires_at":"`+spelled+`"}`), sdk.Send{})
+		if m := got.Message; err != nil || m.Priority != 4 || len(m.Properties) != 0 || !m.DeliverAt.IsZero() || !m.ExpiresAt.Equal(noon) {
+			t.Errorf("%s: got %+v, %v", spelled, m, err)
 		}
 	}
 }

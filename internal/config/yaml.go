@@ -40,6 +40,8 @@ func readFile(path string) (layer, error) {
 		} else if err != nil {
 			if tabIndent.Match(content) {
 				err = fmt.Errorf("%w; YAML is indented with spaces, not tabs", err)
+			} else if before, _, found := bytes.Cut(content, []byte("\u00a0")); found {
+				err = fmt.Errorf("%w; line %d has a no-break space, which YAML does not take for a space", err, bytes.Count(before, []byte("\n"))+1)
 			}
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}

@@ -26,6 +26,7 @@ var savings = map[string]func(string) string{
 	"no last newline": strings.TrimSpace,
 	"tabs":            replacing(" ", "\t"),
 	"tab indents":     replacing("\n  ", "\n\t"),
+	"no-break space":  replacing("data: ", "data:\u00a0"),
 	"lower case":      replacing("DEFINE", "define", "QLOCAL(A)", "qlocal(a)", "DESCR", "descr"),
 	"capital keys":    replacing(`"body"`, `"Body"`, "data:", "Data:"),
 	"capital values":  replacing("json", "JSON", "false", "FALSE"),
@@ -73,7 +74,7 @@ func TestYAMLAsPeopleSaveIt(t *testing.T) {
 	const settings = "data: Crème/Brûlée\nlog:\n  format: json\nconsole:\n  enabled: false\n"
 	refusals := map[string]string{
 		"tabs": "not tabs", "tab indents": "not tabs", "capital keys": `did you mean "data"?`, "Windows-1252": "UTF-8",
-		"joined BOMs": `unknown setting "\ufefflog.format"`,
+		"no-break space": "line 1 has a no-break space", "joined BOMs": `unknown setting "\ufefflog.format"`,
 	}
 	eachSaving(t, settings, `(?is)data\W+Crème/Brûlée\s.*log.format\W+json.*console.enabled\W+false`, refusals, func(path string) brokertest.Outcome {
 		return b.CLI("", "config", "--config", path)
