@@ -19,6 +19,8 @@ type backlog struct {
 	byID     *btree.BTreeG[indexEntry] // the resident entries, if indexed
 	// heldStored has the expiry, by sequence, of each stored entry that a consumer holds.
 	heldStored map[uint64]instant
+	// unreadable has the sequences of the entries that are in none of the three states, since their messages are damaged.
+	unreadable map[uint64]struct{}
 	// No ready entry before the horizon is paged out.
 	horizon position
 	// newest is the highest sequence that each ready lane may hold.
@@ -223,8 +225,16 @@ func (b *Broker) recordSummary(l *backlog) {
 		b.journal.delete(numberKey(keySummary, l.id))
 		return
 	}
-	summary := appendFlag(appendNumber(appendNumber(nil, l.id), l.stored), l.indexed)
-	b.journal.put(numberKey(keySummary, l.id), appendNumber(appendNumber(summary, l.upkeep.nextDue), min(l.upkeep.nextExpiry, l.upkeep.heldExpiry)))
+	nextDue := l.upkeep.nextDue
+	if len(l.unreadable) > 0 {
+		nextDue = 0 // One of them may be overdue when it can be read again.
+	}
+	b.journal.put(numberKey(keySummary, l.id), encodeSummary(l.id, l.stored, l.indexed, nextDue, min(l.upkeep.nextExpiry, l.upkeep.heldExpiry)))
+}
+
+func encodeSummary(backlog uint64, stored int, indexed bool, nextDue, nextExpiry instant) []byte {
+	summary := appendFlag(appendNumber(appendNumber(nil, backlog), stored), indexed)
+	return appendNumber(appendNumber(summary, nextDue), nextExpiry)
 }
 
 // decodeSummary gives a backlog with everything paged out. No entry in it has a sequence above lastNumber.

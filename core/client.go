@@ -181,12 +181,17 @@ func (b *Broker) changeState(c *client, changes map[string][]byte) {
 	}
 }
 
-func (b *Broker) recoverState(key, value []byte) error {
+func decodeState(key, value []byte) (owner clientKey, name string, state []byte, err error) {
 	d := decoder{rest: value}
-	c := b.clients[clientKey{d.text(), d.text()}]
-	if c == nil {
+	owner, name, state = clientKey{d.text(), d.text()}, d.text(), d.bytes()
+	return owner, name, state, d.finish(key)
+}
+
+func (b *Broker) recoverState(key, value []byte) error {
+	owner, name, state, err := decodeState(key, value)
+	if err != nil || b.clients[owner] == nil {
 		return damaged(key)
 	}
-	c.setState(d.text(), d.bytes())
-	return d.finish(key)
+	b.clients[owner].setState(name, state)
+	return nil
 }

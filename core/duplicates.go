@@ -132,16 +132,22 @@ func (b *Broker) recordPublisher(p *publisher) {
 	b.journal.put(p.storeKey(), value)
 }
 
-func (b *Broker) recoverPublisher(key, value []byte) error {
+func decodePublisher(key, value []byte) (*publisher, error) {
 	d := decoder{rest: value}
-	// A publisher could not retry while the broker was down, so its time starts again.
-	p := &publisher{publisherKey: publisherKey{d.text(), d.text()}, lastUsed: b.now, forgotten: d.number(), changedIn: b.journal.committed}
+	p := &publisher{publisherKey: publisherKey{d.text(), d.text()}, forgotten: d.number()}
 	for range d.count() {
 		first := d.number()
 		p.runs = append(p.runs, run{first, first + d.number()})
 	}
+	return p, d.finish(key)
+}
+
+func (b *Broker) recoverPublisher(key, value []byte) error {
+	p, err := decodePublisher(key, value)
+	// A publisher could not retry while the broker was down, so its time starts again.
+	p.lastUsed, p.changedIn = b.now, b.journal.committed
 	b.publishers[p.publisherKey] = p
-	return d.finish(key)
+	return err
 }
 
 func (b *Broker) forgetIdlePublishers() {

@@ -8,8 +8,13 @@ import (
 // formatVersion is the version of everything that keys.go and encoding.go describe.
 const formatVersion = 1
 
+// BarKey is the one key that tools write by themselves. While it is in a store no broker starts there, and its value
+// says why in plain words. It sorts before all others.
+const BarKey = "!"
+
 // The first byte of a key says what it holds. Kinds in upper case are read when the broker starts. Those in
-// lower case grow with the backlog, and are read only as consumers need them.
+// lower case grow with the backlog, and are read only as consumers need them. A new kind needs a line in
+// survey.go, and a record in the reference store of internal/e2e.
 const (
 	keyIdentity     = 'A' // the format version and the broker's name
 	keyBroker       = 'B'

@@ -161,22 +161,15 @@ func (b *Broker) scanEntries(r *read, to position) ([]*entry, position, error) {
 	return page, to, nil
 }
 
-// fetchContents reads the entries' messages, and leaves out the entries that were taken meanwhile.
+// fetchContents reads the entries' messages, and leaves out the entries that were taken meanwhile or are damaged.
 func (b *Broker) fetchContents(r *read, page []*entry) ([]*entry, error) {
 	keys := make([][]byte, 0, 2*len(page))
 	for _, e := range page {
 		keys = append(keys, appendMessageKey(nil, e.body.number), numberKey(keyCopies, e.body.number))
 	}
-	var values [][]byte
+	values, damage := make([][]byte, len(keys)), make([]error, len(page))
 	var err error
-	b.unlocked(func() {
-		values, err = b.getStored(keys)
-		for i := 0; i < len(page) && err == nil; i++ {
-			if values[2*i] != nil {
-				page[i].content, err = decodeMessage(keys[2*i], values[2*i])
-			}
-		}
-	})
+	b.unlocked(func() { err = b.readContents(page, keys, values, damage) })
 	if err != nil {
 		return nil, err
 	}
@@ -185,13 +178,14 @@ func (b *Broker) fetchContents(r *read, page []*entry) ([]*entry, error) {
 		if !r.stillPaged(e) {
 			continue
 		}
-		if e.content == nil {
-			return nil, damaged(keys[2*i])
+		if damage[i] == nil {
+			damage[i] = e.body.restore(e.content, keys[2*i+1], values[2*i+1])
 		}
-		if err := e.body.restore(e.content, keys[2*i+1], values[2*i+1]); err != nil {
+		if damage[i] == nil {
+			fetched = append(fetched, e)
+		} else if err := b.passOver(r.backlog, e, damage[i]); err != nil {
 			return nil, err
 		}
-		fetched = append(fetched, e)
 	}
 	return fetched, nil
 }
@@ -217,7 +211,8 @@ func (r *read) stillPaged(e *entry) bool {
 	_, gone := r.gone[e.sequence]
 	_, held := r.backlog.heldStored[e.sequence]
 	_, resident := r.backlog.resident.Get(e)
-	return !gone && !held && !resident
+	_, unreadable := r.backlog.unreadable[e.sequence]
+	return !gone && !held && !resident && !unreadable
 }
 
 // claim makes a fetched entry resident, and returns the resident one. It is nil if another got there first.
@@ -304,5 +299,5 @@ func (b *Broker) failConsumers(l *backlog, cause error) {
 		return
 	}
 	b.options.Log.Error("a queue cannot be read", "queue", l.queue.Name, "cause", cause)
-	b.dismissAll(l.queue, sdk.Errorf(sdk.ReasonObjectDamaged, "queue %s cannot be read: %v", l.queue.Name, cause))
+	b.dismissAll(l.queue, cannotRead(l.queue, cause))
 }

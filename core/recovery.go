@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -17,10 +18,20 @@ type identity struct {
 	Name   string
 }
 
+func (id *identity) checkFormat() error {
+	if id.Format > formatVersion {
+		return fmt.Errorf("the store is in format %d, and this release reads up to format %d; use a newer one", id.Format, formatVersion)
+	}
+	return nil
+}
+
 // recover loads everything but the backlogs, of which it reads only the summaries.
 func (b *Broker) recover(ctx context.Context) error {
+	if err := b.scanKind(ctx, BarKey[0], func(_, reason []byte) error { return errors.New(string(reason)) }); err != nil {
+		return err
+	}
 	var found *identity
-	if err := b.scanKind(ctx, keyIdentity, fromJSON(func(id *identity) error { found = id; return nil })); err != nil {
+	if err := b.scanKind(ctx, keyIdentity, fromJSON(func(id *identity) error { found = id; return id.checkFormat() })); err != nil {
 		return err
 	}
 	switch {
@@ -31,8 +42,6 @@ func (b *Broker) recover(ctx context.Context) error {
 		b.createSystemObjects()
 		b.loadAuthority()
 		return nil
-	case found.Format > formatVersion:
-		return fmt.Errorf("the store is in format %d, and this release reads up to format %d; use a newer one", found.Format, formatVersion)
 	case b.Name() == "":
 		b.options.Name = found.Name
 	case found.Name == "":

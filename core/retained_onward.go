@@ -123,16 +123,24 @@ func (b *Broker) retainArrival(p *publication, group uint64) {
 
 func (b *Broker) recoverRelayed(key, value []byte) error { return b.restoreRelayed(key, value, 0) }
 
-func (b *Broker) restoreRelayed(key, value []byte, group uint64) error {
+func decodeRelayed(key, value []byte) (*sdk.Message, *journey, error) {
 	parcel, err := DecodeParcel(value)
 	if err != nil {
-		return damaged(key)
+		return nil, nil, damaged(key)
 	}
 	from, err := parseJourney(parcel.Transit)
 	if err != nil {
-		return damaged(key)
+		return nil, nil, damaged(key)
 	}
-	b.retain(parcel.Message, group).from = from
+	return parcel.Message, from, nil
+}
+
+func (b *Broker) restoreRelayed(key, value []byte, group uint64) error {
+	m, from, err := decodeRelayed(key, value)
+	if err != nil {
+		return err
+	}
+	b.retain(m, group).from = from
 	b.relay.relayedRetained++
 	return nil
 }

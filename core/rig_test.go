@@ -25,6 +25,8 @@ type rig struct {
 	store  *faultyStore
 	engine *hookedEngine
 	memory int
+	// tampered excuses the store from the survey that ends every test.
+	tampered bool
 }
 
 func runRig(t *testing.T, test func(r *rig)) { runRigWithMemory(t, 0, test) }
@@ -36,6 +38,11 @@ func runRigWithMemory(t *testing.T, memoryBytes int, test func(r *rig)) {
 		r.open()
 		defer func() { r.check(r.Close(t.Context())) }()
 		test(r)
+		if !r.tampered {
+			for _, flaw := range flawsOf(r.records()) {
+				r.Errorf("the store is left with a flaw: %s", flaw)
+			}
+		}
 	})
 }
 

@@ -81,7 +81,7 @@ func (b *Broker) startSeeking(c *consumer) {
 			case sdk.ReasonOf(err) == sdk.ReasonSelectionUnavailable:
 				b.unlocked(func() { pause.wait(b.ctx) })
 			case err != nil && b.stopped == nil:
-				b.dismiss(c, sdk.Errorf(sdk.ReasonObjectDamaged, "queue %s cannot be read: %v", c.queue.Name, err))
+				b.dismiss(c, cannotRead(c.queue, err))
 			}
 		}
 		k.running = false

@@ -53,7 +53,7 @@ func TestBrokerStopsWhenItCannotTrustItsMemory(t *testing.T) {
 			return errLost
 		}, ErrStale},
 		"less than was acknowledged": {func(r *rig) error {
-			r.store.Store = must(memory.New(sdk.Environment{}))
+			r.store.Store, r.tampered = must(memory.New(sdk.Environment{})), true
 			return errLost
 		}, sdk.ErrDamaged},
 	} {
@@ -115,25 +115,10 @@ func TestGroupThatFitsNowhereIsRefusedWhole(t *testing.T) {
 }
 
 func (r *rig) tamper(change sdk.Change) {
+	r.tampered = true
 	r.check(r.Close(r.Context()))
 	lease := must(r.store.Acquire(r.Context()))
 	r.check(r.store.Commit(r.Context(), sdk.Batch{Epoch: lease.Epoch, Sequence: lease.Sequence + 1, Changes: []sdk.Change{change}}))
-}
-
-func TestUnreadableMessageEndsOnlyItsQueuesConsumers(t *testing.T) {
-	runRig(t, func(r *rig) {
-		r.defineQueue("BAD")
-		r.defineQueue("GOOD")
-		r.connect().send(put("BAD", "lost"), put("GOOD", "kept"))
-		r.tamper(sdk.Change{Key: must(r.scanStored(sdk.Range{Start: []byte{keyMessage}, Limit: 1}))[0].Key, Value: []byte("\xffnonsense")})
-		r.open()
-
-		c := r.connect()
-		c.consume(sdk.Source{Queue: "BAD"}, 1)
-		r.wantReason(c.want()[0].Err, sdk.ReasonObjectDamaged)
-		c.consume(sdk.Source{Queue: "GOOD"}, 1)
-		c.want("kept")
-	})
 }
 
 func TestStoreOfAnotherBrokerOrANewerFormatIsRefused(t *testing.T) {

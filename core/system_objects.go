@@ -36,16 +36,20 @@ var builtInAttributes = TopicAttributes{
 	MaxExpiry:             new(time.Duration(0)),
 }
 
-// createSystemObjects gives a new store the objects that every MQ queue manager starts with.
-func (b *Broker) createSystemObjects() {
-	made := Metadata{Created: b.now, Altered: b.now}
-	b.setDefinition(BrokerDefinition{
-		Metadata:               made,
+func defaultDefinition(now time.Time) BrokerDefinition {
+	return BrokerDefinition{
+		Metadata:               Metadata{Created: now, Altered: now},
 		MaxBodyBytes:           defaultMaxBodyBytes,
 		MaxTransactionMessages: 10_000,
 		MaxConsumers:           10_000,
 		TreeLife:               30 * time.Minute,
-	})
+	}
+}
+
+// createSystemObjects gives a new store the objects that every MQ queue manager starts with.
+func (b *Broker) createSystemObjects() {
+	made := Metadata{Created: b.now, Altered: b.now}
+	b.setDefinition(defaultDefinition(b.now))
 	for _, topic := range []TopicDefinition{
 		{Name: BaseTopic, TopicAttributes: builtInAttributes},
 		{Name: "SYSTEM.DEFAULT.TOPIC"},

@@ -86,7 +86,7 @@ func (b *Broker) releaseDue(l *backlog) error {
 		return err
 	}
 	next := never
-	r := &read{backlog: l, from: endOfReady, to: endOfQueue, limit: 1, wants: func(e *entry) bool {
+	r := &read{backlog: l, from: endOfReady, to: endOfQueue, limit: 1 + len(l.unreadable), wants: func(e *entry) bool {
 		next = min(next, instant(e.lane))
 		return false
 	}}
