@@ -17,16 +17,34 @@ const (
 )
 
 // Compact rewrites the store in env.DataDir without its free space. It needs room for a copy of the data that is still
-// wanted, and may be interrupted at any point. It fails with [sdk.ErrFenced] while a broker has the store.
-func Compact(ctx context.Context, env sdk.Environment) error {
+// wanted, and may be interrupted at any point. It tells copied of the bytes as they go, and returns what the table and
+// the log took before and after. It fails with [sdk.ErrFenced] while a broker has the store.
+func Compact(ctx context.Context, env sdk.Environment, copied func(bytes int)) (before, after int64, err error) {
 	s, err := New(env)
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
-	return s.(*store).compact(ctx)
+	before = dataBytes(env.DataDir)
+	err = s.(*store).compact(ctx, copied)
+	return before, dataBytes(env.DataDir), err
 }
 
-func (s *store) compact(ctx context.Context) (err error) {
+// dataBytes leaves out a file that it cannot find.
+func dataBytes(dir string) (total int64) {
+	paths := []string{filepath.Join(dir, tableName), filepath.Join(dir, sumsName)}
+	segments, _ := listSegments(filepath.Join(dir, logName))
+	for _, first := range segments {
+		paths = append(paths, segmentPath(filepath.Join(dir, logName), first))
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
+func (s *store) compact(ctx context.Context, copied func(int)) (err error) {
 	if err := expectStore(s.dir); err != nil {
 		return err
 	}
@@ -41,7 +59,7 @@ func (s *store) compact(ctx context.Context) (err error) {
 		return err
 	}
 	e.reserve.shrink(e.reserve.size, 0)
-	if err := e.copyTable(ctx, draft); err != nil {
+	if err := e.copyTable(ctx, draft, copied); err != nil {
 		return errors.Join(err, os.RemoveAll(draft.dir), e.refillReserve())
 	}
 	s.engine = nil
@@ -66,7 +84,7 @@ func (e *engine) refillReserve() error {
 }
 
 // copyTable writes all that the store holds to a new table in another folder.
-func (e *engine) copyTable(ctx context.Context, to config) error {
+func (e *engine) copyTable(ctx context.Context, to config, copied func(int)) error {
 	if err := to.disk.makeDir(to.dir); err != nil {
 		return err
 	}
@@ -82,10 +100,10 @@ func (e *engine) copyTable(ctx context.Context, to config) error {
 		return err
 	}
 	t.db.AllocSize = pageSize // The file is to end where its data does.
-	return errors.Join(e.fill(ctx, t), t.close())
+	return errors.Join(e.fill(ctx, t, copied), t.close())
 }
 
-func (e *engine) fill(ctx context.Context, t *table) error {
+func (e *engine) fill(ctx context.Context, t *table, copied func(int)) error {
 	snap, err := e.snapshot()
 	if err != nil {
 		return err
@@ -104,6 +122,7 @@ func (e *engine) fill(ctx context.Context, t *table) error {
 		return nil
 	}
 	err = snap.scan(ctx, sdk.Range{}, func(key, value []byte) error {
+		copied(len(key) + len(value))
 		changes = append(changes, sdk.Change{Key: key, Value: value})
 		if size += int64(len(key)+len(value)) + changeWeight; size < e.transactionSize/2 {
 			return nil

@@ -20,7 +20,7 @@ func TestCompactionReturnsSpaceAndMayBeInterrupted(t *testing.T) {
 			return nil
 		}
 	})
-	must(t, f.compact(t.Context()))
+	must(t, f.compact(t.Context(), func(int) {}))
 	compacted := imageOf(t, dir)
 	if was, is := len(s.files[tableName]), len(compacted[tableName]); is >= was*3/4 {
 		t.Errorf("the table went from %d bytes to %d", was, is)
@@ -40,7 +40,7 @@ func TestCompactionRefusesDamage(t *testing.T) {
 	t.Parallel()
 	s, dir := newSpecimen(t), t.TempDir()
 	s.patched(tableName, s.find(numbered(150)), []byte("x")).restore(t, dir)
-	if err := newFixture(t, dir, unsynced).compact(t.Context()); !errors.Is(err, sdk.ErrDamaged) {
+	if err := newFixture(t, dir, unsynced).compact(t.Context(), func(int) {}); !errors.Is(err, sdk.ErrDamaged) {
 		t.Fatalf("got %v", err)
 	}
 	if got, _ := inspect(t, dir); len(got) != len(s.want)-1 {

@@ -151,6 +151,9 @@ func imageOf(t testing.TB, dir string) image {
 			return err
 		}
 		data, err := os.ReadFile(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // A checkpoint has just removed it.
+		}
 		files[filepath.FromSlash(name)] = string(data)
 		return err
 	}))

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -60,6 +62,41 @@ func TestBacklogFillsTheDiskAndDrains(t *testing.T) {
 			f.holds(f.want)
 			f.drain()
 		}
+	})
+}
+
+func TestBrokerOnAFullDiskRefusesDrainsAndGoesOn(t *testing.T) {
+	t.Parallel()
+	onSmallDisk(t, func(dir string) {
+		u, err := startBroker(t, newFixture(t, dir, defaultReserveSize))
+		must(t, err)
+		defer u.stop()
+		accepted, batch := 0, make([]int, 100)
+		for err == nil {
+			for i := range batch {
+				batch[i] = accepted + 1 + i
+			}
+			for _, result := range u.put(batch...) {
+				if result.Err == nil {
+					accepted++
+				}
+				err = cmp.Or(err, result.Err)
+			}
+		}
+		if sdk.ReasonOf(err) != sdk.ReasonStoreFull || !strings.Contains(err.Error(), "consume or clear messages") || accepted < 5000 {
+			t.Fatalf("after %d messages: %v", accepted, err)
+		}
+
+		for taken := 0; taken < accepted; {
+			more, err := u.take(taken+1, 500)
+			if taken += more; err != nil || more == 0 {
+				t.Fatalf("took %d of %d messages: %v", taken, accepted, err)
+			}
+		}
+		for deadline := time.Now().Add(time.Minute); u.broker.Status().StoreFull && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		must(t, u.put(accepted + 1)[0].Err)
 	})
 }
 
