@@ -24,6 +24,12 @@ type admission struct {
 	counted *body
 	// slowedBy is a backlog that has no room yet, but whose consumer is catching up.
 	slowedBy *backlog
+
+	// sender keeps to its queue points, and awaitsDetour while its earlier messages are moved to a new one.
+	sender       *Session
+	awaitsDetour bool
+	// dryRun leaves it the same point's turn.
+	dryRun bool
 }
 
 // demand is what an admission has planned for a queue. Subscriptions share queues, and failures share the DEADQ.
@@ -83,7 +89,9 @@ func (b *Broker) admitOne(s *Session, p *publication) hindrance {
 // plan decides what becomes of each copy of p, or sets p.err.
 func (a *admission) plan(s *Session, p *publication) hindrance {
 	p.planned, p.stores, p.offers = true, false, nil
-	if q := p.target.queue; q != nil {
+	if a.sender = s; p.target.spread != nil {
+		a.planSpreadPut(p, p.target.spread)
+	} else if q := p.target.queue; q != nil {
 		a.planPut(p, q)
 	} else {
 		a.findTakers(s, p)
@@ -108,7 +116,7 @@ func (p *publication) storedOn(q *queue) bool { return p.content.Persistent && q
 
 func (a *admission) planPut(p *publication, q *queue) {
 	if reason := a.reserve(q, p.body, p.storedOn(q)); reason != sdk.ReasonNone {
-		p.err = sdk.Errorf(reason, "%s", a.broker.describeRefusal(reason, q.Name, p))
+		p.err = sdk.Errorf(reason, "%s", a.broker.describeQueueRefusal(reason, q.Name, p))
 		return
 	}
 	a.offers = append(a.offers, offer{to: q, transit: p.transit})
@@ -195,13 +203,17 @@ func (a *admission) planCopy(p *publication, o *offer, useDeadLetterQueue bool) 
 	o.planned = true
 	if o.refusal == sdk.ReasonNone {
 		var r route
-		if o.subscription.Proxy {
+		sp := b.spreadFedBy(o.subscription)
+		switch {
+		case sp != nil:
+			r, o.refusal = a.place(p, sp)
+		case o.subscription.Proxy:
 			r, o.refusal = b.routeOnward(p, o.subscription)
 			o.transit = r.transit
-		} else {
+		default:
 			r, o.refusal = b.routeOf(o.subscription)
 		}
-		if r.queue != nil {
+		if r.queue != nil && sp == nil {
 			o.refusal = a.reserve(r.queue, p.body, p.storedOn(r.queue))
 		}
 		if o.refusal == sdk.ReasonNone {

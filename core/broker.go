@@ -87,6 +87,7 @@ type Broker struct {
 	publishers    map[publisherKey]*publisher
 	activity      topicActivity
 	transit       transitState
+	points        pointState
 	relay         relay
 
 	// sharedDefinitions are those of the latest managed queues.
@@ -119,6 +120,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 		bodies:     map[uint64]*body{},
 		publishers: map[publisherKey]*publisher{},
 		transit:    newTransitState(),
+		points:     newPointState(),
 		relay:      newRelay(),
 	}
 	b.ids.seed()

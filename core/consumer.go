@@ -15,8 +15,9 @@ type consumer struct {
 	id      sdk.ConsumerID
 	session *Session
 	options sdk.ConsumerOptions
-	// queue is nil for the handle of a subscription that delivers to a provided queue.
+	// queue is nil for a remote get, and for the handle of a subscription that delivers to a provided queue.
 	queue        *queue
+	remote       *RemoteGet
 	alias        *queue
 	subscription *subscription
 	exclusive    bool
@@ -45,6 +46,9 @@ func (s *Session) Consume(ctx context.Context, from sdk.Source, options sdk.Cons
 	right := RightGet
 	if from.Browse {
 		right = RightBrowse
+	}
+	if id, elsewhere, err := s.consumeElsewhere(ctx, right, from, options); elsewhere {
+		return id, err
 	}
 	c.authorize = func() error {
 		_, err := b.findQueue(s, right, from.Queue)
@@ -151,7 +155,7 @@ func (s *Session) Detach(ctx context.Context, id sdk.ConsumerID) error {
 		} else if id == 0 || id > s.lastConsumer {
 			return unknownConsumer(id)
 		}
-		return nil
+		return s.awaitRemoteGets(ctx)
 	})
 }
 
@@ -183,6 +187,9 @@ func (b *Broker) detach(c *consumer) {
 	if c.seek != nil {
 		c.seek.filter.close()
 	}
+	if c.remote != nil {
+		c.remote.letGo()
+	}
 	if sub := c.subscription; sub != nil {
 		sub.consumers = slices.DeleteFunc(sub.consumers, isC)
 		if len(sub.consumers) == 0 && sub.Lifetime == sdk.NonDurable {
@@ -213,7 +220,7 @@ func (s *Session) Credit(id sdk.ConsumerID, n int) {
 // Drain implements [sdk.Session].
 func (s *Session) Drain(id sdk.ConsumerID) {
 	s.adjust(id, func(c *consumer) {
-		if c.draining = true; c.queue == nil {
+		if c.draining = true; c.queue == nil && c.remote == nil {
 			c.finishDrain()
 		}
 	})
@@ -229,7 +236,7 @@ func (s *Session) adjust(id sdk.ConsumerID, change func(*consumer)) {
 	defer b.unlock()
 	if c := s.consumers[id]; c != nil {
 		change(c)
-		b.stir(c.queue)
+		b.stirConsumer(c)
 	}
 }
 
@@ -255,7 +262,7 @@ func (b *Broker) noteFailure(c *consumer) {
 func (b *Broker) liftSuspension(c *consumer) {
 	c.suspended, c.failures = false, 0
 	c.resume.cancel()
-	b.stir(c.queue)
+	b.stirConsumer(c)
 }
 
 // Resolve implements [sdk.Session].

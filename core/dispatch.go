@@ -59,6 +59,9 @@ func (s *Session) collect() ([]sdk.Event, error) {
 		b.stir(q)
 	}
 	clear(o.starved)
+	for r := range s.remoteGets {
+		signal(r.news)
+	}
 	return o.spare, nil
 }
 

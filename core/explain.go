@@ -39,8 +39,9 @@ type Explanation struct {
 	Result sdk.Result
 	// Message is as its copies would start out, with the destination's defaults applied.
 	Message *sdk.Message
-	// Queue is the local queue that a put resolves to. The rest is for a publication.
-	Queue string
+	// Queue is the local or partitioned queue that a put resolves to, and Point the broker chosen for the latter. The
+	// rest is for a publication.
+	Queue, Point string
 	// Attributes is nil if the topic string is bad or the user may not publish on it.
 	Attributes *ResolvedAttributes
 	// Shared is the cluster topic at or above the topic, if there is one.
@@ -79,13 +80,13 @@ func (b *Broker) Explain(ctx context.Context, who Principal, application string,
 	var x Explanation
 	err := s.admitting(ctx, func() []publication { return all }, func() hindrance {
 		a := b.beginAdmission(false)
-		if p.err == nil && a.plan(s, p) == overtaken {
+		if a.dryRun = true; p.err == nil && a.plan(s, p) == overtaken {
 			return overtaken
 		}
 		x = Explanation{Result: p.result(), Message: p.content, Level: p.level, Slowed: a.slowedBy != nil && p.err == nil}
 		x.Result.MessageID = nil
 		if q := p.target.queue; q != nil {
-			x.Queue = q.Name
+			x.Queue, x.Point = q.Name, b.pointChosen(p)
 		} else if p.target.attributes.Publish.Value != AsParent {
 			x.Attributes, x.Retains = &p.target.attributes, p.err == nil && p.retains()
 			x.Subscriptions, x.Shared = b.considerations(s, p), b.relay.sharing(p.target.topic)

@@ -56,6 +56,9 @@ func (s *Session) prepare(p *publication, send *sdk.Send, now time.Time, id []by
 	m.Origin, m.User, m.Application = b.Name(), s.principal.User, s.application
 	m.Retained, m.BackoutCount, m.DeadLetter = false, 0, nil
 	m.Retain = m.Retain && t.queue == nil
+	if s.localPoints && m.ReplyTo.Queue != "" && m.ReplyTo.Broker == "" {
+		m.ReplyTo.Broker = b.Name()
+	}
 	if len(m.ID) == 0 {
 		m.ID = id
 	}

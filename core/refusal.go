@@ -63,6 +63,14 @@ func (b *Broker) describeOffer(p *publication, o *offer) string {
 // describeRefusal gives the cause of a queue's refusal, and the way out.
 func (b *Broker) describeRefusal(reason sdk.Reason, name string, p *publication) string {
 	local, broker := splitAddress(name)
+	if sp := b.spreadOf(broker, local); sp != nil && reason != sdk.ReasonContentError {
+		return b.describeSpreadRefusal(reason, sp, p)
+	}
+	return b.describeQueueRefusal(reason, name, p)
+}
+
+func (b *Broker) describeQueueRefusal(reason sdk.Reason, name string, p *publication) string {
+	local, broker := splitAddress(name)
 	r, unrouted := b.routeTo(broker, local)
 	q := r.queue
 	if named, exists := b.queues.Get(name); exists && (named.Managed || named.Transmission) {

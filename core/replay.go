@@ -72,7 +72,7 @@ func (b *Broker) replay(who Principal, e *entry, full map[string]bool) Replay {
 		name = e.transit().Address()
 	}
 	local, broker := splitAddress(name)
-	to, err := b.routeTo(broker, local)
+	to, err := b.routeAfresh(broker, local)
 	if err == nil && !b.isHere(broker) {
 		local = to.queue.Name
 	}

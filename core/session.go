@@ -27,6 +27,8 @@ type Session struct {
 	posthumous bool
 	// system marks the broker's own session, which publishes under $SYS/MQ.
 	system bool
+	// localPoints keeps it to this broker's points of partitioned queues.
+	localPoints bool
 
 	// sending admits one Send or Commit at a time, and guards sender.
 	sending sync.Mutex
@@ -49,12 +51,18 @@ type Session struct {
 	dynamicQueues map[string]*queue
 	sent          uint64
 	received      uint64
+
+	// These are nil until it uses a partitioned queue. bindings are by the name that it puts to.
+	bindings   map[string]binding
+	remoteGets map[*RemoteGet]struct{}
+	fetched    map[sdk.DeliveryTag]*RemoteGet
 }
 
 // Connect opens a session for a client that has been authenticated as who. It ignores the login in options.
 func (b *Broker) Connect(ctx context.Context, who Principal, options sdk.ConnectOptions) (*Session, error) {
 	s := b.newSession(who, options.Application)
 	s.protocol, s.remoteAddress, s.clientID = options.Protocol, options.RemoteAddress, options.ClientID
+	s.localPoints = options.LocalPoints
 	s.consumers = map[sdk.ConsumerID]*consumer{}
 	s.unsettled = map[sdk.DeliveryTag]delivery{}
 	s.publishing = map[string]*publishing{}
@@ -151,7 +159,7 @@ func (s *Session) Close(ctx context.Context, options sdk.CloseOptions) error {
 	b.lock()
 	defer b.unlock()
 	b.endSession(s, sdk.Errorf(sdk.ReasonSessionClosed, "the session has been closed"), options)
-	return b.awaitDurable(ctx)
+	return cmp.Or(b.awaitDurable(ctx), s.awaitRemoteGets(ctx))
 }
 
 // StopConnection ends the session with that id as if its client had been lost.
@@ -185,6 +193,9 @@ func (b *Broker) endSession(s *Session, reason error, options sdk.CloseOptions) 
 	close(s.done)
 	b.sessions.Delete(s.info.ID)
 
+	if len(s.remoteGets) > 0 {
+		s.endRemoteGets(options.Lost)
+	}
 	// What never left the outbox cannot have harmed the client.
 	for _, event := range s.outbox.events {
 		b.settle(s, sdk.Settlement{Tag: event.Tag, Outcome: sdk.Release})

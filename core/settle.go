@@ -21,6 +21,9 @@ func (s *Session) Settle(settlements []sdk.Settlement, done func(error)) {
 		err = checkOutcomes(settlements)
 	}
 	if err == nil {
+		if len(s.fetched) > 0 {
+			done = s.forwardOutcomes(settlements, done)
+		}
 		for _, settlement := range settlements {
 			b.settle(s, settlement)
 		}

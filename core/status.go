@@ -91,6 +91,8 @@ func (c *consumer) status() ConsumerStatus {
 	}
 	if c.queue != nil {
 		status.Queue = c.queue.Name
+	} else if r := c.remote; r != nil {
+		status.Queue, status.Browse = r.Source.Queue, r.Source.Browse
 	}
 	if sub := c.subscription; sub != nil {
 		status.Subscription, status.SubscriptionID, status.Topic = sub.Name, sub.id(), sub.FullTopic

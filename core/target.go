@@ -18,9 +18,11 @@ type target struct {
 	priority          int
 	maxExpiry         time.Duration
 
-	// queue is set for a put, and transit too if it is to another broker. The rest is for a publication.
+	// queue is set for a put, with transit if it is to another broker, or spread if the queue is partitioned. The rest
+	// is for a publication.
 	queue      *queue
 	transit    *Transit
+	spread     *spread
 	topic      string
 	levels     []string
 	attributes ResolvedAttributes
@@ -102,6 +104,9 @@ func (b *Broker) resolveNames(s *Session, t *target) (alias *QueueDefinition, er
 		return nil, err
 	}
 	name, broker := splitAddress(t.Queue)
+	if sp := b.spreadFor(s, broker, name); sp != nil {
+		return nil, b.resolveSpread(s, t, sp)
+	}
 	if !b.isHere(broker) {
 		return nil, b.resolveAddress(s, t, broker, name)
 	}

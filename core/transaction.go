@@ -100,8 +100,8 @@ func (b *Broker) admitTransaction(s *Session, tx *sdk.Transaction, all []publica
 		}
 		stores = stores || p.stores
 	}
-	if stores && b.journal.crowded() {
-		return slowed, false, nil // only until the group before is on disk
+	if stores && b.journal.crowded() || a.awaitsDetour {
+		return slowed, false, nil // only until the group before is on disk, or the detour is over
 	}
 
 	// Settling can plan dead letters of its own, which would reuse the offers, so it comes last.
@@ -129,6 +129,9 @@ func backedOut(i, n int, cause error) error {
 
 func (s *Session) checkHeld(settlements []sdk.Settlement) error {
 	for _, settlement := range settlements {
+		if r := s.fetched[settlement.Tag]; r != nil {
+			return notInTransaction(r)
+		}
 		if d, held := s.unsettled[settlement.Tag]; !held || d.rejected {
 			return sdk.Errorf(sdk.ReasonUnknownHandle, "delivery %d is already settled, or went back when its consumer ended; nothing was committed", settlement.Tag)
 		}

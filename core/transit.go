@@ -23,6 +23,8 @@ type Transit struct {
 	Broker, Queue string
 	// Passed has the brokers that the message has left, in order. Each receiver adds its authenticated peer.
 	Passed []string
+	// Choice is set if Broker is one of the points of a partitioned queue, and another would do.
+	Choice *Choice
 
 	// Route is set on a publication, and says how Broker is to publish it. Only such a message enters
 	// PublicationsQueue, where it keeps its header.
@@ -73,6 +75,9 @@ func (r route) carrying(earlier *Transit) route {
 	case earlier == nil:
 	case r.transit != nil:
 		header := *earlier
+		if r.transit.Choice != nil || header.Broker != r.transit.Broker || header.Queue != r.transit.Queue {
+			header.Choice = r.transit.Choice
+		}
 		header.Broker, header.Queue = r.transit.Broker, r.transit.Queue
 		r.transit = &header
 	case earlier.publication():

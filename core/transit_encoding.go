@@ -10,20 +10,35 @@ func appendTransit(buf []byte, t *Transit) []byte {
 	if buf = appendFlag(buf, t != nil); t == nil {
 		return buf
 	}
-	buf = appendNumber(appendText(appendText(buf, t.Broker), t.Queue), len(t.Passed))
-	for _, broker := range t.Passed {
-		buf = appendText(buf, broker)
+	buf = appendNames(appendText(appendText(buf, t.Broker), t.Queue), t.Passed)
+	if buf = appendFlag(buf, t.Choice != nil); t.Choice != nil {
+		buf = appendNames(appendNumber(appendText(buf, t.Choice.Scope), t.Choice.Producer), t.Choice.Refused)
 	}
 	return appendText(buf, t.Route)
+}
+
+func appendNames(buf []byte, names []string) []byte {
+	buf = appendNumber(buf, len(names))
+	for _, name := range names {
+		buf = appendText(buf, name)
+	}
+	return buf
+}
+
+func (d *decoder) names() (names []string) {
+	for range d.count() {
+		names = append(names, d.text())
+	}
+	return names
 }
 
 func (d *decoder) transit() *Transit {
 	if !d.flag() {
 		return nil
 	}
-	t := &Transit{Broker: d.text(), Queue: d.text()}
-	for range d.count() {
-		t.Passed = append(t.Passed, d.text())
+	t := &Transit{Broker: d.text(), Queue: d.text(), Passed: d.names()}
+	if d.flag() {
+		t.Choice = &Choice{Scope: d.text(), Producer: d.number(), Refused: d.names()}
 	}
 	t.Route = d.text()
 	return t

@@ -145,7 +145,9 @@ func (in *Inbound) prepare(p *publication, send *sdk.Send, parcel Parcel, now ti
 	} else {
 		header.Passed = append(header.Passed, in.opened.Broker)
 		p.target, p.err = in.targetOf(header, m)
-		p.transit = route{p.target.queue, p.target.transit}.carrying(header).transit
+		if p.transit = header; p.target.spread == nil {
+			p.transit = route{p.target.queue, p.target.transit}.carrying(header).transit
+		}
 	}
 	if p.err == nil && p.target.queue == nil {
 		m.Topic, m.Retain = p.target.topic, false // An alias makes a publication of it.
@@ -173,7 +175,7 @@ func (in *Inbound) targetOf(header *Transit, m *sdk.Message) (*target, error) {
 	switch {
 	case t.err != nil:
 		return t, t.err
-	case t.transit != nil && len(header.Passed) >= MaxHops:
+	case (t.transit != nil || t.spread != nil) && len(header.Passed) >= MaxHops:
 		return t, sdk.Errorf(sdk.ReasonUnknownRemoteBroker, "a message for %s has passed %d brokers, lately %s; their aliases or DEFXMITQ lead in a circle",
 			header.Address(), len(header.Passed), strings.Join(header.Passed[len(header.Passed)-4:], ", "))
 	case t.transit == nil && header.publication() != (t.queue != nil && t.queue.Name == PublicationsQueue):
@@ -206,6 +208,9 @@ func (in *Inbound) admit(p *publication, header *Transit) (hindrance, error) {
 	if q := p.target.queue; p.err == nil && q != nil && q.backlog.depth >= q.MaxDepth && q.backlog.depth > 0 && b.draining(q) {
 		q.backlog.awaited = true
 		return slowed, nil
+	}
+	if header != nil && header.Choice != nil {
+		b.passOn(p, header)
 	}
 	if hindrance := b.admitOne(s, p); hindrance != unhindered || p.err == nil {
 		return hindrance, nil
