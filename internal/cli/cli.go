@@ -55,6 +55,7 @@ func (a *app) commands() []commandGroup {
 			a.dumpCommand(),
 			a.userCommand(),
 			a.dlqCommand(),
+			a.storeCommand(),
 			a.doctorCommand(),
 			a.versionCommand(),
 		}},

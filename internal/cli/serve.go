@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -67,6 +68,18 @@ func (f *settingFlags) declare(command *cobra.Command) {
 	for _, shorthand := range shorthands {
 		f.flags.String(shorthand.flag, "", shorthand.usage)
 	}
+}
+
+// declareForStopped is for a command that works on the store of a stopped broker.
+func (f *settingFlags) declareForStopped(command *cobra.Command) {
+	f.declare(command)
+	f.flags.Lookup("data").Usage = "the data `DIR` of a stopped broker"
+	f.flags.Lookup("mqsc").Hidden, f.flags.Lookup("port-offset").Hidden = true, true
+}
+
+// nameStopped reports whether the flags name a stopped broker, for a command that would otherwise call a running one.
+func (f *settingFlags) nameStopped() bool {
+	return slices.ContainsFunc([]string{"data", "config", "set", "name"}, f.flags.Changed)
 }
 
 func (f *settingFlags) load(ctx context.Context, a *app) (*config.Config, error) {

@@ -59,12 +59,10 @@ With --data or --config, work on the store of a stopped broker instead, as for i
 // onUsers makes command run work on the users that its flags name. Unless it may create a data folder, that must exist.
 func (a *app) onUsers(command *cobra.Command, mayCreate bool, work func(ctx context.Context, u users, args []string) error) *cobra.Command {
 	var f settingFlags
-	f.declare(command)
-	f.flags.Lookup("data").Usage = "the data `DIR` of a stopped broker"
-	f.flags.Lookup("mqsc").Hidden, f.flags.Lookup("port-offset").Hidden = true, true
+	f.declareForStopped(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
-		if !slices.ContainsFunc([]string{"data", "config", "set", "name"}, f.flags.Changed) {
+		if !f.nameStopped() {
 			broker, err := a.control(ctx)
 			if err != nil {
 				return err

@@ -16,6 +16,7 @@ func (s *Server) controlHandlers() []control.Handler[caller] {
 		control.Handle(control.PluginList, s.listPlugins),
 		control.Handle(control.PluginRestart, s.restartPlugin),
 		control.Handle(control.Trace, s.watchTraces),
+		control.Handle(control.StoreBackup, s.backUp),
 		control.Handle(control.UserAdd, addUser),
 		control.Handle(control.UserRemove, removeUser),
 		control.Handle(control.UserList, listUsers),

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/internal/storetool"
+)
+
+func (a *app) storeBackupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy a broker's store, as of one moment, while it runs",
+		Long: `Write all that the running broker has stored, as of one commit, to a new FILE (- is stdout). That takes membership
+of the group mqm. The backup holds every persistent message and the hashes of passwords, so keep it private.
+
+With --data or --config, copy the store of a stopped broker instead.`,
+		Example: "  graftmq store backup monday.backup\n  graftmq store backup - | gzip > monday.backup.gz",
+		Args:    cobra.ExactArgs(1),
+	}
+	return a.onStore(command, func(ctx context.Context, run *storeRun, args []string) (err error) {
+		var contents core.Contents
+		backUp := func(to io.Writer) (err error) {
+			contents, err = run.backUp(ctx, to)
+			return err
+		}
+		switch {
+		case args[0] != "-":
+			err = createWhole(args[0], backUp)
+		case isTerminal(a.Stdout):
+			err = usagef("a backup is not text; name a file, or redirect stdout")
+		default:
+			run.results = a.Stderr
+			err = backUp(a.Stdout)
+		}
+		// Other commands take a closed pipe for a reader that has had enough.
+		if isClosedPipe(err) {
+			return errors.New("the backup is incomplete: its reader has closed the pipe")
+		} else if err != nil {
+			return err
+		}
+		return run.conclude("backed up", contents)
+	})
+}
+
+func (r *storeRun) backUp(ctx context.Context, to io.Writer) (core.Contents, error) {
+	if r.settings.nameStopped() {
+		tool, err := r.tool(ctx)
+		if err != nil {
+			return core.Contents{}, err
+		}
+		return tool.Backup(ctx, to)
+	}
+	broker, err := r.app.control(ctx)
+	if err != nil {
+		return core.Contents{}, err
+	}
+	received, receiving := io.Pipe()
+	defer received.Close()
+	go func() {
+		receiving.CloseWithError(control.StoreBackup.Each(ctx, broker, struct{}{}, func(piece []byte) error {
+			_, err := receiving.Write(piece)
+			return err
+		}))
+	}()
+	// Checking on the way spares the broker that work, and proves that all has arrived.
+	return storetool.Tool{Watcher: r}.VerifyBackup(io.TeeReader(received, to))
+}
+
+// createWhole makes a private file appear whole and durable, or not at all.
+func createWhole(path string, write func(io.Writer) error) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists, and is left as it is; name a new file", path)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
+	if err != nil {
+		return err
+	}
+	if err = write(draft); err == nil {
+		err = draft.Sync()
+	}
+	if err = errors.Join(err, draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	if runtime.GOOS == "windows" {
+		return nil // A folder cannot be synced there.
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (a *app) storeRestoreCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill an empty store from a backup",
+		Long: `Fill an empty store, of any storage plugin, from the backup in FILE (- is stdin), and read it back to check it.
+A store that has data is never overwritten. If the command is interrupted, run it again.`,
+		Example: "  graftmq store restore monday.backup --data restored-data",
+		Args:    cobra.ExactArgs(1),
+	}
+	return a.onStore(command, func(ctx context.Context, run *storeRun, args []string) error {
+		tool, err := run.tool(ctx)
+		if err != nil {
+			return err
+		}
+		contents, err := a.readBackup(ctx, args[0], func(from io.Reader) (core.Contents, error) { return tool.Restore(ctx, from) })
+		if err != nil {
+			return err
+		}
+		if contents.Broker != tool.Settings.Name && contents.Broker != "" {
+			return run.conclude("restored", contents, "start the broker with --name "+contents.Broker)
+		}
+		return run.conclude("restored", contents)
+	})
+}
+
+func (r *storeRun) verifyBackup(ctx context.Context, path string) error {
+	if r.settings.nameStopped() {
+		return usagef("name either a backup or a store")
+	}
+	contents, err := r.app.readBackup(ctx, path, storetool.Tool{Watcher: r}.VerifyBackup)
+	if err != nil {
+		return err
+	}
+	if r.flaws > 0 {
+		return fmt.Errorf("the backup is of a store with %s; restore it, and run graftmq store salvage on that", counted(r.flaws, "flaw"))
+	}
+	return r.conclude("the backup is sound", contents)
+}
+
+// readBackup gives read the file at path, or stdin for "-". Ctrl-C ends it even while it waits for stdin.
+func (a *app) readBackup(ctx context.Context, path string, read func(io.Reader) (core.Contents, error)) (core.Contents, error) {
+	from := a.Stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return core.Contents{}, err
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.IsDir() {
+			return core.Contents{}, usagef("%s is a folder, where a backup is expected; name a data folder with --data", path)
+		}
+		from = file
+	}
+	piped, piping := io.Pipe()
+	defer piped.Close()
+	defer context.AfterFunc(ctx, func() { piping.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(piping, from)
+		piping.CloseWithError(err)
+	}()
+	return read(piped)
+}

@@ -1,0 +1,128 @@
+package storetool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	batchBytes   = 4 << 20
+	batchChanges = 20_000
+)
+
+// A loader fills an empty store. That takes many commits, so the store is barred until the caller has finished.
+type loader struct {
+	*held
+	batch []sdk.Change
+	bytes int
+}
+
+func (t Tool) startLoading(ctx context.Context, p place, broker string) (*loader, error) {
+	h, err := t.hold(ctx, p, broker)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{held: h}
+	if err = l.expectEmpty(ctx); err == nil {
+		err = l.bar(ctx, barUnfinished+": a restore, migration or salvage into it was interrupted; run that command again")
+	}
+	if err == nil {
+		err = l.wipe(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, h.release())
+	}
+	return l, nil
+}
+
+// expectEmpty also accepts what an interrupted loader has left.
+func (l *loader) expectEmpty(ctx context.Context) error {
+	_, err := l.store.Scan(ctx, sdk.Range{Limit: 1}, func(key, value []byte) error {
+		switch {
+		case string(key) == core.BarKey && bytes.HasPrefix(value, []byte(barUnfinished)):
+			return nil
+		case l.plugin == walPlugin:
+			return fmt.Errorf("%v is not empty, and is left as it is; move that folder away, or use another data folder", l.place)
+		}
+		return fmt.Errorf("%v is not empty, and is left as it is; use one on which no broker has been started", l.place)
+	})
+	return err
+}
+
+func (l *loader) wipe(ctx context.Context) error {
+	for from := []byte(core.BarKey + "\x00"); ; {
+		var deletes []sdk.Change
+		_, err := l.store.Scan(ctx, sdk.Range{Start: from, Limit: batchChanges}, func(key, _ []byte) error {
+			deletes = append(deletes, sdk.Change{Key: key})
+			return nil
+		})
+		if err != nil || len(deletes) == 0 {
+			return err
+		}
+		if err := l.commit(ctx, true, deletes...); err != nil {
+			return err
+		}
+		from = deletes[len(deletes)-1].Key
+	}
+}
+
+func (l *loader) add(ctx context.Context, c sdk.Change) error {
+	l.batch = append(l.batch, c)
+	if l.bytes += len(c.Key) + len(c.Value); l.bytes < batchBytes && len(l.batch) < batchChanges {
+		return nil
+	}
+	return l.flush(ctx)
+}
+
+func (l *loader) flush(ctx context.Context) error {
+	err := l.commit(ctx, false, l.batch...)
+	l.batch, l.bytes = nil, 0
+	return err
+}
+
+// loaded reads what has been flushed.
+func (l *loader) loaded(ctx context.Context) core.Reader {
+	return func(visit func(key, value []byte) error) error {
+		_, err := l.store.Scan(ctx, sdk.Range{Start: []byte(core.BarKey + "\x00")}, visit)
+		return err
+	}
+}
+
+// copyInto loads all that from has, and then surveys what it reads back, which must be the same.
+func (t Tool) copyInto(ctx context.Context, l *loader, from core.Reader) (core.Contents, error) {
+	var written, read maphash.Hash
+	read.SetSeed(written.Seed())
+	size := int64(0)
+	err := digested(&written, from)(func(key, value []byte) error {
+		size += int64(len(key) + len(value))
+		return l.add(ctx, sdk.Change{Key: key, Value: value})
+	})
+	if err == nil {
+		err = l.flush(ctx)
+	}
+	if err != nil {
+		return core.Contents{}, err
+	}
+	contents, err := core.Survey(t.step("reading back", size, digested(&read, l.loaded(ctx))), t.Found)
+	if err == nil && read.Sum64() != written.Sum64() {
+		err = fmt.Errorf("%v does not give back what was written to it", l.place)
+	}
+	return contents, err
+}
+
+func digested(digest *maphash.Hash, read core.Reader) core.Reader {
+	return func(visit func(key, value []byte) error) error {
+		return read(func(key, value []byte) error {
+			maphash.WriteComparable(digest, [2]int{len(key), len(value)})
+			_, _ = digest.Write(key) // A hash's Write never fails.
+			_, _ = digest.Write(value)
+			return visit(key, value)
+		})
+	}
+}
