@@ -18,8 +18,9 @@ import (
 // CONNAME of a sending Channel.
 type Target struct {
 	Broker, Channel string
-	// ConnName, if set, is where a member has Channel as its CLUSRCVR. No definition is needed, and no channel starts.
-	ConnName string
+	// ConnName, if set, is where a member has Channel as its CLUSRCVR, in Cluster if that is set. No definition is
+	// needed, and no channel starts.
+	ConnName, Cluster string
 }
 
 // A Peer is the broker at the other end of a call.

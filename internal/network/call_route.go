@@ -47,7 +47,7 @@ func (n *Node) call(ctx context.Context, to Target, h hello) (_ callConn, _ call
 		c.Conn, answer, err = n.callSelf(c.ctx, h)
 	} else {
 		c.Conn, answer, err = n.connect(c.ctx, r, h, link.Calls)
-		n.noteCall(c, r, answer, err)
+		n.noteCall(c, r, r.member == "" && to.ConnName == "", answer, err)
 	}
 	if err != nil {
 		c.Close()
@@ -56,13 +56,13 @@ func (n *Node) call(ctx context.Context, to Target, h hello) (_ callConn, _ call
 }
 
 // noteCall lets a CLUSSDR definition's status follow the calls that go by it.
-func (n *Node) noteCall(c callConn, r route, answer welcome, err error) {
+func (n *Node) noteCall(c callConn, r route, byDefinition bool, answer welcome, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err == nil {
 		n.noteAlive(answer.Broker)
 	}
-	if r.member != "" || c.ctx.Err() != nil {
+	if !byDefinition || c.ctx.Err() != nil {
 		return
 	}
 	switch s := n.seed(r.channel); {
@@ -70,8 +70,9 @@ func (n *Node) noteCall(c callConn, r route, answer welcome, err error) {
 	case err != nil:
 		n.noteFailure(s, Retrying, err)
 	default:
-		s.noteConnection(answer.Broker, c.Remote())
-		n.setState(s, Running)
+		if s.noteConnection(answer.Broker, c.Remote()); !s.complaint {
+			n.setState(s, Running)
+		}
 	}
 }
 

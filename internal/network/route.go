@@ -58,7 +58,7 @@ func (n *Node) routeTo(to Target) (_ route, final string, err error) {
 	if to.ConnName != "" {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		return route{channel: to.Channel, kind: ClusterSender, connName: to.ConnName, member: to.Broker, peerSubject: n.definitions[to.Channel].PeerSubject}, to.Broker, nil
+		return route{channel: to.Channel, kind: ClusterSender, connName: to.ConnName, member: to.Broker, cluster: to.Cluster, peerSubject: n.definitions[to.Channel].PeerSubject}, to.Broker, nil
 	}
 	if to.Channel != "" {
 		r, err := n.routeNamed(to.Channel)

@@ -49,6 +49,8 @@ type Status struct {
 	// LastError stays after the channel has recovered.
 	LastError   error
 	LastErrorAt time.Time
+
+	complaint bool
 }
 
 func (s *Status) noteConnection(peer string, remote link.Remote) {
@@ -103,16 +105,19 @@ func (n *Node) Down(member string) bool { return (*n.down.Load())[member] }
 // StatusChanged returns a channel that is closed when a State may next have changed. Call it before reading.
 func (n *Node) StatusChanged() <-chan struct{} { return n.statusChanged.next() }
 
-// Complain shows why a CLUSSDR channel gets nowhere although it connects. A nil err takes that back.
+// Complain shows why a CLUSSDR channel gets nowhere although it connects, until a nil err takes that back.
 func (n *Node) Complain(channel string, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch s := n.seed(channel); {
 	case s == nil:
 	case err != nil:
+		s.complaint = true
 		n.noteFailure(s, Retrying, err)
-	case s.Peer != "":
-		n.setState(s, Running)
+	case s.complaint:
+		if s.complaint = false; s.Peer != "" {
+			n.setState(s, Running)
+		}
 	}
 }
 
