@@ -32,7 +32,7 @@ type settings struct {
 	alone     bool
 	chart     string
 
-	graftMQ, mosquitto, activeMQ string
+	graftMQ, nats, mosquitto, activeMQ string
 }
 
 func main() {
@@ -66,6 +66,7 @@ func parseFlags() (s settings, err error) {
 	flag.StringVar(&s.chart, "chart", "", "also draw the ratios in this SVG `file`, such as ../docs/performance.svg")
 	s.mosquitto, s.activeMQ = "/usr/sbin/mosquitto", "/usr/share/activemq"
 	pathFlag(&s.graftMQ, "graftmq", "measure this `executable` instead of building one")
+	pathFlag(&s.nats, "nats", "use this nats-server `executable` instead of building one")
 	pathFlag(&s.mosquitto, "mosquitto", "Mosquitto's `executable` (default "+s.mosquitto+")")
 	pathFlag(&s.activeMQ, "activemq", "the `folder` with ActiveMQ's bin and lib (default "+s.activeMQ+")")
 	flag.Parse()
@@ -116,9 +117,9 @@ func run(ctx context.Context, s settings) error {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	programs := &programs{dir: dir, built: map[string]string{}, mosquitto: s.mosquitto, activeMQ: s.activeMQ}
-	if s.graftMQ != "" {
-		programs.built[graftMQPackage] = s.graftMQ
+	programs := &programs{
+		dir: dir, built: map[string]string{graftMQPackage: s.graftMQ, natsPackage: s.nats},
+		mosquitto: s.mosquitto, activeMQ: s.activeMQ,
 	}
 	var all []row
 	for _, w := range s.workloads {

@@ -9,11 +9,13 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+const natsPackage = "github.com/nats-io/nats-server/v2"
+
 var natsReady = regexp.MustCompile(`(?s)Listening for client connections on \S+:(\d+).*Server is ready`)
 
 // startNATS runs the nats-server that go.mod names. Its limits are raised so that it never drops a slow subscriber.
 func startNATS(ctx context.Context, programs *programs, dir, settings string) (*process, error) {
-	executable, err := programs.build(ctx, ".", "github.com/nats-io/nats-server/v2")
+	executable, err := programs.build(ctx, ".", natsPackage)
 	if err != nil {
 		return nil, err
 	}

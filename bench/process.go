@@ -44,12 +44,12 @@ func freePort(ctx context.Context) (int, error) {
 
 // build compiles a main package in the module at moduleDir, and returns the executable.
 func (p *programs) build(ctx context.Context, moduleDir, pkg string) (string, error) {
-	if executable, ok := p.built[pkg]; ok {
+	if executable := p.built[pkg]; executable != "" {
 		return executable, nil
 	}
 	fmt.Fprintln(os.Stderr, "building", pkg)
 	// The suffix is needed on Windows and harmless elsewhere.
-	executable := filepath.Join(p.dir, fmt.Sprintf("broker-%d.exe", len(p.built)))
+	executable := filepath.Join(p.dir, strings.NewReplacer("/", "", ".", "").Replace(pkg)+".exe")
 	if output, err := exec.CommandContext(ctx, "go", "build", "-C", moduleDir, "-o", executable, pkg).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s (run this as \"go run -C bench .\"): %w\n%s", pkg, err, output)
 	}
