@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/plugins"
@@ -52,9 +55,11 @@ func TestMain(m *testing.M) {
 // A broker is the real core and store behind a real gRPC listener.
 type broker struct {
 	name, dir string
-	security  []grpc.ServerOption
-	labels    map[string]string
-	others    []sdk.Member
+	security  credentials.TransportCredentials
+	// onlyGRPC refuses bare frames, as a proxy for gRPC does.
+	onlyGRPC bool
+	labels   map[string]string
+	others   []sdk.Member
 	// engineDown makes the selector engine fail as it does while its process is being restarted.
 	engineDown atomic.Bool
 	refusals   atomic.Int64
@@ -62,7 +67,10 @@ type broker struct {
 	address string
 	host    *plugins.Host
 	core    *core.Broker
-	server  *grpc.Server
+	server  interface {
+		Serve(net.Listener) error
+		Stop()
+	}
 }
 
 func (b *broker) start() (err error) {
@@ -89,8 +97,13 @@ func (b *broker) start() (err error) {
 		return err
 	}
 	b.address = listener.Addr().String()
-	b.server = grpc.NewServer(append(append(rpc.ServerOptions(), grpc.WaitForHandlers(true)), b.security...)...)
-	rpc.Register(b.server, b)
+	if b.onlyGRPC {
+		server := grpc.NewServer(append(rpc.ServerOptions(), grpc.WaitForHandlers(true))...)
+		rpc.Register(server, b)
+		b.server = server
+	} else {
+		b.server = rpc.NewServer(b, cmp.Or(b.security, insecure.NewCredentials()), grpc.WaitForHandlers(true))
+	}
 	go b.server.Serve(listener) //nolint:errcheck // It ends with Stop.
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -48,8 +47,8 @@ func TestTLSChecksTheBrokersCertificate(t *testing.T) {
 	// The standard library's test server lends its certificate for 127.0.0.1.
 	lender := httptest.NewTLSServer(nil)
 	lender.Close()
-	security := grpc.Creds(credentials.NewServerTLSFromCert(&lender.TLS.Certificates[0]))
-	w := newWorldOf(t, &broker{name: "QM1", security: []grpc.ServerOption{security}})
+	security := credentials.NewServerTLSFromCert(&lender.TLS.Certificates[0])
+	w := newWorldOf(t, &broker{name: "QM1", security: security})
 	trusting := &tls.Config{RootCAs: lender.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
 	must(t, w.connect(client.Options{TLS: trusting}).Put(w.ctx, "Q", numbered(0)))
 
@@ -57,6 +56,12 @@ func TestTLSChecksTheBrokersCertificate(t *testing.T) {
 	if fails(t, err, sdk.ReasonBrokerUnavailable); !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("%q does not name the cause", err)
 	}
+}
+
+func TestAServerThatPassesOnlyGRPCIsReachedThatWay(t *testing.T) {
+	w := newWorldOf(t, &broker{name: "QM1", onlyGRPC: true})
+	must(t, w.client().Put(w.ctx, "Q", numbered(0)))
+	same(t, w.depth("Q"), 1)
 }
 
 func TestCommandJoinsItsReply(t *testing.T) {

@@ -11,7 +11,8 @@ import (
 // A Delivery is a message that the application holds until it calls Ack, Return or Reject. The first of those
 // counts, and none waits for the broker: [Consumer.Close] does. With AutoAck or Browse they do nothing.
 type Delivery struct {
-	// Message may be shared with other deliveries, so do not change it.
+	// Message may be shared with other deliveries, so do not change it. A small one is allocated with its
+	// neighbours, and keeps up to 24 KiB of them alive: copy what you will keep for long.
 	*sdk.Message
 
 	consumer *Consumer
@@ -45,6 +46,9 @@ func (d *Delivery) Reject() { d.settle(sdk.Reject) }
 
 func (d *Delivery) settle(outcome sdk.Outcome) {
 	k := d.consumer
+	if k.options.AutoAck {
+		return
+	}
 	k.client.mu.Lock()
 	defer k.client.mu.Unlock()
 	if !d.held() {

@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/url"
 	"sync/atomic"
@@ -23,11 +25,14 @@ const dialTimeout = 10 * time.Second
 // A connection is one session over one socket.
 type connection struct {
 	address string
-	conn    *grpc.ClientConn
+	// conn is the socket, or the gRPC connection over it.
+	conn    io.Closer
 	broker  *rpc.Broker
 	session sdk.Session
-	// heard is set when bytes arrive, and silent once none have for too long.
-	heard, silent atomic.Bool
+	// heard is set when bytes arrive, listening while they are waited for, and silent once none have for too long.
+	heard, listening, silent atomic.Bool
+	// unreachable is why no socket could be made. gRPC buries that in several layers of its own words.
+	unreachable atomic.Pointer[net.OpError]
 
 	// The client's mutex guards the rest.
 	lost, leaving bool
@@ -56,28 +61,6 @@ func (c *connection) leave(ctx context.Context) {
 // dial gives up on an address that has sent nothing at all within patience.
 func (c *Client) dial(ctx context.Context, address string, patience time.Duration) (*connection, error) {
 	made := &connection{address: address, consumers: map[sdk.ConsumerID]*Consumer{}, endedEarly: map[sdk.ConsumerID]error{}}
-	security := insecure.NewCredentials()
-	if c.options.TLS != nil {
-		security = credentials.NewTLS(c.options.TLS)
-	}
-	// gRPC buries the plain cause, such as "connection refused", in several layers of its own words.
-	var unreachable atomic.Pointer[net.OpError]
-	dialer := func(ctx context.Context, _ string) (net.Conn, error) {
-		socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		if failure, ok := errors.AsType[*net.OpError](err); ok {
-			unreachable.Store(failure)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return heardSocket{socket, &made.heard}, nil
-	}
-	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(address), append(rpc.DialOptions(),
-		grpc.WithTransportCredentials(security), grpc.WithContextDialer(dialer))...)
-	if err != nil {
-		return nil, sdk.Errorf(sdk.ReasonOptionsError, "cannot dial %s: %v", address, err)
-	}
-	made.conn, made.broker = conn, rpc.NewBroker(conn)
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	defer time.AfterFunc(dialTimeout, func() {
@@ -88,20 +71,64 @@ func (c *Client) dial(ctx context.Context, address string, patience time.Duratio
 			giveUp(silence(patience))
 		}
 	}).Stop()
-	made.session, err = made.broker.Connect(ctx, sdk.ConnectOptions{
-		User: c.options.User, Password: c.options.Password, Application: c.options.Application,
-		ClientID: c.id, Takeover: true,
-		LocalPoints: c.options.LocalPoints, Discover: c.options.Discover, Heartbeat: c.options.LostAfter / beats,
-	})
+	err := made.open(ctx, c.options.TLS)
 	if err == nil {
-		return made, nil
+		made.session, err = made.broker.Connect(ctx, sdk.ConnectOptions{
+			User: c.options.User, Password: c.options.Password, Application: c.options.Application,
+			ClientID: c.id, Takeover: true,
+			LocalPoints: c.options.LocalPoints, Discover: c.options.Discover, Heartbeat: c.options.LostAfter / beats,
+		})
+		if err == nil {
+			return made, nil
+		}
+		made.close()
 	}
-	made.close()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if failure := unreachable.Load(); failure != nil {
+	if failure := made.unreachable.Load(); failure != nil {
 		return nil, sdk.Errorf(sdk.ReasonBrokerUnavailable, "%v", failure.Err)
 	}
 	return nil, err
+}
+
+// open tries bare frames first. A proxy on the way may pass nothing but gRPC, which also has the better words for
+// what went wrong with TLS.
+func (c *connection) open(ctx context.Context, config *tls.Config) error {
+	security := insecure.NewCredentials()
+	if config != nil {
+		security = credentials.NewTLS(config)
+	}
+	socket, err := c.dialSocket(ctx, c.address)
+	if err != nil {
+		return sdk.Errorf(sdk.ReasonBrokerUnavailable, "%v", err)
+	}
+	stillWanted := context.AfterFunc(ctx, func() { socket.Close() })
+	secured, _, err := security.ClientHandshake(ctx, c.address, socket)
+	if err == nil {
+		c.broker, err = rpc.Greet(secured)
+	}
+	if stillWanted() && err == nil {
+		c.conn = socket
+		return nil
+	}
+	socket.Close()
+	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(c.address), append(rpc.DialOptions(),
+		grpc.WithTransportCredentials(security), grpc.WithContextDialer(c.dialSocket))...)
+	if err != nil {
+		return sdk.Errorf(sdk.ReasonOptionsError, "cannot dial %s: %v", c.address, err)
+	}
+	c.conn, c.broker = conn, rpc.NewBroker(conn)
+	return nil
+}
+
+func (c *connection) dialSocket(ctx context.Context, _ string) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		c.unreachable.Store(failure)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return heardSocket{socket, c}, nil
 }

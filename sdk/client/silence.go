@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -25,19 +24,21 @@ func (s silence) Unwrap() error { return sdk.ReasonBrokerUnavailable }
 // A heardSocket notes that bytes arrive. Whole heartbeats would not do: one can wait behind a large message.
 type heardSocket struct {
 	net.Conn
-	heard *atomic.Bool
+	of *connection
 }
 
 func (s heardSocket) Read(p []byte) (int, error) {
+	s.of.listening.Store(true)
+	defer s.of.listening.Store(false)
 	n, err := s.Conn.Read(p)
 	if n > 0 {
-		s.heard.Store(true)
+		s.of.heard.Store(true)
 	}
 	return n, err
 }
 
 // watch closes the connection if it falls silent before ctx ends. It counts ticks rather than reading the clock, so
-// that a pause of the client itself is not held against the broker.
+// that a pause of the client itself, or of a callback that holds up its reading, is not held against the broker.
 func (c *connection) watch(ctx context.Context, lostAfter time.Duration) {
 	const looks = 2 * beats
 	ticker := time.NewTicker(lostAfter / looks)
@@ -48,7 +49,7 @@ func (c *connection) watch(ctx context.Context, lostAfter time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		if quiet++; c.heard.Swap(false) {
+		if quiet++; c.heard.Swap(false) || !c.listening.Load() {
 			quiet = 0
 		}
 	}

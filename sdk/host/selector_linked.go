@@ -37,8 +37,13 @@ func (s linkedSelector) update(_ context.Context, add, remove []Filter) ([]compi
 
 func (s linkedSelector) match(_ context.Context, queries []sdk.Query, _ func(sdk.Query) bool) ([]sdk.Verdict, error) {
 	verdicts := make([]sdk.Verdict, len(queries))
+	// Room for one match each spares most verdicts an allocation.
+	firstMatches := make([]sdk.FilterID, len(queries))
 	for i, query := range queries {
-		s.table.Match(query, &verdicts[i])
+		verdicts[i].Matched = firstMatches[i : i : i+1]
+		if s.table.Match(query, &verdicts[i]); len(verdicts[i].Matched) == 0 {
+			verdicts[i].Matched = nil
+		}
 	}
 	return verdicts, nil
 }

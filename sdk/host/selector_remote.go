@@ -39,7 +39,11 @@ func (s *remoteSelector) check(ctx context.Context, text string) (*sdk.SyntaxErr
 func (s *remoteSelector) explain(ctx context.Context, text string, m *sdk.Message) (string, error) {
 	ctx, cancel := s.bounded(ctx)
 	defer cancel()
-	response, err := s.client.Explain(ctx, &pb.ExplainRequest{Text: text, Message: wire.MessageToProto(m)})
+	message, err := wire.MessageToProto(m)
+	if err != nil {
+		return "", err
+	}
+	response, err := s.client.Explain(ctx, &pb.ExplainRequest{Text: text, Message: message})
 	if err != nil && !unimplemented(err) {
 		return "", s.process.callError(ctx, err)
 	}
@@ -63,36 +67,30 @@ func (s *remoteSelector) match(ctx context.Context, queries []sdk.Query, needsBo
 	if err := s.stream.do(ctx, calls...); err != nil {
 		return nil, err
 	}
-	verdicts := make([]sdk.Verdict, 0, len(queries))
-	for _, call := range calls {
-		for _, verdict := range call.verdicts {
-			verdicts = append(verdicts, verdictFromProto(verdict))
-		}
+	verdicts := calls[0].verdicts
+	for _, call := range calls[1:] {
+		verdicts = append(verdicts, call.verdicts...)
 	}
 	return verdicts, nil
 }
 
 // queriesToCalls divides queries so that no request is much larger than its largest message.
-func queriesToCalls(queries []sdk.Query, needsBody func(sdk.Query) bool) (calls []*matchCall) {
-	messages, converted := make([]pb.Message, len(queries)), make([]pb.Query, len(queries))
-	sets := make([]uint64, 0, len(queries))
-	var call *matchCall
-	for i, query := range queries {
-		if call == nil || call.bytes >= requestBytes {
-			call = &matchCall{queries: make([]*pb.Query, 0, len(queries)-i)}
+func queriesToCalls(queries []sdk.Query, needsBody func(sdk.Query) bool) []*matchCall {
+	const typicalBytes = 128
+	call := &matchCall{encoded: wire.NewFrame(min(typicalBytes*len(queries), requestBytes))}
+	calls := []*matchCall{call}
+	for _, query := range queries {
+		if call.bytes >= requestBytes {
+			call = new(matchCall)
 			calls = append(calls, call)
 		}
-		wire.FillProto(&messages[i], query.Message)
-		if !needsBody(query) {
-			messages[i].Body = nil
+		var body []byte
+		if needsBody(query) {
+			body = query.Message.Body
 		}
-		first := len(sets)
-		for _, set := range query.Sets {
-			sets = append(sets, uint64(set))
-		}
-		converted[i].Message, converted[i].Sets = &messages[i], sets[first:]
-		call.queries = append(call.queries, &converted[i])
-		call.bytes += messages[i].SizeVT()
+		call.encoded.Reserve(len(body) + wire.LikelyHeaderBytes)
+		call.encoded.Query(query, body)
+		call.queries, call.bytes = call.queries+1, len(call.encoded.Encoded)
 	}
 	return calls
 }
@@ -110,17 +108,4 @@ func compiledFromProto(p *pb.Compilation) compiled {
 		return compiled{refusal: &sdk.SyntaxError{Column: int(p.Error.Column), Problem: p.Error.Problem}}
 	}
 	return compiled{needsBody: p.NeedsBody}
-}
-
-func verdictFromProto(p *pb.Verdict) (v sdk.Verdict) {
-	if len(p.Matched) > 0 {
-		v.Matched = make([]sdk.FilterID, len(p.Matched))
-		for i, id := range p.Matched {
-			v.Matched[i] = sdk.FilterID(id)
-		}
-	}
-	for _, failure := range p.Failed {
-		v.Failed = append(v.Failed, sdk.FilterFailure{Filter: sdk.FilterID(failure.Id), Cause: failure.Cause})
-	}
-	return v
 }

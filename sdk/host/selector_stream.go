@@ -3,7 +3,9 @@ package host
 import (
 	"context"
 
+	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 const (
@@ -16,11 +18,12 @@ const (
 // A matchCall is one caller's part of a request, and its part of the response.
 type matchCall struct {
 	add, remove []*pb.Filter
-	queries     []*pb.Query
-	bytes       int
+	// encoded has the queries as fields of a request, until they are sent.
+	encoded        wire.Writer
+	queries, bytes int
 
 	added    []*pb.Compilation
-	verdicts []*pb.Verdict
+	verdicts []sdk.Verdict
 	answered chan struct{}
 }
 
@@ -96,15 +99,15 @@ func (s *matchStream) send(stream pb.Selector_MatchClient) {
 			calls, size = append(calls, next), size+next.bytes
 		}
 
-		request := &pb.MatchRequest{}
+		request := wire.NewFrame(sizeOf(calls))
 		for _, call := range calls {
-			request.Add = append(request.Add, call.add...)
-			request.Remove = append(request.Remove, call.remove...)
-			request.Queries = append(request.Queries, call.queries...)
+			request.Fields(&pb.MatchRequest{Add: call.add, Remove: call.remove})
+			request.Encoded = append(request.Encoded, call.encoded.Encoded...)
+			wire.Recycle(call.encoded.Encoded)
 		}
 		s.process.debts.ask(sizeOf(calls))
 		s.sent <- calls
-		if stream.Send(request) != nil {
+		if stream.SendMsg(wire.Pooled(request.Encoded)) != nil {
 			return // Recv has the cause.
 		}
 	}
@@ -120,9 +123,14 @@ func sizeOf(calls []*matchCall) (bytes int) {
 func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
 	var held int
 	for {
-		response, err := stream.Recv()
-		if err != nil {
+		var encoded wire.Encoded
+		if err := stream.RecvMsg(&encoded); err != nil {
 			return err
+		}
+		var response pb.MatchResponse
+		verdicts, err := wire.ReadVerdicts(encoded.Buffer.ReadOnlyData(), &response)
+		if encoded.Buffer.Free(); err != nil {
+			return s.process.nonsense("its response cannot be read: %v", err)
 		}
 		if len(s.sent) == 0 {
 			return s.process.nonsense("it sent a response to no request")
@@ -133,7 +141,7 @@ func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
 
 		var adds, queries int
 		for _, call := range calls {
-			adds, queries, held = adds+len(call.add), queries+len(call.queries), held-len(call.remove)
+			adds, queries, held = adds+len(call.add), queries+call.queries, held-len(call.remove)
 		}
 		for _, added := range response.Added {
 			if added.Error == nil {
@@ -143,14 +151,14 @@ func (s *matchStream) receive(stream pb.Selector_MatchClient) error {
 		switch {
 		case len(response.Added) != adds:
 			return s.process.nonsense("it compiled %d of %d filters", len(response.Added), adds)
-		case len(response.Verdicts) != queries:
-			return s.process.nonsense("it gave %d verdicts for %d queries", len(response.Verdicts), queries)
+		case len(verdicts) != queries:
+			return s.process.nonsense("it gave %d verdicts for %d queries", len(verdicts), queries)
 		case response.FilterCount != uint64(held):
 			return s.process.nonsense("it holds %d filters, and was given %d", response.FilterCount, held)
 		}
 		for _, call := range calls {
 			call.added, response.Added = response.Added[:len(call.add)], response.Added[len(call.add):]
-			call.verdicts, response.Verdicts = response.Verdicts[:len(call.queries)], response.Verdicts[len(call.queries):]
+			call.verdicts, verdicts = verdicts[:call.queries:call.queries], verdicts[call.queries:]
 			close(call.answered)
 		}
 	}

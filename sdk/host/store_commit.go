@@ -10,31 +10,46 @@ import (
 	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/shortcut"
 	"github.com/graftmq/graftmq/sdk/internal/spans"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 // A commitLine carries one commit at a time, on the caller's goroutine.
 type commitLine struct {
-	exchange func(*pb.Batch) (*pb.CommitResponse, error)
+	exchange exchange
 	hangUp   context.CancelFunc
+}
+
+type exchange func(*commitRequest) (*pb.CommitResponse, error)
+
+// A commitRequest is a pb.Batch whose changes are not in head.
+type commitRequest struct {
+	head    *pb.Batch
+	changes []sdk.Change
+	size    int
+}
+
+func (r *commitRequest) encode(newFrame func(size int) wire.Writer) []byte {
+	const headBytes, entryBytes = 128, 16
+	frame := newFrame(headBytes + r.size + entryBytes*len(r.changes))
+	frame.Fields(r.head)
+	frame.Changes(r.changes)
+	return frame.Encoded
 }
 
 func (s *remoteStore) Commit(ctx context.Context, b sdk.Batch) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	entries, size := make([]pb.Entry, len(b.Changes)), 0
-	request := &pb.Batch{
-		Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Traceparent: spans.Parent(ctx),
-		Changes: make([]*pb.Entry, len(entries)),
+	request := &commitRequest{
+		head:    &pb.Batch{Epoch: b.Epoch, Sequence: b.Sequence, UseReserve: b.UseReserve, Traceparent: spans.Parent(ctx)},
+		changes: b.Changes,
 	}
-	for i, change := range b.Changes {
-		entries[i].Key, entries[i].Value = change.Key, change.Value
-		request.Changes[i] = &entries[i]
-		size += len(change.Value)
+	for _, change := range b.Changes {
+		request.size += len(change.Key) + len(change.Value)
 	}
-	s.process.debts.ask(size)
+	s.process.debts.ask(request.size)
 	response, err := s.exchange(ctx, request)
-	s.process.debts.settle(size)
+	s.process.debts.settle(request.size)
 	switch {
 	case err != nil:
 		return s.unanswered(ctx, err)
@@ -47,7 +62,7 @@ func (s *remoteStore) Commit(ctx context.Context, b sdk.Batch) error {
 }
 
 // exchange drops the line after a commit that had no answer, which might otherwise be taken for the next one's.
-func (s *remoteStore) exchange(ctx context.Context, request *pb.Batch) (_ *pb.CommitResponse, err error) {
+func (s *remoteStore) exchange(ctx context.Context, request *commitRequest) (_ *pb.CommitResponse, err error) {
 	s.committing.Lock()
 	defer s.committing.Unlock()
 	if s.line == nil {
@@ -75,30 +90,30 @@ func (s *remoteStore) exchange(ctx context.Context, request *pb.Batch) (_ *pb.Co
 	return response, err
 }
 
-func openStream(life context.Context, client pb.StoreClient) (func(*pb.Batch) (*pb.CommitResponse, error), error) {
+func openStream(life context.Context, client pb.StoreClient) (exchange, error) {
 	stream, err := client.Commit(life)
-	return func(request *pb.Batch) (*pb.CommitResponse, error) {
+	return func(request *commitRequest) (*pb.CommitResponse, error) {
 		// When the stream has ended, Recv has the cause.
-		if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+		if err := stream.SendMsg(wire.Pooled(request.encode(wire.NewFrame))); err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		return stream.Recv()
 	}, err
 }
 
-func openShortcut(life context.Context, path string) (func(*pb.Batch) (*pb.CommitResponse, error), error) {
+func openShortcut(life context.Context, path string) (exchange, error) {
 	socket, err := new(net.Dialer).DialContext(life, "unix", path)
 	if err != nil {
 		return nil, err
 	}
 	_ = socket.(*net.UnixConn).SetWriteBuffer(4 << 20) // A smaller buffer only costs more writes.
-	conn := shortcut.New(socket)
+	conn := shortcut.New(socket, wire.MaxFrameBytes)
 	context.AfterFunc(life, conn.Close)
-	return func(request *pb.Batch) (*pb.CommitResponse, error) {
-		if err := conn.Send(request); err != nil {
+	return func(request *commitRequest) (*pb.CommitResponse, error) {
+		if err := conn.Send(request.encode(conn.NewFrame)); err != nil {
 			return nil, err
 		}
 		response := &pb.CommitResponse{}
-		return response, conn.Receive(response)
+		return response, conn.Receive(response.UnmarshalVT)
 	}, nil
 }

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"runtime"
@@ -47,14 +48,25 @@ func (s *selectorService) Check(_ context.Context, request *pb.CheckRequest) (*p
 }
 
 func (s *selectorService) Explain(_ context.Context, request *pb.ExplainRequest) (*pb.ExplainResponse, error) {
-	return &pb.ExplainResponse{Why: s.scratch.Explain(request.Text, wire.MessageFromProto(request.Message))}, nil
+	message, err := wire.MessageFromProto(request.Message)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ExplainResponse{Why: s.scratch.Explain(request.Text, message)}, nil
 }
 
 func (s *selectorService) Match(stream pb.Selector_MatchServer) error {
 	table := filters.NewTable(s.selector, s.log, s.tracer)
+	reader := wire.MessageReader{SharesProperties: true}
 	for {
-		request, err := stream.Recv()
-		if err != nil {
+		var encoded wire.Encoded
+		if err := stream.RecvMsg(&encoded); err != nil {
+			return err
+		}
+		var request pb.MatchRequest
+		// The copy is for a selector that keeps a message.
+		queries, err := reader.ReadQueries(bytes.Clone(encoded.Buffer.ReadOnlyData()), &request)
+		if encoded.Buffer.Free(); err != nil {
 			return err
 		}
 		response := &pb.MatchResponse{}
@@ -69,53 +81,47 @@ func (s *selectorService) Match(stream pb.Selector_MatchServer) error {
 		for _, each := range request.Remove {
 			table.Remove(sdk.SetID(each.Set), sdk.FilterID(each.Id))
 		}
-		response.Verdicts, response.FilterCount = s.judgeAll(table, request.Queries), uint64(table.Len())
-		if err := stream.Send(response); err != nil {
+		response.FilterCount = uint64(table.Len())
+		frame := s.judgeAll(table, queries)
+		frame.Fields(response)
+		if err := stream.SendMsg(wire.Pooled(frame.Encoded)); err != nil {
 			return err
 		}
 	}
 }
 
-// judgeAll shares a large batch among the processors, since all of a broker's publishers use one stream.
-func (s *selectorService) judgeAll(table *filters.Table, queries []*pb.Query) []*pb.Verdict {
-	verdicts := make([]*pb.Verdict, len(queries))
+// judgeAll writes a verdict for each query. It shares a large batch among the processors, since all of a broker's
+// publishers use one stream.
+func (s *selectorService) judgeAll(table *filters.Table, queries []sdk.Query) wire.Writer {
 	workers := max(1, min(len(queries)/queriesPerWorker, runtime.GOMAXPROCS(0)))
-	share := func(worker int) {
-		from, to := worker*len(queries)/workers, (worker+1)*len(queries)/workers
-		s.judge(table, queries[from:to], verdicts[from:to])
+	shares := make([]wire.Writer, workers)
+	judgeShare := func(worker int) {
+		shares[worker] = s.judge(table, queries[worker*len(queries)/workers:(worker+1)*len(queries)/workers])
 	}
 	var others sync.WaitGroup
 	for worker := 1; worker < workers; worker++ {
-		others.Go(func() { share(worker) })
+		others.Go(func() { judgeShare(worker) })
 	}
-	share(0)
+	judgeShare(0)
 	others.Wait()
-	return verdicts
+	all := shares[0]
+	for _, share := range shares[1:] {
+		all.Encoded = append(all.Encoded, share.Encoded...)
+	}
+	return all
 }
 
-func (s *selectorService) judge(table *filters.Table, queries []*pb.Query, into []*pb.Verdict) {
-	messages, answers := make([]sdk.Message, len(queries)), make([]pb.Verdict, len(queries))
-	var sets []sdk.SetID
+func (s *selectorService) judge(table *filters.Table, queries []sdk.Query) wire.Writer {
+	const typicalBytes = 8
+	verdicts := wire.Writer{Encoded: make([]byte, 0, typicalBytes*len(queries))}
 	var verdict sdk.Verdict
-	for i, query := range queries {
-		wire.FillMessage(&messages[i], query.Message)
-		sets, verdict.Matched, verdict.Failed = sets[:0], verdict.Matched[:0], verdict.Failed[:0]
-		for _, set := range query.Sets {
-			sets = append(sets, sdk.SetID(set))
-		}
-		table.Match(sdk.Query{Message: &messages[i], Sets: sets}, &verdict)
+	for _, query := range queries {
+		verdict.Matched, verdict.Failed = verdict.Matched[:0], verdict.Failed[:0]
+		table.Match(query, &verdict)
 		s.progress.Add(1)
-
-		answer := &answers[i]
-		answer.Matched = make([]uint64, len(verdict.Matched))
-		for j, id := range verdict.Matched {
-			answer.Matched[j] = uint64(id)
-		}
-		for _, failure := range verdict.Failed {
-			answer.Failed = append(answer.Failed, &pb.FilterFailure{Id: uint64(failure.Filter), Cause: failure.Cause})
-		}
-		into[i] = answer
+		verdicts.Verdict(&verdict)
 	}
+	return verdicts
 }
 
 func compilation(needsBody bool, refusal *sdk.SyntaxError) *pb.Compilation {

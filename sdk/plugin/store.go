@@ -10,6 +10,7 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/spans"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 // responseBytes is the size at which the answer to Get or Scan continues in another response.
@@ -84,25 +85,27 @@ func (s *storeService) Renew(ctx context.Context, request *pb.RenewRequest) (*pb
 
 func (s *storeService) Commit(stream pb.Store_CommitServer) error {
 	for {
-		request, err := stream.Recv()
-		if err != nil {
+		var request wire.Encoded
+		if err := stream.RecvMsg(&request); err != nil {
 			return err
 		}
-		if err := stream.Send(s.commit(stream.Context(), request)); err != nil {
+		response := s.commit(stream.Context(), request.Buffer.ReadOnlyData())
+		request.Buffer.Free()
+		if err := stream.Send(response); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *storeService) commit(ctx context.Context, request *pb.Batch) *pb.CommitResponse {
-	ctx = spans.WithParent(ctx, request.Traceparent, "")
-	batch := sdk.Batch{
-		Epoch: request.Epoch, Sequence: request.Sequence, UseReserve: request.UseReserve,
-		Changes: make([]sdk.Change, len(request.Changes)),
+// commit lends the store slices of the request, since a store keeps none.
+func (s *storeService) commit(ctx context.Context, request []byte) *pb.CommitResponse {
+	var head pb.Batch
+	changes, err := wire.ReadChanges(request, &head)
+	if err != nil {
+		return &pb.CommitResponse{Error: storeError(err)}
 	}
-	for i, change := range request.Changes {
-		batch.Changes[i] = sdk.Change{Key: change.Key, Value: change.Value}
-	}
+	ctx = spans.WithParent(ctx, head.Traceparent, "")
+	batch := sdk.Batch{Epoch: head.Epoch, Sequence: head.Sequence, UseReserve: head.UseReserve, Changes: changes}
 	if failure := s.write(ctx, func() error { return s.store.Commit(ctx, batch) }); failure != nil {
 		return &pb.CommitResponse{Error: failure}
 	}

@@ -9,8 +9,8 @@ import (
 
 	goplugin "github.com/hashicorp/go-plugin"
 
-	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/shortcut"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 // offerShortcut takes commits on a socket of their own, and returns its path, or "" if there can be none.
@@ -27,7 +27,7 @@ func (s *storeService) offerShortcut() string {
 			if err != nil {
 				return
 			}
-			go s.serveShortcut(shortcut.New(socket))
+			go s.serveShortcut(shortcut.New(socket, wire.MaxFrameBytes))
 		}
 	}()
 	return path
@@ -46,19 +46,17 @@ func (s *storeService) serveShortcut(conn *shortcut.Conn) {
 		}
 		watched <- struct{}{}
 	}
-	for {
-		request := &pb.Batch{}
-		if conn.Receive(request) != nil {
-			return
-		}
+	commit := func(request []byte) error {
 		slow := time.AfterFunc(100*time.Millisecond, watch)
-		response := s.commit(ctx, request)
+		response := conn.NewFrame(0)
+		response.Fields(s.commit(ctx, request))
 		watching := !slow.Stop()
-		if conn.Send(response) != nil {
-			return
-		}
-		if watching {
+		err := conn.Send(response.Encoded)
+		if watching && err == nil {
 			<-watched
 		}
+		return err
+	}
+	for conn.Receive(commit) == nil {
 	}
 }

@@ -16,10 +16,11 @@ import (
 	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
-// A Broker is an [sdk.Broker] at the other end of a gRPC connection. Its sessions share one stream. If that
-// breaks they end with ReasonConnectionBroken, and the next Connect opens another.
+// A Broker is an [sdk.Broker] at the other end of a connection. Its sessions share one stream. If that breaks
+// they end with ReasonConnectionBroken, and over gRPC the next Connect opens another.
 type Broker struct {
-	conn   grpc.ClientConnInterface
+	// open starts a stream that ends with its context.
+	open   func(context.Context) (stream, error)
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -30,8 +31,15 @@ type Broker struct {
 
 // NewBroker returns the broker that conn leads to. conn should have been made with [DialOptions].
 func NewBroker(conn grpc.ClientConnInterface) *Broker {
+	return newBroker(func(ctx context.Context) (stream, error) {
+		stream, err := pb.NewBrokerClient(conn).Sessions(ctx, grpc.ForceCodecV2(wire.Codec{}), grpc.MaxCallRecvMsgSize(wire.MaxFrameBytes))
+		return grpcStream{stream}, err
+	})
+}
+
+func newBroker(open func(context.Context) (stream, error)) *Broker {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Broker{conn: conn, ctx: ctx, cancel: cancel, opening: make(chan struct{}, 1)}
+	return &Broker{open: open, ctx: ctx, cancel: cancel, opening: make(chan struct{}, 1)}
 }
 
 // Connect implements [sdk.Broker]. It fails with ReasonBrokerUnavailable if the broker cannot be reached.
@@ -64,7 +72,7 @@ func (b *Broker) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.S
 }
 
 // Close breaks the stream, so that the broker takes the sessions still open as lost, and returns once their
-// calls have failed. It leaves the connection open.
+// calls have failed. It leaves a gRPC connection open.
 func (b *Broker) Close() {
 	b.cancel()
 	b.opening <- struct{}{}
@@ -86,8 +94,7 @@ func (b *Broker) link(ctx context.Context) (*link, error) {
 	}
 	streamCtx, cancel := context.WithCancel(b.ctx)
 	stop := context.AfterFunc(ctx, cancel)
-	stream, err := pb.NewBrokerClient(b.conn).Sessions(streamCtx,
-		grpc.ForceCodecV2(wire.Codec{}), grpc.MaxCallRecvMsgSize(wire.MaxFrameBytes))
+	stream, err := b.open(streamCtx)
 	if !stop() {
 		return nil, ctx.Err()
 	}
@@ -118,7 +125,7 @@ func (l *link) run(stream stream, cancel context.CancelFunc) {
 	defer close(l.finished)
 	var writing sync.WaitGroup
 	writing.Go(func() {
-		writer := requestWriter{frameWriter: frameWriter{stream: stream}}
+		writer := requestWriter{frameWriter{stream: stream}}
 		l.out.run(l.ctx, writer.write)
 	})
 	var reader responseReader

@@ -5,7 +5,6 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
-	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 // optional converts an optional number.
@@ -14,52 +13,6 @@ func optional[To, From ~int | ~int64](from *From) *To {
 		return nil
 	}
 	return new(To(*from))
-}
-
-func fillSendProto(p *pb.Send, s *sdk.Send, message *pb.Message) {
-	*p = pb.Send{
-		Message: message, Queue: s.Queue, TopicObject: s.TopicObject,
-		ExplicitPersistence: s.ExplicitPersistence, ExplicitPriority: s.ExplicitPriority,
-		Expiry: int64(s.Expiry), Delay: int64(s.Delay), Level: optional[int64](s.Level),
-		NoLocal: s.NoLocal, WarnNoSubscribers: s.WarnNoSubscribers, ClearRetained: s.ClearRetained,
-		Publisher: s.Publisher, Sequence: s.Sequence,
-	}
-}
-
-func fillSendOptions(s *sdk.Send, p *pb.Send) {
-	s.Queue, s.TopicObject = p.Queue, p.TopicObject
-	s.ExplicitPersistence, s.ExplicitPriority = p.ExplicitPersistence, p.ExplicitPriority
-	s.Expiry, s.Delay, s.Level = time.Duration(p.Expiry), time.Duration(p.Delay), optional[int](p.Level)
-	s.NoLocal, s.WarnNoSubscribers, s.ClearRetained = p.NoLocal, p.WarnNoSubscribers, p.ClearRetained
-	s.Publisher, s.Sequence = p.Publisher, p.Sequence
-}
-
-func fillResultProto(p *pb.Result, r *sdk.Result) {
-	*p = pb.Result{
-		Error: wire.ErrorToProto(r.Err), MessageId: r.MessageID, Warning: int32(r.Warning),
-		Duplicate: r.Duplicate, Async: r.Async,
-	}
-}
-
-func resultFromProto(p *pb.Result) sdk.Result {
-	return sdk.Result{
-		Err: wire.ErrorFromProto(p.Error), MessageID: p.MessageId, Warning: sdk.Reason(p.Warning),
-		Duplicate: p.Duplicate, Async: p.Async,
-	}
-}
-
-func fillEventProto(p *pb.Event, e *sdk.Event, message uint32) {
-	*p = pb.Event{
-		Kind: pb.EventKind(e.Kind), Consumer: uint64(e.Consumer), Message: message, Tag: uint64(e.Tag),
-		Sequence: e.Sequence, Error: wire.ErrorToProto(e.Err),
-	}
-}
-
-func eventFromProto(p *pb.Event) sdk.Event {
-	return sdk.Event{
-		Kind: sdk.EventKind(p.Kind), Consumer: sdk.ConsumerID(p.Consumer), Tag: sdk.DeliveryTag(p.Tag),
-		Sequence: p.Sequence, Err: wire.ErrorFromProto(p.Error),
-	}
 }
 
 func connectToProto(o sdk.ConnectOptions) (p *pb.Connect, will []sdk.Send) {

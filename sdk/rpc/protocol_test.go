@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -108,8 +110,10 @@ type recorder struct {
 	frames [][]byte
 }
 
-func (r *recorder) SendMsg(m any) error {
-	r.frames = append(r.frames, m.(*wire.Encoded).Buffer.ReadOnlyData())
+func (*recorder) NewFrame(size int) wire.Writer { return wire.NewFrame(size) }
+
+func (r *recorder) Send(frame []byte) error {
+	r.frames = append(r.frames, frame)
 	return nil
 }
 
@@ -117,7 +121,7 @@ func TestDamagedFramesNeverPanic(t *testing.T) {
 	tx, event := sample.Of[sdk.Transaction](), sample.Of[sdk.Event]()
 	event.Kind = sdk.Delivered
 	var written recorder
-	must(t, (&requestWriter{frameWriter: frameWriter{stream: &written}}).write([]request{
+	must(t, (&requestWriter{frameWriter{stream: &written}}).write([]request{
 		{head: &pb.Request{Kind: &pb.Request_Commit{Commit: &pb.Commit{}}}, sends: tx.Sends, settlements: tx.Settlements},
 		{head: sendRequest(0, 1), sends: tx.Sends[:1]},
 		{head: &pb.Request{Kind: &pb.Request_Subscribe{Subscribe: &pb.Subscribe{}}}},
@@ -166,11 +170,11 @@ func TestAFrameHasASharedMessageOnce(t *testing.T) {
 func TestDecodedSendsShareNothingWithTheirFrame(t *testing.T) {
 	sends := sample.Of[[]sdk.Send]()
 	var written recorder
-	must(t, (&requestWriter{frameWriter: frameWriter{stream: &written}}).write([]request{{head: sendRequest(1, 1), sends: sends}}))
-	fields := fieldReader{unread: written.frames[0]}
-	fields.next()
-	var reader requestReader
-	a, err := reader.measure(fields.value)
+	must(t, (&requestWriter{frameWriter{stream: &written}}).write([]request{{head: sendRequest(1, 1), sends: sends}}))
+	fields := wire.Read(written.frames[0])
+	fields.Next()
+	reader := newRequestReader()
+	a, err := reader.measure(fields.Bytes())
 	must(t, err)
 	var tx sdk.Transaction
 	must(t, reader.decode(a, &tx))
@@ -183,4 +187,57 @@ func TestDecodedSendsShareNothingWithTheirFrame(t *testing.T) {
 	if counted.bytes < a.sends.bytes {
 		t.Errorf("the client counts %d bytes and the broker %d", counted.bytes, a.sends.bytes)
 	}
+}
+
+// What is written field by field must mean the same to the standard library, and be read back from its encoding.
+func TestEntriesAgreeWithTheStandardLibrary(t *testing.T) {
+	tx, result, event := sample.Of[sdk.Transaction](), sample.Of[sdk.Result](), sample.Of[sdk.Event]()
+	tx.State, tx.Publisher, tx.Sequence = nil, "", 0
+	result.Err, event.Kind, event.Message, event.Err = errWindow, sdk.Ended, nil, errWindow
+	var written recorder
+	must(t, (&requestWriter{frameWriter{stream: &written}}).write([]request{
+		{head: &pb.Request{}, sends: tx.Sends, settlements: tx.Settlements},
+	}))
+	sent := response{results: []sdk.Result{result}, events: []sdk.Event{event}, head: &pb.Response{}}
+	must(t, newResponseWriter(&written).write([]response{sent}))
+
+	var requests pb.Requests
+	var responses pb.Responses
+	must(t, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(written.frames[0], &requests))
+	must(t, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(written.frames[1], &responses))
+	send, want := requests.Requests[0].Sends[0], tx.Sends[0]
+	same(t, []any{send.Queue, send.TopicObject, send.Expiry, send.Delay, int(send.GetLevel()), send.Publisher, send.Sequence},
+		[]any{want.Queue, want.TopicObject, int64(want.Expiry), int64(want.Delay), *want.Level, want.Publisher, want.Sequence})
+
+	encoded, err := proto.Marshal(requests.Requests[0])
+	must(t, err)
+	reader := newRequestReader()
+	var got sdk.Transaction
+	must(t, reader.decode(arrival{encoded: encoded}, &got))
+	same(t, got, tx)
+	encoded, err = proto.Marshal(&responses)
+	must(t, err)
+	var heard []any
+	must(t, new(responseReader).read(encoded, func(r response) { heard = append(heard, r.results[0], r.events[0]) }))
+	same(t, heard, []any{result, event})
+}
+
+func TestKeepingAMessageKeepsOnlyItsSlab(t *testing.T) {
+	var events []sdk.Event
+	for i := range 100 {
+		events = append(events, sdk.Event{Message: &sdk.Message{Body: bytes.Repeat([]byte{byte(i)}, 1+i%7*i*i)}})
+	}
+	var written recorder
+	must(t, newResponseWriter(&written).write([]response{{head: &pb.Response{}, events: events}}))
+	var got []sdk.Event
+	must(t, new(responseReader).read(written.frames[0], func(r response) { got = append(got, r.events...) }))
+	clear(written.frames[0])
+	same(t, got, events)
+
+	large, small := weak.Make(&got[97].Message.Body[0]), got[98].Message
+	got = nil
+	if runtime.GC(); large.Value() != nil {
+		t.Error("a small message keeps the large one before it alive")
+	}
+	runtime.KeepAlive(small)
 }

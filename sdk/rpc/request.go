@@ -16,12 +16,7 @@ type request struct {
 	reached func()
 }
 
-type requestWriter struct {
-	frameWriter
-	send       pb.Send
-	message    pb.Message
-	settlement pb.Settlement
-}
+type requestWriter struct{ frameWriter }
 
 func (w *requestWriter) write(requests []request) error {
 	for i := range requests {
@@ -30,25 +25,24 @@ func (w *requestWriter) write(requests []request) error {
 			r.reached()
 			continue
 		}
-		start := w.open(requestsField, r.head)
+		w.reserve(entryBytes * len(r.settlements))
+		request := w.Open(requestsField, maxFrameBytes)
+		w.Fields(r.head)
 		for i := range r.sends {
-			wire.FillProto(&w.message, &r.sends[i].Message)
-			fillSendProto(&w.send, &r.sends[i], &w.message)
-			w.field(sendsField, &w.send)
+			w.reserve(len(r.sends[i].Message.Body))
+			writeSend(&w.Writer, &r.sends[i])
 		}
-		for _, s := range r.settlements {
-			w.settlement.Tag, w.settlement.Outcome = uint64(s.Tag), pb.Outcome(s.Outcome)
-			w.field(settlementsField, &w.settlement)
+		for _, settlement := range r.settlements {
+			writeSettlement(&w.Writer, settlement)
 		}
 		for _, entry := range r.state {
-			w.field(stateField, entry)
+			w.Nested(stateField, entry)
 		}
-		w.close(start)
-		if w.size() >= frameBytes {
+		w.Close(request)
+		if len(w.Encoded) >= frameBytes {
 			w.flush()
 		}
 	}
-	w.message = pb.Message{} // An idle stream keeps no body alive.
 	w.flush()
 	return w.err
 }
@@ -63,30 +57,32 @@ type arrival struct {
 }
 
 type requestReader struct {
-	head       []byte
-	send       pb.Send
-	messages   messageReader
-	settlement pb.Settlement
+	head  []byte
+	sends sendReader
+}
+
+func newRequestReader() requestReader {
+	return requestReader{sends: sendReader{messages: wire.MessageReader{SharesProperties: true}}}
 }
 
 // measure decodes all of a request but its repeated fields. A few bytes of those can stand for far more memory.
 func (r *requestReader) measure(encoded []byte) (arrival, error) {
 	a := arrival{Request: new(pb.Request), encoded: encoded}
 	head := r.head[:0]
-	fields := fieldReader{unread: encoded}
-	for fields.next() {
-		switch fields.number {
+	fields := wire.Read(encoded)
+	for fields.Next() {
+		switch fields.Tag {
 		case sendsField:
-			a.sends.add(load{1, len(fields.value)})
+			a.sends.add(load{1, len(fields.Bytes())})
 			a.entries++
 		case settlementsField, stateField:
 			a.entries++
 		default:
-			head = append(head, fields.whole...)
+			head = append(head, fields.Whole()...)
 		}
 	}
-	if fields.err != nil {
-		return a, fields.err
+	if fields.Err != nil {
+		return a, fields.Err
 	}
 	if cap(head) <= partBytes {
 		r.head = head
@@ -96,56 +92,33 @@ func (r *requestReader) measure(encoded []byte) (arrival, error) {
 
 // decode adds a's repeated fields to tx. Nothing in tx shares memory with the frame.
 func (r *requestReader) decode(a arrival, tx *sdk.Transaction) error {
-	fields := fieldReader{unread: a.encoded}
-	for fields.next() {
-		switch fields.number {
+	fields := wire.Read(a.encoded)
+	for fields.Next() {
+		switch fields.Tag {
 		case sendsField:
-			if len(fields.value) > maxEncodedHeaders && len(fields.value)-bodySize(fields.value) > maxEncodedHeaders {
+			send := fields.Bytes()
+			if len(send) > maxEncodedHeaders && len(send)-bodySize(send) > maxEncodedHeaders {
 				return errHeadersTooBig
 			}
-			tx.Sends = append(tx.Sends, sdk.Send{})
-			fields.err = r.decodeSend(fields.value, &tx.Sends[len(tx.Sends)-1])
+			fields.Err = r.sends.read(send, extend(&tx.Sends))
 		case settlementsField:
-			r.settlement = pb.Settlement{}
-			fields.err = r.settlement.UnmarshalVT(fields.value)
-			tx.Settlements = append(tx.Settlements,
-				sdk.Settlement{Tag: sdk.DeliveryTag(r.settlement.Tag), Outcome: sdk.Outcome(r.settlement.Outcome)})
+			fields.Err = readSettlement(fields.Bytes(), extend(&tx.Settlements))
 		case stateField:
 			var entry pb.StateEntry
-			fields.err = entry.UnmarshalVT(fields.value)
+			fields.Err = entry.UnmarshalVT(fields.Bytes())
 			if tx.State == nil {
 				tx.State = map[string][]byte{}
 			}
 			tx.State[entry.Key] = entry.Value
 		}
 	}
-	return fields.err
+	return fields.Err
 }
 
-func (r *requestReader) decodeSend(encoded []byte, s *sdk.Send) error {
-	r.send = pb.Send{}
-	fields := fieldReader{unread: encoded}
-	for fields.next() {
-		if fields.number == messageField {
-			fields.err = r.messages.decode(fields.value, &s.Message)
-		} else {
-			fields.err = r.send.UnmarshalVT(fields.whole)
-		}
-	}
-	fillSendOptions(s, &r.send)
-	return fields.err
-}
-
-// bodySize finds the length of the body in an encoded pb.Send.
-func bodySize(send []byte) (size int) {
-	for outer := (fieldReader{unread: send}); outer.next(); {
-		for inner := (fieldReader{unread: outer.value}); outer.number == messageField && inner.next(); {
-			if inner.number == bodyField {
-				size = len(inner.value)
-			}
-		}
-	}
-	return size
+// extend appends a zero to a list, and returns its place.
+func extend[T any](list *[]T) *T {
+	*list = append(*list, make([]T, 1)...)
+	return &(*list)[len(*list)-1]
 }
 
 var errHeadersTooBig = sdk.Errorf(sdk.ReasonHeadersTooBig,

@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -19,40 +21,57 @@ func failure(err error) response { return response{head: &pb.Response{Error: wir
 
 type responseWriter struct {
 	frameWriter
-	// inFrame has the index of each message in the frame being written.
-	inFrame map[*sdk.Message]uint32
-	indexes []uint32
-	message pb.Message
-	result  pb.Result
-	event   pb.Event
+	// messages counts those in the frame being written.
+	messages uint64
+	indexes  []uint64
+	// inFrame has the index of each. It is nil while all events have been for one consumer, which has no message twice.
+	inFrame map[*sdk.Message]uint64
+	only    recipient
+}
+
+type recipient struct {
+	session  uint64
+	consumer sdk.ConsumerID
 }
 
 func newResponseWriter(to stream) *responseWriter {
-	return &responseWriter{frameWriter: frameWriter{stream: to}, inFrame: map[*sdk.Message]uint32{}}
+	return &responseWriter{frameWriter: frameWriter{stream: to}}
 }
 
 func (w *responseWriter) write(responses []response) error {
+	w.noteRecipients(responses)
 	for i := range responses {
 		r := &responses[i]
 		// A full frame still takes events for messages that it has, which is what makes a fan-out cheap.
-		if size := w.size(); size >= 4*frameBytes || size >= frameBytes && !w.hasMessages(r.events) {
+		if size := len(w.Encoded); size >= 4*frameBytes || size >= frameBytes && !w.hasMessages(r.events) {
 			w.endFrame()
 		}
 		w.writeMessages(r.events)
-		start := w.open(responsesField, r.head)
+		w.reserve(entryBytes * (len(r.results) + len(r.events)))
+		response := w.Open(responsesField, maxFrameBytes)
+		w.Fields(r.head)
 		for i := range r.results {
-			fillResultProto(&w.result, &r.results[i])
-			w.field(resultsField, &w.result)
+			writeResult(&w.Writer, &r.results[i])
 		}
 		for i := range r.events {
-			fillEventProto(&w.event, &r.events[i], w.indexes[i])
-			w.field(eventsField, &w.event)
+			writeEvent(&w.Writer, &r.events[i], w.indexes[i])
 		}
-		w.close(start)
+		w.Close(response)
 	}
-	w.message = pb.Message{} // An idle stream keeps no body alive.
 	w.endFrame()
 	return w.err
+}
+
+func (w *responseWriter) noteRecipients(responses []response) {
+	for i := 0; i < len(responses) && w.inFrame == nil; i++ {
+		for j := range responses[i].events {
+			to := recipient{responses[i].head.Session, responses[i].events[j].Consumer}
+			if w.only = cmp.Or(w.only, to); w.only != to {
+				w.inFrame = map[*sdk.Message]uint64{}
+				return
+			}
+		}
+	}
 }
 
 func (w *responseWriter) hasMessages(events []sdk.Event) bool {
@@ -69,10 +88,12 @@ func (w *responseWriter) writeMessages(events []sdk.Event) {
 		message := events[i].Message
 		index, ok := w.inFrame[message]
 		if !ok && message != nil {
-			index = uint32(len(w.inFrame))
-			w.inFrame[message] = index
-			wire.FillProto(&w.message, message)
-			w.field(messagesField, &w.message)
+			index = w.messages
+			if w.messages++; w.inFrame != nil {
+				w.inFrame[message] = index
+			}
+			w.reserve(len(message.Body))
+			w.Message(messagesField, message, message.Body)
 		}
 		w.indexes = append(w.indexes, index)
 	}
@@ -81,15 +102,20 @@ func (w *responseWriter) writeMessages(events []sdk.Event) {
 func (w *responseWriter) endFrame() {
 	w.flush()
 	clear(w.inFrame)
+	w.messages = 0
 }
+
+// Small messages are allocated together, which is far cheaper. These bound what keeping one of them keeps alive.
+const (
+	slabMessages = 16
+	slabBytes    = 16 << 10
+)
 
 type responseReader struct {
 	head     []byte
 	messages []*sdk.Message
 	current  response
-	decoder  messageReader
-	result   pb.Result
-	event    pb.Event
+	decoder  wire.MessageReader
 }
 
 // read gives each response of a frame to handle, which copies the results and events that it keeps.
@@ -98,20 +124,12 @@ func (r *responseReader) read(frame []byte, handle func(response)) error {
 		clear(r.messages)
 		r.messages = r.messages[:0]
 	}()
-	fields := fieldReader{unread: frame}
-	for fields.next() {
-		if fields.number == messagesField {
-			message := new(sdk.Message)
-			fields.err = r.decoder.decode(fields.value, message)
-			r.messages = append(r.messages, message)
-		}
+	if err := r.readMessages(frame); err != nil {
+		return err
 	}
-	if fields.err != nil {
-		return fields.err
-	}
-	for fields = (fieldReader{unread: frame}); fields.next(); {
-		if fields.number == responsesField {
-			if err := r.decode(fields.value); err != nil {
+	for fields := wire.Read(frame); fields.Next(); {
+		if fields.Tag == responsesField {
+			if err := r.decode(fields.Bytes()); err != nil {
 				return err
 			}
 			handle(r.current)
@@ -121,24 +139,52 @@ func (r *responseReader) read(frame []byte, handle func(response)) error {
 	return nil
 }
 
+// readMessages cuts each run of messages into slabs.
+func (r *responseReader) readMessages(frame []byte) error {
+	var slabStart, slabEnd, count int
+	fields := wire.Read(frame)
+	for fields.Next() {
+		if fields.Tag != messagesField {
+			continue
+		}
+		start, end := fields.Span()
+		if start != slabEnd || count == slabMessages || end-slabStart > slabBytes {
+			fields.Err = r.readSlab(frame[slabStart:slabEnd], count)
+			slabStart, count = start, 0
+		}
+		slabEnd, count = end, count+1
+	}
+	if fields.Err != nil {
+		return fields.Err
+	}
+	return r.readSlab(frame[slabStart:slabEnd], count)
+}
+
+func (r *responseReader) readSlab(encoded []byte, count int) error {
+	messages, fields := make([]sdk.Message, count), wire.Read(bytes.Clone(encoded))
+	for i := 0; fields.Next(); i++ {
+		fields.Err = r.decoder.Borrow(fields.Bytes(), &messages[i])
+		r.messages = append(r.messages, &messages[i])
+	}
+	return fields.Err
+}
+
 func (r *responseReader) decode(encoded []byte) error {
 	r.current = response{new(pb.Response), r.current.results[:0], r.current.events[:0]}
 	head := r.head[:0]
-	fields := fieldReader{unread: encoded}
-	for fields.next() {
-		switch fields.number {
+	fields := wire.Read(encoded)
+	for fields.Next() {
+		switch fields.Tag {
 		case resultsField:
-			r.result = pb.Result{}
-			fields.err = r.result.UnmarshalVT(fields.value)
-			r.current.results = append(r.current.results, resultFromProto(&r.result))
+			fields.Err = readResult(fields.Bytes(), extend(&r.current.results))
 		case eventsField:
-			fields.err = r.decodeEvent(fields.value)
+			fields.Err = r.decodeEvent(fields.Bytes(), extend(&r.current.events))
 		default:
-			head = append(head, fields.whole...)
+			head = append(head, fields.Whole()...)
 		}
 	}
-	if fields.err != nil {
-		return fields.err
+	if fields.Err != nil {
+		return fields.Err
 	}
 	if cap(head) <= partBytes {
 		r.head = head
@@ -146,18 +192,14 @@ func (r *responseReader) decode(encoded []byte) error {
 	return r.current.head.UnmarshalVT(head)
 }
 
-func (r *responseReader) decodeEvent(encoded []byte) error {
-	r.event = pb.Event{}
-	if err := r.event.UnmarshalVT(encoded); err != nil {
+func (r *responseReader) decodeEvent(encoded []byte, event *sdk.Event) error {
+	index, err := readEvent(encoded, event)
+	if err != nil || event.Kind != sdk.Delivered {
 		return err
 	}
-	event := eventFromProto(&r.event)
-	if event.Kind == sdk.Delivered {
-		if uint64(r.event.Message) >= uint64(len(r.messages)) {
-			return fmt.Errorf("an event delivers message %d of a frame that has %d", r.event.Message, len(r.messages))
-		}
-		event.Message = r.messages[r.event.Message]
+	if index >= uint64(len(r.messages)) {
+		return fmt.Errorf("an event delivers message %d of a frame that has %d", index, len(r.messages))
 	}
-	r.current.events = append(r.current.events, event)
+	event.Message = r.messages[index]
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 // Register serves broker on a gRPC server that was made with [ServerOptions]. The context that broker's Connect
@@ -51,12 +52,16 @@ type servedStream struct {
 }
 
 func newServedStream(ctx context.Context, broker sdk.Broker) *servedStream {
-	return &servedStream{ctx: ctx, broker: broker, out: newOutbox[response](), sessions: map[uint64]*servedSession{}}
+	return &servedStream{ctx: ctx, broker: broker, reader: newRequestReader(), out: newOutbox[response](), sessions: map[uint64]*servedSession{}}
 }
 
 func (s *service) Sessions(stream pb.Broker_SessionsServer) error {
-	ctx, cancel := context.WithCancelCause(stream.Context())
-	served := newServedStream(ctx, s.broker)
+	return serveStream(stream.Context(), s.broker, grpcStream{stream})
+}
+
+func serveStream(ctx context.Context, broker sdk.Broker, stream stream) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	served := newServedStream(ctx, broker)
 	// Nothing waits for the writer, because only returning frees it from a peer that does not read.
 	go served.out.run(ctx, newResponseWriter(stream).write)
 	err := readFrames(stream, served.handleFrame)
@@ -69,18 +74,18 @@ func (s *service) Sessions(stream pb.Broker_SessionsServer) error {
 }
 
 func (s *servedStream) handleFrame(frame []byte) error {
-	fields := fieldReader{unread: frame}
-	for fields.next() {
-		if fields.number != requestsField {
+	fields := wire.Read(frame)
+	for fields.Next() {
+		if fields.Tag != requestsField {
 			continue
 		}
 		if err := s.out.waitBelow(s.ctx, maxUnreadResponses); err != nil {
 			return status.FromContextError(err).Err()
 		}
-		fields.err = s.handleRequest(fields.value)
+		fields.Err = s.handleRequest(fields.Bytes())
 	}
-	if fields.err != nil {
-		return status.Errorf(codes.InvalidArgument, "malformed frame: %v", fields.err)
+	if fields.Err != nil {
+		return status.Errorf(codes.InvalidArgument, "malformed frame: %v", fields.Err)
 	}
 	return nil
 }

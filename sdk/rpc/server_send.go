@@ -14,36 +14,83 @@ import (
 var errWindow = sdk.Errorf(sdk.ReasonOptionsError,
 	"the client sent past its window of %d unanswered messages or %d bytes", sendWindowCount, sendWindowBytes)
 
+// A sendBatch is send requests that the broker is given in one call. Those that arrive while it is busy with earlier
+// ones are joined, so that they share a round trip to a selector engine.
+type sendBatch struct {
+	sdk.Transaction
+	parts []batchPart
+	// users counts the call and its answer, since the broker may answer before it returns.
+	users atomic.Int32
+}
+
+type batchPart struct {
+	count int
+	done  func([]sdk.Result, error)
+}
+
+// joinBelow is the size at which a batch takes no more requests.
+const joinBelow = 512
+
 // batches spares allocating half a kilobyte for each message.
-var batches = sync.Pool{New: func() any { return new(sdk.Transaction) }}
+var batches = sync.Pool{New: func() any { return new(sendBatch) }}
 
 func (s *servedSession) send(a arrival) error {
 	if a.sends.count > sendWindowCount || s.windowIsFull() {
 		return errWindow
 	}
-	tx := batches.Get().(*sdk.Transaction)
-	tx.Sends = slices.Grow(tx.Sends, a.sends.count)
-	if err := s.stream.reader.decode(a, tx); err != nil {
-		return err
+	b := s.reopenBatch()
+	earlier := len(b.Sends)
+	b.Sends = slices.Grow(b.Sends, a.sends.count)
+	err := s.stream.reader.decode(a, &b.Transaction)
+	if err == nil {
+		b.parts = append(b.parts, batchPart{a.sends.count, s.expectResults(a.Call, a.sends)})
+	} else {
+		b.Sends = slices.Delete(b.Sends, earlier, len(b.Sends))
 	}
-	s.queueSends(a.Call, a.sends, func(done func([]sdk.Result, error)) {
-		// The broker may answer before it returns, and is done with the batch only after both.
-		var users atomic.Int32
-		users.Store(2)
-		release := func() {
-			if users.Add(-1) == 0 {
-				clear(tx.Sends)
-				*tx = sdk.Transaction{Sends: tx.Sends[:0]}
-				batches.Put(tx)
-			}
+	if len(b.parts) > 0 {
+		s.queue(laneWork{batch: b})
+	}
+	return err
+}
+
+// reopenBatch takes back the batch at the end of the lane, if it is still waiting and has room, or starts another.
+func (s *servedSession) reopenBatch() *sendBatch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := len(s.lane) - 1; last > 0 {
+		if b := s.lane[last].batch; b != nil && len(b.Sends) < joinBelow {
+			s.lane = s.lane[:last]
+			return b
 		}
-		s.session.Send(s.ctx, tx.Sends, func(results []sdk.Result) {
-			done(results, nil)
-			release()
-		})
-		release()
+	}
+	return batches.Get().(*sendBatch)
+}
+
+func (s *servedSession) sendBatch(b *sendBatch) {
+	if s.ctx.Err() != nil {
+		for _, part := range b.parts {
+			part.done(nil, context.Cause(s.ctx))
+		}
+		return
+	}
+	b.users.Store(2)
+	s.session.Send(s.ctx, b.Sends, func(results []sdk.Result) {
+		for _, part := range b.parts {
+			part.done(results[:part.count], nil)
+			results = results[part.count:]
+		}
+		b.release()
 	})
-	return nil
+	b.release()
+}
+
+func (b *sendBatch) release() {
+	if b.users.Add(-1) == 0 {
+		clear(b.Sends)
+		clear(b.parts)
+		b.Transaction, b.parts = sdk.Transaction{Sends: b.Sends[:0]}, b.parts[:0]
+		batches.Put(b)
+	}
 }
 
 func (s *servedSession) settle(a arrival) error {
@@ -109,9 +156,16 @@ func (s *servedSession) commit(a arrival) error {
 	}
 	if staged.sends.count == 0 {
 		apply(s.expectAnswer(a.Call, load{}))
-	} else {
-		s.queueSends(a.Call, staged.sends, apply)
+		return nil
 	}
+	done := s.expectResults(a.Call, staged.sends)
+	s.queue(laneWork{run: func() {
+		if s.ctx.Err() != nil {
+			done(nil, context.Cause(s.ctx))
+			return
+		}
+		apply(done)
+	}})
 	return nil
 }
 
@@ -161,47 +215,11 @@ func (s *servedSession) explain(err error) error {
 	return err
 }
 
-func (s *servedSession) queueSends(call uint64, sends load, apply func(done func([]sdk.Result, error))) {
+// expectResults is expectAnswer for a call that sends, and puts its sends in the window.
+func (s *servedSession) expectResults(call uint64, sends load) func([]sdk.Result, error) {
 	sends.count = max(sends.count, 1) // An empty request counts too, so that the window bounds the lane.
-	done := s.expectAnswer(call, sends)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sending.add(sends)
-	s.lane = append(s.lane, func() {
-		// Once one send has been cut short no later one may succeed, or a resend would find a gap.
-		if s.ctx.Err() != nil {
-			done(nil, context.Cause(s.ctx))
-			return
-		}
-		apply(done)
-	})
-	if len(s.lane) == 1 {
-		go s.runLane(s.lane[0])
-	}
-}
-
-func (s *servedSession) runLane(work func()) {
-	for work != nil {
-		work()
-		s.mu.Lock()
-		s.lane[0], work = nil, nil
-		if s.lane = s.lane[1:]; len(s.lane) > 0 {
-			work = s.lane[0]
-		} else {
-			s.lane = nil
-		}
-		s.mu.Unlock()
-	}
-}
-
-// afterSends returns a channel that is closed once the broker has taken the sends made so far, or nil if it has.
-func (s *servedSession) afterSends() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.lane) == 0 {
-		return nil
-	}
-	reached := make(chan struct{})
-	s.lane = append(s.lane, func() { close(reached) })
-	return reached
+	return s.expectAnswer(call, sends)
 }

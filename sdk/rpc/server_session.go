@@ -35,7 +35,7 @@ type servedSession struct {
 	session sdk.Session
 	cancels map[uint64]context.CancelFunc
 	// lane holds the work that may be slowed. A goroutine runs while it is not empty.
-	lane        []func()
+	lane        []laneWork
 	sending     load
 	eventWeight uint64
 	eventsTaken notify.Signal

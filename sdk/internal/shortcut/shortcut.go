@@ -1,5 +1,5 @@
-// Package shortcut carries a store's commits over a bare socket, as commit_socket in store.proto describes. gRPC
-// hands each message to two more goroutines on either side, and every persistent message waits for that.
+// Package shortcut carries protobuf messages over a bare socket, each after its length in four big-endian bytes.
+// gRPC would copy each three more times, and hand it to another goroutine on either side.
 package shortcut
 
 import (
@@ -14,53 +14,64 @@ import (
 
 const lengthBytes = 4
 
-// A Conn sends and receives protobuf messages. One Send and one Receive may run at a time.
+// trustedBytes is how much is allocated on the word of a length alone.
+const trustedBytes = 2 << 20
+
+// A Conn sends and receives frames. Sends may overlap each other, and one Receive.
 type Conn struct {
 	socket net.Conn
 	reader *bufio.Reader
+	limit  int
 }
 
-// New takes over socket.
-func New(socket net.Conn) *Conn { return &Conn{socket, bufio.NewReaderSize(socket, 16<<10)} }
+// New takes over socket, on which it will receive frames of up to limit bytes.
+func New(socket net.Conn, limit int) *Conn {
+	return &Conn{socket, bufio.NewReaderSize(socket, 16<<10), limit}
+}
 
-// Send writes m in one system call, if the socket has room.
-func (c *Conn) Send(m interface {
-	SizeVT() int
-	MarshalToSizedBufferVT([]byte) (int, error)
-}) error {
-	size := m.SizeVT()
+// NewFrame starts a frame for Send, with room for size bytes.
+func (*Conn) NewFrame(size int) wire.Writer {
+	return wire.Writer{Encoded: wire.NewFrame(lengthBytes + size).Encoded[:lengthBytes]}
+}
+
+// Send writes a frame in one system call, if the socket has room, and recycles it.
+func (c *Conn) Send(frame []byte) error {
+	defer wire.Recycle(frame)
+	size := len(frame) - lengthBytes
 	if size > wire.MaxFrameBytes {
-		return tooLarge(size)
+		return tooLarge(uint64(size), wire.MaxFrameBytes)
 	}
-	frame := wire.Buffers.Get(lengthBytes + size)
-	defer wire.Buffers.Put(frame)
-	binary.BigEndian.PutUint32(*frame, uint32(size))
-	if _, err := m.MarshalToSizedBufferVT((*frame)[lengthBytes:]); err != nil {
-		return err
-	}
-	_, err := c.socket.Write(*frame)
+	binary.BigEndian.PutUint32(frame, uint32(size))
+	_, err := c.socket.Write(frame)
 	return err
 }
 
-// Receive reads the next message into m.
-func (c *Conn) Receive(m interface{ UnmarshalVT([]byte) error }) error {
-	var length [lengthBytes]byte
-	if _, err := io.ReadFull(c.reader, length[:]); err != nil {
+// Receive gives the next frame to handle, which may use it until it returns.
+func (c *Conn) Receive(handle func(frame []byte) error) error {
+	length, err := c.reader.Peek(lengthBytes)
+	if err != nil {
 		return err
 	}
-	size := binary.BigEndian.Uint32(length[:])
-	if size > wire.MaxFrameBytes {
-		return tooLarge(int(size))
+	announced := uint64(binary.BigEndian.Uint32(length))
+	if announced > uint64(c.limit) {
+		return tooLarge(announced, c.limit)
 	}
-	frame := wire.Buffers.Get(int(size))
-	defer wire.Buffers.Put(frame)
-	if _, err := io.ReadFull(c.reader, *frame); err != nil {
-		return err
+	_, _ = c.reader.Discard(lengthBytes) // They are in the buffer.
+	size := int(announced)
+	frame := wire.NewFrame(min(size, trustedBytes))
+	defer func() { wire.Recycle(frame.Encoded) }()
+	for have := 0; have < size; have = len(frame.Encoded) {
+		more := min(size-have, max(3*have, trustedBytes))
+		frame.Reserve(more)
+		frame.Encoded = frame.Encoded[:have+more]
+		if _, err := io.ReadFull(c.reader, frame.Encoded[have:]); err != nil {
+			return err
+		}
 	}
-	return m.UnmarshalVT(*frame)
+	return handle(frame.Encoded)
 }
 
-// Await waits until there is something to receive, and counts as a Receive meanwhile.
+// Await waits until there is another frame to receive. It may overlap a Receive that has called its handler.
 func (c *Conn) Await() error {
 	_, err := c.reader.Peek(1)
 	return err
@@ -69,6 +80,6 @@ func (c *Conn) Await() error {
 // Close also ends a Send or Receive that is waiting.
 func (c *Conn) Close() { c.socket.Close() }
 
-func tooLarge(size int) error {
-	return fmt.Errorf("a message of %d bytes is over the limit of %d", size, wire.MaxFrameBytes)
+func tooLarge(size uint64, limit int) error {
+	return fmt.Errorf("a frame of %d bytes is over the limit of %d", size, limit)
 }

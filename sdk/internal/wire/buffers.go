@@ -33,3 +33,18 @@ func (p *bufferPool) Put(buffer *[]byte) {
 		p[bits.Len(uint(size))-1].Put(buffer)
 	}
 }
+
+// NewFrame returns a Writer on a buffer from the pool, with room for size bytes.
+func NewFrame(size int) Writer { return Writer{(*Buffers.Get(size))[:0]} }
+
+// Reserve makes room for n more bytes in a frame.
+func (w *Writer) Reserve(n int) {
+	if cap(w.Encoded)-len(w.Encoded) < n {
+		larger := append(NewFrame((len(w.Encoded)+n)/8*9+8).Encoded, w.Encoded...)
+		Recycle(w.Encoded)
+		w.Encoded = larger
+	}
+}
+
+// Recycle gives a frame to the pool.
+func Recycle(frame []byte) { Buffers.Put(&frame) }

@@ -14,6 +14,9 @@ type Codec struct{}
 // whoever receives one frees the buffer.
 type Encoded struct{ Buffer mem.Buffer }
 
+// Pooled hands over a frame from [NewFrame].
+func Pooled(frame []byte) *Encoded { return &Encoded{mem.NewBuffer(&frame, Buffers)} }
+
 // Name is that of the standard codec, whose bytes are the same.
 func (Codec) Name() string { return proto.Name }
 
@@ -22,10 +25,7 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 	if encoded, ok := v.(*Encoded); ok {
 		return mem.BufferSlice{encoded.Buffer}, nil
 	}
-	m, ok := v.(interface {
-		SizeVT() int
-		MarshalToSizedBufferVT([]byte) (int, error)
-	})
+	m, ok := v.(Generated)
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Marshal(v)
 	}

@@ -3,7 +3,9 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,18 +36,84 @@ func TestEveryFieldOfAMessageCrosses(t *testing.T) {
 		"no s": "", "no i": int64(0), "no f": 0.0, "no b": false, "no y": []byte{},
 	}
 	for _, sent := range []*sdk.Message{&full, {}, {Body: make([]byte, 5<<20)}} {
-		var p pb.Message
-		cross(t, MessageToProto(sent), &p)
-		if got := MessageFromProto(&p); !reflect.DeepEqual(got, sent) {
+		if got := crossMessage(t, sent); !reflect.DeepEqual(got, sent) {
 			t.Errorf("got %.200v, want %.200v", got, sent)
 		}
 	}
 }
 
+// crossMessage goes by way of the generated type.
+func crossMessage(t *testing.T, sent *sdk.Message) *sdk.Message {
+	t.Helper()
+	written, err := MessageToProto(sent)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if unknown := written.ProtoReflect().GetUnknown(); len(unknown) > 0 {
+		t.Errorf("message.proto lacks the fields %x", unknown)
+	}
+	var p pb.Message
+	cross(t, written, &p)
+	got, err := MessageFromProto(&p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return got
+}
+
 func TestAPropertyOfAnotherTypeArrivesWithoutAValue(t *testing.T) {
-	got := MessageFromProto(MessageToProto(&sdk.Message{Properties: map[string]any{"n": 5}}))
+	got := crossMessage(t, &sdk.Message{Properties: map[string]any{"n": 5}})
 	if value, ok := got.Properties["n"]; !ok || value != nil {
 		t.Errorf("got %v", got.Properties)
+	}
+}
+
+func TestRememberedPropertiesAreEachMessagesOwn(t *testing.T) {
+	reader, random := MessageReader{SharesProperties: true}, rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		sent := sdk.Message{Properties: map[string]any{
+			fmt.Sprint("name", random.IntN(12)): strings.Repeat("x", 100*random.IntN(4)), "n": random.Int64N(3),
+		}}
+		var w Writer
+		w.Message(queryMessageField, &sent, nil)
+		field := Read(w.Encoded)
+		field.Next()
+		var got sdk.Message
+		err := reader.Copy(field.Bytes(), &got)
+		if clear(w.Encoded); err != nil || !reflect.DeepEqual(got, sent) {
+			t.Fatalf("got %v, %v; want %v", got.Properties, err, sent.Properties)
+		}
+	}
+}
+
+func TestANestedMessageMayBeShorterOrLongerThanWasLikely(t *testing.T) {
+	sizes := []int{0, 1, 125, 126, 1 << 14, 1 << 21}
+	for _, likely := range sizes {
+		for _, size := range sizes {
+			var w Writer
+			message := w.Open(queryMessageField, likely)
+			w.Bytes(bodyField, make([]byte, size))
+			w.Close(message)
+			var q pb.Query
+			if err := proto.Unmarshal(w.Encoded, &q); err != nil || len(q.Message.Body) != size {
+				t.Errorf("%d bytes where %d were likely: got %d, %v", size, likely, len(q.GetMessage().GetBody()), err)
+			}
+		}
+	}
+}
+
+func TestVerdictsAreReadPackedOrNot(t *testing.T) {
+	want := sample.Of[sdk.Verdict]()
+	var w Writer
+	w.Verdict(&want)
+	unpacked := w.Open(verdictsField, 0)
+	w.Present(1<<3|Varint, 7)
+	w.Close(unpacked)
+	w.Fields(&pb.MatchResponse{FilterCount: 3})
+	var others pb.MatchResponse
+	got, err := ReadVerdicts(w.Encoded, &others)
+	if err != nil || !reflect.DeepEqual(got, []sdk.Verdict{want, {Matched: []sdk.FilterID{7}}}) || others.FilterCount != 3 {
+		t.Errorf("got %v with %d filters, %v", got, others.FilterCount, err)
 	}
 }
 

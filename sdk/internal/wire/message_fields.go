@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"bytes"
+
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
+)
+
+// The fields of Message in message.proto.
+const (
+	topicField           = 1<<3 | Delimited
+	bodyField            = 2<<3 | Delimited
+	propertiesField      = 3<<3 | Delimited
+	idField              = 4<<3 | Delimited
+	correlationIDField   = 5<<3 | Delimited
+	replyToField         = 6<<3 | Delimited
+	contentTypeField     = 7<<3 | Delimited
+	typeField            = 8<<3 | Delimited
+	persistentField      = 9<<3 | Varint
+	priorityField        = 10<<3 | Varint
+	timestampField       = 11<<3 | Fixed64
+	originField          = 12<<3 | Delimited
+	userField            = 13<<3 | Delimited
+	applicationField     = 14<<3 | Delimited
+	backoutCountField    = 15<<3 | Varint
+	retainField          = 16<<3 | Varint
+	expiresAtField       = 17<<3 | Fixed64
+	deliverAtField       = 18<<3 | Fixed64
+	appIdentityField     = 19<<3 | Delimited
+	accountingTokenField = 20<<3 | Delimited
+	annotationsField     = 21<<3 | Delimited
+	retainedField        = 22<<3 | Varint
+	deadLetterField      = 23<<3 | Delimited
+)
+
+// The fields of an entry of a map.
+const (
+	keyField   = 1<<3 | Delimited
+	valueField = 2<<3 | Delimited
+)
+
+// LikelyHeaderBytes is more than most messages take besides their body.
+const LikelyHeaderBytes = 1 << 10
+
+// Message writes m as a field, with body in place of its own.
+func (w *Writer) Message(tag Tag, m *sdk.Message, body []byte) {
+	message := w.Open(tag, len(body)+LikelyHeaderBytes)
+	w.Text(topicField, m.Topic)
+	if len(m.Properties) > 0 {
+		w.properties(m.Properties)
+	}
+	w.Bytes(idField, m.ID)
+	w.Bytes(correlationIDField, m.CorrelationID)
+	if to := &m.ReplyTo; len(to.Queue)+len(to.Topic)+len(to.Broker) > 0 {
+		w.Nested(replyToField, addressToProto(*to))
+	}
+	w.Text(contentTypeField, m.ContentType)
+	w.Text(typeField, m.Type)
+	w.Flag(persistentField, m.Persistent)
+	w.Number(priorityField, uint64(m.Priority))
+	w.Time(timestampField, m.Timestamp)
+	w.Text(originField, m.Origin)
+	w.Text(userField, m.User)
+	w.Text(applicationField, m.Application)
+	w.Number(backoutCountField, uint64(m.BackoutCount))
+	w.Flag(retainField, m.Retain)
+	w.Time(expiresAtField, m.ExpiresAt)
+	w.Time(deliverAtField, m.DeliverAt)
+	w.Text(appIdentityField, m.AppIdentity)
+	w.Bytes(accountingTokenField, m.AccountingToken)
+	if len(m.Annotations) > 0 {
+		w.annotations(m.Annotations)
+	}
+	w.Flag(retainedField, m.Retained)
+	if m.DeadLetter != nil {
+		w.Nested(deadLetterField, deadLetterToProto(m.DeadLetter))
+	}
+	w.Bytes(bodyField, body)
+	w.Close(message)
+}
+
+func (w *Writer) annotations(annotations map[string][]byte) {
+	for name, value := range annotations {
+		entry := w.Open(annotationsField, len(name)+len(value))
+		w.text(keyField, name)
+		w.bytes(valueField, value)
+		w.Close(entry)
+	}
+}
+
+// BodySize finds the length of the body in an encoded message.
+func BodySize(message []byte) (size int) {
+	for fields := Read(message); fields.Next(); {
+		if fields.Tag == bodyField {
+			size = len(fields.Bytes())
+		}
+	}
+	return size
+}
+
+// A MessageReader decodes the common fields of a stream's messages, and leaves the others to the generated code.
+// Names mostly repeat from one message to the next, so it allocates them only when they change.
+type MessageReader struct {
+	// SharesProperties lets messages with the same properties have the same map. That is not for applications: one
+	// that changed a map, against the rules, would change messages that have yet to arrive.
+	SharesProperties bool
+
+	topic, contentType, kind, origin, user, application string
+
+	properties propertyReader
+	others     pb.Message
+}
+
+// Borrow fills m, which is zero. Its body and ids are slices of encoded.
+func (r *MessageReader) Borrow(encoded []byte, m *sdk.Message) error {
+	var propertiesStart, propertiesEnd int
+	hasOthers := false
+	fields := Read(encoded)
+	for fields.Next() {
+		switch fields.Tag {
+		case topicField:
+			m.Topic = Reuse(&r.topic, fields.Bytes())
+		case bodyField:
+			m.Body = fields.Bytes()
+		case propertiesField:
+			if propertiesEnd == 0 {
+				propertiesStart = fields.start
+			}
+			propertiesEnd = fields.end
+		case idField:
+			m.ID = fields.Bytes()
+		case correlationIDField:
+			m.CorrelationID = fields.Bytes()
+		case contentTypeField:
+			m.ContentType = Reuse(&r.contentType, fields.Bytes())
+		case typeField:
+			m.Type = Reuse(&r.kind, fields.Bytes())
+		case persistentField:
+			m.Persistent = fields.Number != 0
+		case priorityField:
+			m.Priority = int(fields.Number)
+		case timestampField:
+			m.Timestamp = TimeFromProto(int64(fields.Number))
+		case originField:
+			m.Origin = Reuse(&r.origin, fields.Bytes())
+		case userField:
+			m.User = Reuse(&r.user, fields.Bytes())
+		case applicationField:
+			m.Application = Reuse(&r.application, fields.Bytes())
+		default:
+			hasOthers, fields.Err = true, r.others.UnmarshalVT(fields.Whole())
+		}
+	}
+	if hasOthers {
+		fillUncommon(m, &r.others)
+		r.others = pb.Message{}
+	}
+	if fields.Err == nil && propertiesEnd > 0 {
+		m.Properties, fields.Err = r.properties.read(encoded[propertiesStart:propertiesEnd], r.SharesProperties)
+	}
+	return fields.Err
+}
+
+// Copy fills m, which is zero, with nothing that shares memory with encoded.
+func (r *MessageReader) Copy(encoded []byte, m *sdk.Message) error {
+	err := r.Borrow(encoded, m)
+	m.Body, m.ID, m.CorrelationID = bytes.Clone(m.Body), bytes.Clone(m.ID), bytes.Clone(m.CorrelationID)
+	return err
+}

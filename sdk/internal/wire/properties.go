@@ -1,0 +1,126 @@
+package wire
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The fields of Property in message.proto.
+const (
+	nameField        = 1<<3 | Delimited
+	stringValueField = 2<<3 | Delimited
+	intValueField    = 3<<3 | Varint
+	floatValueField  = 4<<3 | Fixed64
+	boolValueField   = 5<<3 | Varint
+	bytesValueField  = 6<<3 | Delimited
+)
+
+// properties leaves out a value of any other type, so that the broker refuses the property by name, as it does
+// when it is called directly.
+func (w *Writer) properties(properties map[string]any) {
+	for name, value := range properties {
+		property := w.Open(propertiesField, 0)
+		w.Text(nameField, name)
+		switch value := value.(type) {
+		case string:
+			w.text(stringValueField, value)
+		case int64:
+			w.Present(intValueField, protowire.EncodeZigZag(value))
+		case float64:
+			w.fixed(floatValueField, math.Float64bits(value))
+		case bool:
+			w.Present(boolValueField, protowire.EncodeBool(value))
+		case []byte:
+			w.bytes(bytesValueField, value)
+		}
+		w.Close(property)
+	}
+}
+
+// A propertyReader remembers what it has lately read. A map costs more than all the rest of a message, and the
+// properties that selectors test, such as a region or a kind, tend to have few values.
+type propertyReader struct {
+	names  [8]string
+	named  uint
+	recent *[32]readProperties
+}
+
+type readProperties struct {
+	encoded    []byte
+	properties map[string]any
+}
+
+// rememberedBytes bounds each name and each set of properties that is remembered.
+const rememberedBytes = 256
+
+var propertySeed = maphash.MakeSeed()
+
+// read decodes the properties among some fields of a message.
+func (r *propertyReader) read(encoded []byte, share bool) (map[string]any, error) {
+	if !share || len(encoded) > rememberedBytes {
+		return r.decode(encoded)
+	}
+	if r.recent == nil {
+		r.recent = new([32]readProperties)
+	}
+	slot := &r.recent[maphash.Bytes(propertySeed, encoded)%uint64(len(r.recent))]
+	if !bytes.Equal(slot.encoded, encoded) {
+		properties, err := r.decode(encoded)
+		if err != nil {
+			return nil, err
+		}
+		slot.encoded, slot.properties = append(slot.encoded[:0], encoded...), properties
+	}
+	return slot.properties, nil
+}
+
+func (r *propertyReader) decode(encoded []byte) (map[string]any, error) {
+	properties := map[string]any{}
+	fields := Read(encoded)
+	for fields.Next() {
+		if fields.Tag == propertiesField {
+			fields.Err = r.decodeOne(fields.Bytes(), properties)
+		}
+	}
+	return properties, fields.Err
+}
+
+func (r *propertyReader) decodeOne(encoded []byte, into map[string]any) error {
+	var name string
+	var value any
+	fields := Read(encoded)
+	for fields.Next() {
+		switch fields.Tag {
+		case nameField:
+			name = r.name(fields.Bytes())
+		case stringValueField:
+			value = string(fields.Bytes())
+		case intValueField:
+			value = protowire.DecodeZigZag(fields.Number)
+		case floatValueField:
+			value = math.Float64frombits(fields.Number)
+		case boolValueField:
+			value = fields.Number != 0
+		case bytesValueField:
+			value = bytes.Clone(fields.Bytes())
+		}
+	}
+	into[name] = value
+	return fields.Err
+}
+
+func (r *propertyReader) name(text []byte) string {
+	for _, name := range &r.names {
+		if name == string(text) {
+			return name
+		}
+	}
+	if len(text) > rememberedBytes {
+		return string(text)
+	}
+	r.named++
+	return Reuse(&r.names[r.named%uint(len(r.names))], text)
+}
