@@ -17,9 +17,8 @@ import (
 // farewell is how long native clients have, at shutdown, to read their last answers and hang up.
 const farewell = 500 * time.Millisecond
 
-func (s *Server) newNative(security credentials.TransportCredentials) *grpc.Server {
-	native := grpc.NewServer(append(rpc.ServerOptions(), grpc.Creds(security), grpc.ConnectionTimeout(10*time.Second))...)
-	rpc.Register(native, nativeBroker{s})
+func (s *Server) newNative(security credentials.TransportCredentials) *rpc.Server {
+	native := rpc.NewServer(nativeBroker{s}, security, grpc.ConnectionTimeout(10*time.Second))
 	control.Register(native, s.controlLogin, s.controlHandlers()...)
 	link.Register(native, s.dialer.Security, s.servePeer)
 	return native

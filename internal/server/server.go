@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"google.golang.org/grpc"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
@@ -20,6 +19,7 @@ import (
 	"github.com/graftmq/graftmq/internal/telemetry"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
 // A Server is one run of a broker. Its core may be replaced while its listeners stay.
@@ -40,7 +40,7 @@ type Server struct {
 	addresses      map[string]string
 	transports     []*plugins.Transport
 	nativeListener net.Listener
-	native         *grpc.Server
+	native         *rpc.Server
 	console        *http.Server
 	dialer         link.TCP
 	// failed takes the error of a listener that has stopped by itself.

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/graftmq/graftmq/sdk"
-	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/sample"
 )
 
@@ -25,10 +24,6 @@ func TestEveryCallAndFieldCrosses(t *testing.T) {
 	tx := sample.Of[sdk.Transaction]()
 	same(t, take(t, send(ctx, session, tx.Sends...))[1], sdk.Result{MessageID: tx.Sends[1].Message.ID})
 	p.expect(t, "Send", tx.Sends)
-	result, encoded := sample.Of[sdk.Result](), new(pb.Result)
-	result.Err = errPuppet
-	fillResultProto(encoded, &result)
-	same(t, resultFromProto(encoded), result)
 	must(t, take(t, commit(ctx, session, tx)))
 	p.expect(t, "Commit", tx)
 	session.Settle(tx.Settlements, nil)
@@ -120,10 +115,30 @@ func TestCloseFollowsTheSendsBeforeIt(t *testing.T) {
 		session.Send(ctx, []sdk.Send{{}}, nil)
 	}
 	must(t, session.Close(ctx, sdk.CloseOptions{}))
-	for range 500 {
-		p.expect(t, "Send", []sdk.Send{{}})
+	for sent := 0; sent < 500; {
+		call := take(t, p.calls)
+		same(t, call[0], "Send")
+		sent += len(call[1].([]sdk.Send))
 	}
 	p.expect(t, "Close", sdk.CloseOptions{})
+}
+
+func TestSendsThatWaitAreJoinedAndEachAnswered(t *testing.T) {
+	s, ctx := newStage(t), t.Context()
+	session, p := s.connect()
+	var sends []sdk.Send
+	for id := range byte(4) {
+		sends = append(sends, sdk.Send{Message: sdk.Message{ID: []byte{id}}})
+	}
+	send(ctx, session, sends[0])
+	p.expect(t, "Send", sends[:1])
+	second, third := send(ctx, session, sends[1:3]...), send(ctx, session, sends[3])
+	session.Drain(1) // It overtakes the sends, and so shows that they have arrived.
+	p.expect(t, "Drain", sdk.ConsumerID(1))
+	close(p.gate)
+	p.expect(t, "Send", sends[1:])
+	same(t, take(t, second), []sdk.Result{{MessageID: []byte{1}}, {MessageID: []byte{2}}})
+	same(t, take(t, third), []sdk.Result{{MessageID: []byte{3}}})
 }
 
 func TestSendWaitsForItsWindowAndAnswersInOrder(t *testing.T) {
