@@ -1,0 +1,183 @@
+package pubsub
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	proxiesCall = network.Call[update, receipt]("pubsub.proxies")
+	callTimeout = 15 * time.Second
+	// longestPause is short, since a subscriber misses what is published until its proxy is there.
+	longestPause = 2 * time.Second
+)
+
+// A peer is a broker that is or was a neighbour.
+type peer struct {
+	core.Neighbour
+	// wake cuts short the pause after a failed call.
+	wake chan struct{}
+	// applying is held from deciding what proxies it has to storing them. It is taken before the router's lock.
+	applying sync.Mutex
+
+	// The rest needs the router's lock.
+
+	// parted is set once it has dropped out of the plan.
+	planned, parted bool
+	asker           asker
+	holder          holder
+	serial          uint64
+	calling         bool
+	// trouble is why the last call failed, and denied is why some proxies are not in force there.
+	trouble error
+	denied  string
+	// who has the rights of its last call, and denial is why some of its proxies are not in force here.
+	who    core.Principal
+	denial error
+}
+
+// peer needs the lock.
+func (r *Router) peer(n core.Neighbour) *peer {
+	if r.peers[n] == nil {
+		r.peers[n] = &peer{Neighbour: n, wake: make(chan struct{}, 1), asker: newAsker(), who: core.Principal{Unrestricted: true}}
+	}
+	return r.peers[n]
+}
+
+// prompt has a peer told whatever it has yet to hear. It needs the lock.
+func (r *Router) prompt(pr *peer) {
+	if pr.planned && !pr.calling && !pr.asker.idle() {
+		pr.calling = true
+		r.node.Go(func(ctx context.Context) { r.tell(ctx, pr) })
+	}
+}
+
+// hurry tries again now whatever has failed, since a channel or a definition has changed.
+func (r *Router) hurry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pr := range r.peers {
+		if pr.trouble != nil && pr.Cluster == "" {
+			signal(pr.wake)
+		}
+	}
+	for _, parent := range r.family.parents {
+		signal(parent.wake)
+	}
+}
+
+// checkPeers compares digests with those that the broker has to do with.
+func (r *Router) checkPeers() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pr := range r.peers {
+		if pr.Cluster == "" || len(pr.asker.wanted)+len(pr.holder.held) > 0 {
+			pr.asker.unsure = true
+			r.prompt(pr)
+		}
+	}
+}
+
+// Refresh sends every neighbour all that is asked of it again, and so checks what it asks in turn.
+func (r *Router) Refresh() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for n, pr := range r.peers {
+		if pr.planned && (n.Cluster == "" || r.plan.neighbours[n].topics != nil || len(pr.holder.held) > 0) {
+			pr.asker.restate()
+			signal(pr.wake)
+			r.prompt(pr)
+		}
+	}
+}
+
+// tell sends updates until there is nothing left to say.
+func (r *Router) tell(ctx context.Context, pr *peer) {
+	pause := network.Backoff{Longest: longestPause}
+	for ctx.Err() == nil {
+		u, epoch, more := r.nextUpdate(pr)
+		if !more {
+			return
+		}
+		answer, err := call(ctx, r, proxiesCall, pr.Neighbour, u)
+		if err == nil && answer.Stranger {
+			err = r.estrange(ctx, pr.Broker, epoch)
+		}
+		if r.noteAnswer(pr, u, answer, err) {
+			pause.Reset()
+		} else {
+			rest(ctx, &pause, pr.wake)
+		}
+	}
+}
+
+func (r *Router) nextUpdate(pr *peer) (u update, epoch int, more bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if pr.calling = pr.planned && !pr.asker.idle(); !pr.calling {
+		return u, 0, false
+	}
+	pr.serial++
+	u = pr.asker.next()
+	u.Cluster, u.Run, u.Serial, u.Holds = pr.Cluster, r.run, pr.serial, pr.holder.digest
+	if r.settling.awaits(pr.Neighbour) {
+		u.Hosting = r.plan.hosted[pr.Cluster]
+	}
+	return u, r.family.joins, true
+}
+
+// noteAnswer reports whether the next update may follow at once.
+func (r *Router) noteAnswer(pr *peer, u update, answer receipt, err error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !pr.planned {
+		return true
+	}
+	// A member that is down sends no proxies until it is back, so a topic host does not wait for it.
+	if u.Hosting != nil && (answer.Complete || err != nil && sdk.ReasonOf(err) != reasonNotYet) {
+		r.heardFrom(pr.Neighbour)
+	}
+	if pr.trouble = err; err != nil {
+		pr.asker.failed(u)
+		return false
+	}
+	if answer.Denied != pr.denied && answer.Denied != "" {
+		r.node.Log().Warn("a neighbour has refused proxy subscriptions", "peer", pr.Broker, "cause", answer.Denied)
+	}
+	pr.denied = answer.Denied
+	pr.asker.answered(answer.Holds)
+	pr.asker.unsure = pr.asker.unsure || r.settling.awaits(pr.Neighbour)
+	return u.Hosting == nil || answer.Complete || !pr.asker.told()
+}
+
+// call reaches a relative as a message would, and a member at its own address, which starts no channel.
+func call[Request, Reply any](ctx context.Context, r *Router, name network.Call[Request, Reply], n core.Neighbour, request Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	to := network.Target{Broker: n.Broker}
+	if m, isMember := r.views.View().Member(n.Cluster, n.Broker); isMember {
+		to.Channel, to.ConnName = m.Channel, m.ConnName
+	}
+	return name.Do(ctx, r.node, to, request)
+}
+
+// rest waits for a pause to pass, or to be woken.
+func rest(ctx context.Context, pause *network.Backoff, wake <-chan struct{}) {
+	ctx, cancel := context.WithCancel(ctx)
+	rested := make(chan struct{})
+	go func() {
+		defer close(rested)
+		pause.Wait(ctx)
+	}()
+	select {
+	case <-wake:
+	case <-rested:
+	}
+	cancel()
+	<-rested
+}

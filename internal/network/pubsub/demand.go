@@ -1,0 +1,87 @@
+package pubsub
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/graftmq/graftmq/core"
+)
+
+// demand counts who wants each pattern. The broker's own subscribers are the zero [core.Neighbour], and all the
+// members of a cluster are one with no Broker.
+type demand map[string]map[core.Neighbour]int
+
+var ownSubscribers core.Neighbour
+
+// count notes that a pattern has gained (1) or lost (-1) a taker, and reports whether that can change what is asked
+// of anyone.
+func (d demand) count(pattern string, taker core.Neighbour, change int) bool {
+	if taker.Cluster != "" {
+		taker.Broker = ""
+	}
+	if d[pattern] == nil {
+		d[pattern] = map[core.Neighbour]int{}
+	}
+	takers := d[pattern]
+	before := takers[taker]
+	if takers[taker] += change; takers[taker] == 0 {
+		delete(takers, taker)
+	}
+	if len(takers) == 0 {
+		delete(d, pattern)
+	}
+	return before == 0 || before+change == 0
+}
+
+// asks reports whether a neighbour should have a proxy for a pattern.
+func (p *plan) asks(n core.Neighbour, pattern string, d demand) bool {
+	r, isNeighbour := p.neighbours[n]
+	switch {
+	case !isNeighbour || n.Cluster != "" && r.topics == nil:
+		return false
+	case r.standing != nil && within(stemOf(pattern), r.standing):
+		return slices.ContainsFunc(r.standing, func(branch string) bool { return core.BranchPattern(branch) == pattern })
+	case n.Cluster != "" && !p.reaches(pattern, r.topics):
+		return false
+	}
+	for taker := range d[pattern] {
+		if p.carries(n, taker) {
+			return true
+		}
+	}
+	return false
+}
+
+// carries reports whether what comes from a neighbour is passed on to a taker. Members of one cluster serve each other
+// directly, even if they are relatives, and clusters that overlap do not serve each other at all.
+func (p *plan) carries(from, to core.Neighbour) bool {
+	switch {
+	case to == ownSubscribers:
+		return true
+	case from.Cluster == "" && to.Cluster == "":
+		return from != to
+	case from.Cluster == "":
+		return !slices.Contains(p.routing.Relatives[from.Broker], to.Cluster)
+	}
+	return to.Cluster == "" && !slices.Contains(p.routing.Relatives[to.Broker], from.Cluster)
+}
+
+// asked yields every pattern that a neighbour should have a proxy for, some perhaps twice.
+func (p *plan) asked(n core.Neighbour, d demand) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		r := p.neighbours[n]
+		if n.Cluster != "" && r.topics == nil {
+			return
+		}
+		for _, branch := range r.standing {
+			if !yield(core.BranchPattern(branch)) {
+				return
+			}
+		}
+		for pattern := range d {
+			if p.asks(n, pattern, d) && !yield(pattern) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,270 @@
+package pubsub
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+const (
+	joinCall      = network.Call[application, lineage]("pubsub.join")
+	leaveCall     = network.Call[struct{}, struct{}]("pubsub.leave")
+	ancestorsCall = network.Call[[]string, lineage]("pubsub.ancestors")
+)
+
+// The kinds of record that hold the hierarchy.
+const (
+	childRecord = "pubsub child"
+	// parentRecord is stored before a parent is asked, so that it is told of leaving even if its answer was lost.
+	parentRecord = "pubsub parent"
+	joinedKey    = "joined"
+)
+
+// An application asks to be a broker's child.
+type application struct {
+	// Leaf says that the applicant has no children, and so can close no cycle.
+	Leaf bool
+}
+
+// A lineage is what lies above a broker.
+type lineage struct {
+	// Cycle, if set, leads from the applicant through parents back to it.
+	Cycle []string `json:",omitempty"`
+	// Broken is why the parents could not be followed to the top.
+	Broken string `json:",omitempty"`
+}
+
+// family is a broker's place in a hierarchy.
+type family struct {
+	// parents has the PARENT, and any earlier ones that have yet to hear of its leaving.
+	parents  map[string]*parent
+	children set
+	// joins counts those that have been completed, either way, so that an answer from before one is not acted on.
+	joins int
+}
+
+type parent struct {
+	wake             chan struct{}
+	joined, attended bool
+	// trouble is why joining or leaving has not succeeded. refused is set if it is a cycle.
+	trouble error
+	refused bool
+}
+
+func newParent(joined bool) *parent { return &parent{wake: make(chan struct{}, 1), joined: joined} }
+
+func loadFamily(broker *core.Broker) family {
+	f := family{parents: map[string]*parent{}, children: set{}}
+	for record := range broker.Records(childRecord, "") {
+		f.children[record.Name] = struct{}{}
+	}
+	for record := range broker.Records(parentRecord, "") {
+		f.parents[record.Name] = newParent(record.Extra[joinedKey] != "")
+	}
+	return f
+}
+
+// followParent sets about joining the PARENT and leaving any other, and returns the relatives that the broker has now.
+func (r *Router) followParent() (relatives []string) {
+	wanted := r.core.Definition().Parent
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if wanted != "" && r.family.parents[wanted] == nil {
+		r.family.parents[wanted] = newParent(false)
+	}
+	for name, p := range r.family.parents {
+		if p.joined = p.joined && name == wanted; p.joined {
+			relatives = append(relatives, name)
+		} else if !p.attended {
+			p.attended = true
+			r.node.Go(func(ctx context.Context) { r.attendParent(ctx, name, p) })
+		}
+	}
+	return slices.AppendSeq(relatives, maps.Keys(r.family.children))
+}
+
+// attendParent joins or leaves, as PARENT says, until it has succeeded. The next plan sees whether that still holds.
+func (r *Router) attendParent(ctx context.Context, name string, p *parent) {
+	defer signal(r.outdated)
+	for pause := (network.Backoff{Longest: longestPause}); ctx.Err() == nil; rest(ctx, &pause, p.wake) {
+		var cycle []string
+		var err error
+		joining := r.core.Definition().Parent == name
+		r.mu.Lock()
+		forgotten, leaf := r.family.parents[name] != p, len(r.family.children) == 0
+		r.mu.Unlock()
+		switch {
+		case forgotten:
+			return
+		case joining:
+			cycle, err = r.join(ctx, name, leaf)
+		default:
+			err = r.leave(ctx, name)
+		}
+
+		r.mu.Lock()
+		if err != nil && ctx.Err() == nil && (p.trouble == nil || p.trouble.Error() != err.Error()) {
+			r.node.Log().Warn("the broker cannot join or leave its parent yet", "parent", name, "cause", detailOf(err))
+		}
+		if p.trouble, p.refused = err, cycle != nil; err == nil {
+			p.joined, p.attended = joining, false
+			if r.family.joins++; !joining {
+				delete(r.family.parents, name)
+			}
+		}
+		r.mu.Unlock()
+		if err == nil {
+			return
+		}
+	}
+}
+
+func (r *Router) storeParent(ctx context.Context, name string, joined bool) error {
+	record := core.Record{Kind: parentRecord, Name: name}
+	if joined {
+		record.Extra = map[string]string{joinedKey: "yes"}
+	}
+	if old, exists := r.core.Record(parentRecord, name); exists && maps.Equal(old.Extra, record.Extra) {
+		return nil
+	}
+	return r.core.ChangeRecords(ctx, []core.Record{record}, nil)
+}
+
+func (r *Router) join(ctx context.Context, name string, leaf bool) (cycle []string, _ error) {
+	// A parent that nothing leads to cannot have heard of this broker, and need not be told if the name was a slip.
+	if _, _, err := r.core.NextHop(name); err != nil {
+		return nil, err
+	}
+	if err := r.storeParent(ctx, name, false); err != nil {
+		return nil, err
+	}
+	above, err := call(ctx, r, joinCall, core.Neighbour{Broker: name}, application{Leaf: leaf})
+	switch {
+	case err != nil:
+		return nil, err
+	case above.Cycle != nil:
+		return above.Cycle, sdk.Errorf(sdk.ReasonAttributeError, "that would make the cycle %s; ALTER QMGR PARENT(' ') on one of them", strings.Join(above.Cycle, " > "))
+	}
+	r.node.Log().Info("the broker has joined its parent", "parent", name)
+	return nil, r.storeParent(ctx, name, true)
+}
+
+func (r *Router) leave(ctx context.Context, name string) error {
+	if _, asked := r.core.Record(parentRecord, name); !asked {
+		return nil
+	}
+	if err := r.storeParent(ctx, name, false); err != nil {
+		return err
+	}
+	if _, err := call(ctx, r, leaveCall, core.Neighbour{Broker: name}, struct{}{}); err != nil {
+		return err
+	}
+	return r.core.ChangeRecords(ctx, nil, []core.Record{{Kind: parentRecord, Name: name}})
+}
+
+// adopt takes a broker as a child, unless that would make a cycle.
+func (r *Router) adopt(ctx context.Context, from network.Peer, asked application) (lineage, error) {
+	if from.Name == r.core.Name() {
+		return lineage{Cycle: []string{from.Name, from.Name}}, nil
+	}
+	if _, _, err := r.core.NextHop(from.Name); err != nil {
+		return lineage{}, err
+	}
+	above, _ := r.traceAncestors(ctx, from, []string{from.Name})
+	switch {
+	case above.Cycle != nil:
+		return above, r.setChild(ctx, from.Name, false)
+	case above.Broken != "" && !asked.Leaf:
+		return above, sdk.Errorf(reasonNotYet, "broker %s cannot rule out a cycle: %s", r.core.Name(), above.Broken)
+	}
+	return lineage{}, r.setChild(ctx, from.Name, true)
+}
+
+// traceAncestors follows PARENT upwards from an applicant, which is the first of those below. It goes by what is
+// defined and not by who has joined, so that brokers which close a cycle at the same moment are all refused.
+func (r *Router) traceAncestors(ctx context.Context, _ network.Peer, below []string) (lineage, error) {
+	path, next := append(slices.Clip(below), r.core.Name()), r.core.Definition().Parent
+	switch {
+	case next == path[0]:
+		return lineage{Cycle: append(path, next)}, nil
+	case next == "" || slices.Contains(path, next):
+		return lineage{}, nil
+	}
+	above, err := call(ctx, r, ancestorsCall, core.Neighbour{Broker: next}, path)
+	if err != nil {
+		above = lineage{Broken: r.core.Name() + " cannot reach its parent " + next + ": " + detailOf(err)}
+	}
+	return above, nil
+}
+
+func (r *Router) disown(ctx context.Context, from network.Peer, _ struct{}) (struct{}, error) {
+	return struct{}{}, r.setChild(ctx, from.Name, false)
+}
+
+func (r *Router) setChild(ctx context.Context, name string, isChild bool) error {
+	ctx, records := context.WithoutCancel(ctx), []core.Record{{Kind: childRecord, Name: name}}
+	r.planning.Lock()
+	var err error
+	if _, stored := r.core.Record(childRecord, name); isChild && !stored {
+		err = r.core.ChangeRecords(ctx, records, nil)
+		r.node.Log().Info("a child has joined", "child", name)
+	} else if !isChild && stored {
+		err = r.core.ChangeRecords(ctx, nil, records)
+		r.node.Log().Info("a child has left", "child", name)
+	}
+	r.mu.Lock()
+	if delete(r.family.children, name); isChild && err == nil {
+		r.family.children[name] = struct{}{}
+		r.family.joins++
+	}
+	r.mu.Unlock()
+	r.planning.Unlock()
+	return errors.Join(err, r.replan(ctx))
+}
+
+// estrange acts on a relative's word that it is none, as when it has lost its store. A child is forgotten, and a
+// parent joined again. joins is as it was before the relative was asked.
+func (r *Router) estrange(ctx context.Context, name string, joins int) error {
+	r.mu.Lock()
+	current := joins == r.family.joins
+	if p := r.family.parents[name]; current && p != nil {
+		p.joined = false
+	}
+	r.mu.Unlock()
+	if current {
+		if err := r.setChild(ctx, name, false); err != nil {
+			return err
+		}
+	}
+	return sdk.Errorf(reasonNotYet, "broker %s does not have %s as its parent or child", name, r.core.Name())
+}
+
+// ForgetChild ends the relation with a child that cannot be reached, and deletes its proxies.
+func (r *Router) ForgetChild(ctx context.Context, name string) error {
+	if _, isChild := r.core.Record(childRecord, name); !isChild {
+		return sdk.Errorf(sdk.ReasonUnknownObject, "%s is no child of %s; DISPLAY PUBSUB TYPE(CHILD) lists them", name, r.core.Name())
+	}
+	return r.setChild(ctx, name, false)
+}
+
+// ForgetParent stops trying to tell an earlier parent that the broker has left.
+func (r *Router) ForgetParent(ctx context.Context, name string) error {
+	if r.core.Definition().Parent == name {
+		return sdk.Errorf(sdk.ReasonInUse, "%s is still the PARENT; ALTER QMGR PARENT(' ') first", name)
+	}
+	r.mu.Lock()
+	p := r.family.parents[name]
+	delete(r.family.parents, name)
+	r.mu.Unlock()
+	if p == nil {
+		return sdk.Errorf(sdk.ReasonUnknownObject, "%s is no parent of %s; DISPLAY PUBSUB TYPE(PARENT) lists them", name, r.core.Name())
+	}
+	signal(p.wake)
+	return r.core.ChangeRecords(ctx, nil, []core.Record{{Kind: parentRecord, Name: name}})
+}

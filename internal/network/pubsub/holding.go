@@ -1,0 +1,155 @@
+package pubsub
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// reasonNotYet answers a broker that has learned of a change sooner than this one.
+const reasonNotYet = sdk.ReasonInUse
+
+// receive applies a neighbour's update.
+func (r *Router) receive(ctx context.Context, from network.Peer, u update) (receipt, error) {
+	if u.Cluster != "" && (len(from.Via) > 0 || !slices.Contains(from.Clusters, u.Cluster)) {
+		return receipt{}, sdk.Errorf(sdk.ReasonNotAuthorized, "broker %s takes proxies for cluster %.60q only over its CLUSRCVR channel there", r.core.Name(), u.Cluster)
+	}
+	n := core.Neighbour{Broker: from.Name, Cluster: u.Cluster}
+	isParent := r.core.Definition().Parent == n.Broker
+	r.mu.Lock()
+	pr, stranger := r.peers[n], n.Cluster == "" && !isParent && !r.family.children.has(n.Broker)
+	r.mu.Unlock()
+	if stranger {
+		return receipt{Stranger: true}, nil
+	}
+	notYet := sdk.Errorf(reasonNotYet, "broker %s does not have %s as a neighbour yet", r.core.Name(), n.Broker)
+	if pr == nil {
+		return receipt{}, notYet
+	}
+
+	pr.applying.Lock()
+	defer pr.applying.Unlock()
+	r.mu.Lock()
+	if !pr.planned {
+		r.mu.Unlock()
+		return receipt{}, notYet
+	}
+	add, remove := pr.holder.changes(u)
+	sameRights := pr.who == from.Principal
+	pr.who = from.Principal
+	r.mu.Unlock()
+	err := r.hold(ctx, pr, add, remove)
+	if err == nil && !sameRights {
+		err = r.review(ctx, pr)
+	}
+	if err != nil {
+		return receipt{}, err
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	agreed := u.Holds == pr.asker.digest
+	// It is there, so whatever has failed to reach it may now.
+	if pr.trouble != nil {
+		signal(pr.wake)
+	}
+	pr.asker.unsure = pr.asker.unsure || !agreed
+	r.prompt(pr)
+	answer := receipt{Holds: pr.holder.digest, Complete: agreed && r.plan != nil && r.plan.asksFor(n, u.Hosting)}
+	if pr.denial != nil {
+		answer.Denied = detailOf(pr.denial)
+	}
+	return answer, nil
+}
+
+// mayHave checks a proxy as it would a subscription: at its stem.
+func (r *Router) mayHave(who core.Principal, pattern string) error {
+	return r.core.AuthorizeTopic(who, core.RightSubscribe, stemOf(pattern))
+}
+
+// hold stores a peer's proxies, but only notes those that it has no right to. It needs pr.applying.
+func (r *Router) hold(ctx context.Context, pr *peer, add, remove []string) error {
+	if len(add)+len(remove) == 0 {
+		return nil
+	}
+	var allowed, denied []string
+	var denial error
+	for _, pattern := range add {
+		if err := r.mayHave(pr.who, pattern); err != nil {
+			denied, denial = append(denied, pattern), err
+		} else {
+			allowed = append(allowed, pattern)
+		}
+	}
+	// The core makes the change whether or not the caller stays for the answer, so this must hear of it.
+	if err := r.core.ChangeProxies(context.WithoutCancel(ctx), pr.Neighbour, allowed, slices.Concat(denied, remove)); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pattern := range allowed {
+		r.count(pattern, pr.Neighbour, pr.holder.keep(pattern, true))
+	}
+	for _, pattern := range denied {
+		r.count(pattern, pr.Neighbour, pr.holder.keep(pattern, false))
+	}
+	for _, pattern := range remove {
+		r.count(pattern, pr.Neighbour, pr.holder.drop(pattern))
+	}
+	if denial != nil || pr.denial != nil && !slices.Contains(slices.Collect(maps.Values(pr.holder.held)), false) {
+		pr.denial = denial
+	}
+	return nil
+}
+
+// review brings a peer's proxies into line with its rights. It needs pr.applying.
+func (r *Router) review(ctx context.Context, pr *peer) error {
+	var wrong []string
+	for pattern, inForce := range pr.holder.held {
+		if allowed := r.mayHave(pr.who, pattern) == nil; allowed != inForce {
+			wrong = append(wrong, pattern)
+		}
+	}
+	return r.hold(ctx, pr, wrong, nil)
+}
+
+func (r *Router) reviewRights(ctx context.Context) error {
+	return r.eachPeer(func(pr *peer) bool { return !pr.who.Unrestricted }, func(pr *peer) error { return r.review(ctx, pr) })
+}
+
+// dropStrangers deletes the proxies of those who are no longer neighbours. It needs the planning lock.
+func (r *Router) dropStrangers(ctx context.Context) error {
+	return r.eachPeer(func(pr *peer) bool { return !pr.planned }, func(pr *peer) error {
+		for some := range slices.Chunk(slices.Collect(maps.Keys(pr.holder.held)), maxUpdatePatterns) {
+			if err := r.hold(ctx, pr, nil, some); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// eachPeer calls change, with pr.applying held, for each peer that choose picks.
+func (r *Router) eachPeer(choose func(*peer) bool, change func(*peer) error) (err error) {
+	r.mu.Lock()
+	chosen := slices.DeleteFunc(slices.Collect(maps.Values(r.peers)), func(pr *peer) bool { return !choose(pr) })
+	r.mu.Unlock()
+	for _, pr := range chosen {
+		pr.applying.Lock()
+		err = errors.Join(err, change(pr))
+		pr.applying.Unlock()
+	}
+	return err
+}
+
+func detailOf(err error) string {
+	if failure, ok := errors.AsType[*sdk.Error](err); ok {
+		return failure.Detail
+	}
+	return err.Error()
+}

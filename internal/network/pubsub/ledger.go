@@ -1,0 +1,196 @@
+package pubsub
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
+)
+
+// Proxies are kept in step by state, and not by a log. An asker sends changes, the holder answers with a digest of what
+// it then has, and any difference makes the asker send everything again. This file is both ends of that, with no I/O.
+
+// An update is what an asker tells a holder.
+type update struct {
+	Cluster string `json:",omitempty"`
+	// Run is random for each start of the asker, and Serial rises within it, so that one which comes late is known.
+	Run, Serial uint64
+	// Adding a pattern that the holder has already asks for its retained publications again.
+	Add, Remove []string `json:",omitempty"`
+	// Whatever is not added from an update with Begin up to the next with End is removed.
+	Begin, End bool `json:",omitempty"`
+
+	// Holds is the digest of the proxies that the asker has for the holder, so that one call checks both ways.
+	Holds digest
+	// Hosting has the topics that the asker is about to pass on, if it waits to hear that Holds is complete.
+	Hosting []string `json:",omitempty"`
+}
+
+// A receipt answers an update.
+type receipt struct {
+	Holds digest
+	// Complete says that the holder knows of all in Hosting, and has nothing more to ask for.
+	Complete bool `json:",omitempty"`
+	// Stranger says that the asker is neither the holder's parent nor its child.
+	Stranger bool `json:",omitempty"`
+	// Denied is why some of the proxies are not in force.
+	Denied string `json:",omitempty"`
+}
+
+// A digest stands for a set of patterns, whatever order they were added in.
+type digest uint64
+
+func (d *digest) toggle(pattern string) {
+	sum := sha256.Sum256([]byte(pattern))
+	*d ^= digest(binary.BigEndian.Uint64(sum[:]))
+}
+
+type set map[string]struct{}
+
+func (s set) has(pattern string) bool {
+	_, found := s[pattern]
+	return found
+}
+
+// One update has at most so many patterns and about so many bytes, which bounds the time that it holds the core's lock.
+const (
+	maxUpdatePatterns = 1000
+	maxUpdateBytes    = 256 << 10
+)
+
+// An asker is what one broker wants of another, and has yet to tell it.
+type asker struct {
+	wanted, adds, removes set
+	digest                digest
+	// begin and end are set while those are still to be sent.
+	begin, end bool
+	// unsure calls for an update even if nothing has changed.
+	unsure bool
+}
+
+func newAsker() asker { return asker{wanted: set{}, adds: set{}, removes: set{}} }
+
+func (a *asker) want(pattern string, wanted bool) {
+	if a.wanted.has(pattern) == wanted {
+		return
+	}
+	a.digest.toggle(pattern)
+	if wanted {
+		a.wanted[pattern], a.adds[pattern] = struct{}{}, struct{}{}
+		delete(a.removes, pattern)
+	} else {
+		a.removes[pattern] = struct{}{}
+		delete(a.wanted, pattern)
+		delete(a.adds, pattern)
+	}
+}
+
+// restate has everything sent again.
+func (a *asker) restate() {
+	a.adds, a.removes, a.begin, a.end = maps.Clone(a.wanted), set{}, true, true
+}
+
+func (a *asker) told() bool { return len(a.adds)+len(a.removes) == 0 && !a.end }
+
+func (a *asker) idle() bool { return a.told() && !a.unsure }
+
+// next takes what is to be sent. Additions go first, so that a proxy that replaces others leaves no gap.
+func (a *asker) next() (u update) {
+	count, bytes := 0, 0
+	take := func(from set) (taken []string) {
+		for pattern := range from {
+			if count++; count > maxUpdatePatterns || bytes > maxUpdateBytes {
+				break
+			}
+			taken, bytes = append(taken, pattern), bytes+len(pattern)
+			delete(from, pattern)
+		}
+		return taken
+	}
+	u.Add = take(a.adds)
+	u.Remove = take(a.removes)
+	u.Begin, u.End = a.begin, a.end && len(a.adds) == 0
+	a.begin, a.end, a.unsure = false, a.end && !u.End, false
+	return u
+}
+
+// failed takes back an update that may or may not have been applied.
+func (a *asker) failed(u update) {
+	for _, pattern := range slices.Concat(u.Add, u.Remove) {
+		if a.wanted.has(pattern) {
+			a.adds[pattern] = struct{}{}
+		} else {
+			a.removes[pattern] = struct{}{}
+		}
+	}
+	if a.unsure, a.end = true, a.end || u.End; u.Begin {
+		a.restate()
+	}
+}
+
+// answered takes the holder's digest after an update.
+func (a *asker) answered(holds digest) {
+	if a.told() && holds != a.digest {
+		a.restate()
+	}
+}
+
+// A holder is the proxies that one broker keeps for another.
+type holder struct {
+	// held is true for those in force, and false for those that the asker has no right to.
+	held   map[string]bool
+	digest digest
+	// stale are those that have not been added again since Begin.
+	stale       set
+	run, serial uint64
+}
+
+// changes returns what an update adds and removes, or nothing if a later one has overtaken it.
+func (h *holder) changes(u update) (add, remove []string) {
+	if u.Run == h.run && u.Serial <= h.serial {
+		return nil, nil
+	}
+	if u.Run != h.run {
+		h.stale = nil
+	}
+	h.run, h.serial = u.Run, u.Serial
+	if u.Begin {
+		h.stale = set{}
+		for pattern := range h.held {
+			h.stale[pattern] = struct{}{}
+		}
+	}
+	for _, pattern := range u.Add {
+		delete(h.stale, pattern)
+	}
+	if remove = u.Remove; u.End {
+		remove, h.stale = slices.AppendSeq(slices.Clip(remove), maps.Keys(h.stale)), nil
+	}
+	return u.Add, remove
+}
+
+// keep notes a proxy, and returns by how many those in force have grown.
+func (h *holder) keep(pattern string, inForce bool) int {
+	change := h.drop(pattern)
+	if h.held == nil {
+		h.held = map[string]bool{}
+	}
+	h.digest.toggle(pattern)
+	if h.held[pattern] = inForce; inForce {
+		change++
+	}
+	return change
+}
+
+// drop undoes keep.
+func (h *holder) drop(pattern string) int {
+	inForce, held := h.held[pattern]
+	if held {
+		h.digest.toggle(pattern)
+		delete(h.held, pattern)
+	}
+	if inForce {
+		return -1
+	}
+	return 0
+}

@@ -1,0 +1,236 @@
+package pubsub
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/cluster"
+)
+
+// facts are all that a plan follows from.
+type facts struct {
+	self      string
+	view      *cluster.View
+	relatives []string
+	// own are the broker's topic objects.
+	own []core.TopicDefinition
+	// localScope reports whether a pattern has SUBSCOPE(QMGR).
+	localScope func(pattern string) bool
+}
+
+// A plan is how a broker takes part in publish/subscribe between brokers. It never changes once it is made.
+type plan struct {
+	routing core.Routing
+	// neighbours are all who may have proxies here, with what is asked of each.
+	neighbours map[core.Neighbour]role
+	// hosted has the topic strings that the broker is a host of, by cluster.
+	hosted map[string][]string
+
+	shared map[string]bool // the cluster topics' strings
+	blocks []string
+}
+
+// A role is what a broker asks of one neighbour.
+type role struct {
+	// topics are the cluster topics that come from it. A relative may send any topic.
+	topics []string
+	// standing are the branches that it is asked for whoever subscribes.
+	standing []string
+}
+
+// shareTopics leaves one cluster topic for each string. If clusters disagree, that of the broker's own definition
+// wins, or else the first by name. Of several hosts' definitions, the latest gives the attributes.
+func shareTopics(f facts) (shared []core.ClusterTopic) {
+	definitions := map[string][]cluster.Topic{}
+	for _, t := range f.view.ActiveTopics() {
+		if owner, _ := f.view.Member(t.Cluster, t.Owner); !owner.PubSubDisabled {
+			definitions[t.Topic] = append(definitions[t.Topic], t)
+		}
+	}
+	for _, topic := range slices.Sorted(maps.Keys(definitions)) {
+		all := definitions[topic]
+		name := slices.MinFunc(all, func(a, b cluster.Topic) int { return cmp.Compare(a.Cluster, b.Cluster) }).Cluster
+		if own := slices.IndexFunc(all, func(t cluster.Topic) bool { return t.Owner == f.self }); own >= 0 {
+			name = all[own].Cluster
+		}
+		all = slices.DeleteFunc(all, func(t cluster.Topic) bool { return t.Cluster != name })
+		latest := slices.MaxFunc(all, func(a, b cluster.Topic) int { return a.Altered.Compare(b.Altered) })
+		t := core.ClusterTopic{Cluster: name, Object: core.TopicDefinition{
+			Name: latest.Name, Topic: topic, Block: latest.Block, Force: latest.Force, TopicAttributes: latest.Attributes,
+		}}
+		for _, host := range all {
+			if latest.Route == cluster.TopicHost {
+				t.Hosts = append(t.Hosts, host.Owner)
+			}
+		}
+		slices.Sort(t.Hosts)
+		shared = append(shared, t)
+	}
+	return shared
+}
+
+func makePlan(f facts) *plan {
+	p := &plan{neighbours: map[core.Neighbour]role{}, hosted: map[string][]string{}, shared: map[string]bool{}}
+	p.routing.Topics = shareTopics(f)
+
+	var forced []string
+	overridden := map[string]bool{}
+	for _, object := range f.own {
+		if object.Topic == "" && object.Name != core.BaseTopic {
+			continue
+		}
+		overridden[object.Topic] = true
+		if object.Block {
+			p.blocks = append(p.blocks, object.Topic)
+		}
+		if object.Force && !f.localScope(core.BranchPattern(object.Topic)) {
+			forced = append(forced, object.Topic)
+		}
+	}
+	for _, t := range p.routing.Topics {
+		p.shared[t.Object.Topic] = true
+		if t.Object.Block && !overridden[t.Object.Topic] {
+			p.blocks = append(p.blocks, t.Object.Topic)
+		}
+		if slices.Contains(t.Hosts, f.self) {
+			p.hosted[t.Cluster] = append(p.hosted[t.Cluster], t.Object.Topic)
+		}
+	}
+	for _, name := range f.view.Clusters() {
+		p.addMembers(f, name, forced)
+	}
+	for _, name := range f.relatives {
+		p.addRelative(f, name, forced)
+	}
+	return p
+}
+
+func takesPart(view *cluster.View, clusterName, broker string) bool {
+	m, isMember := view.Member(clusterName, broker)
+	return isMember && !m.PubSubDisabled
+}
+
+func (p *plan) addMembers(f facts, clusterName string, forced []string) {
+	if !takesPart(f.view, clusterName, f.self) {
+		return
+	}
+	forced = slices.Clone(forced)
+	for _, t := range p.routing.Topics {
+		if t.Cluster == clusterName && t.Object.Force && !f.localScope(core.BranchPattern(t.Object.Topic)) {
+			forced = append(forced, t.Object.Topic)
+		}
+	}
+	for _, m := range f.view.MembersOf(clusterName) {
+		if m.Name == f.self || m.PubSubDisabled {
+			continue
+		}
+		var r role
+		for _, t := range p.routing.Topics {
+			if t.Cluster == clusterName && (t.Hosts == nil || slices.Contains(t.Hosts, m.Name)) {
+				r.topics = append(r.topics, t.Object.Topic)
+			}
+		}
+		for _, branch := range forced {
+			if p.reaches(core.BranchPattern(branch), r.topics) {
+				r.standing = append(r.standing, branch)
+			}
+		}
+		p.add(core.Neighbour{Broker: m.Name, Cluster: clusterName}, r)
+	}
+}
+
+func (p *plan) addRelative(f facts, name string, forced []string) {
+	var together []string
+	for _, clusterName := range f.view.Clusters() {
+		if takesPart(f.view, clusterName, f.self) && takesPart(f.view, clusterName, name) {
+			together = append(together, clusterName)
+		}
+	}
+	if p.routing.Relatives == nil {
+		p.routing.Relatives = map[string][]string{}
+	}
+	p.routing.Relatives[name] = together
+
+	r := role{standing: slices.Clone(forced)}
+	for _, t := range p.routing.Topics {
+		// Only the hosts know who in the cluster subscribes, so any other member asks for everything.
+		if t.Hosts != nil && !slices.Contains(t.Hosts, f.self) && !slices.Contains(together, t.Cluster) {
+			r.standing = append(r.standing, t.Object.Topic)
+		}
+	}
+	p.add(core.Neighbour{Broker: name}, r)
+}
+
+func (p *plan) add(n core.Neighbour, r role) {
+	r.standing = outermost(r.standing)
+	p.neighbours[n] = r
+	if r.standing == nil {
+		return
+	}
+	if p.routing.Standing == nil {
+		p.routing.Standing = map[string][]string{}
+	}
+	p.routing.Standing[n.Cluster] = outermost(slices.Concat(p.routing.Standing[n.Cluster], r.standing))
+}
+
+// outermost leaves out the branches that lie within others.
+func outermost(branches []string) (kept []string) {
+	for _, branch := range slices.Sorted(slices.Values(branches)) {
+		if !within(branch, kept) {
+			kept = append(kept, branch)
+		}
+	}
+	return kept
+}
+
+func within(topic string, branches []string) bool {
+	return slices.ContainsFunc(branches, func(branch string) bool { return atOrBelow(topic, branch) })
+}
+
+// atOrBelow takes the empty branch for the root.
+func atOrBelow(topic, branch string) bool {
+	rest, found := strings.CutPrefix(topic, branch)
+	return found && (branch == "" || rest == "" || rest[0] == '/')
+}
+
+func stemOf(pattern string) string { return strings.Join(core.Stem(pattern), "/") }
+
+// reaches reports whether a pattern can match what is published under any of some cluster topics.
+func (p *plan) reaches(pattern string, topics []string) bool {
+	if len(topics) == 0 {
+		return false
+	}
+	stem := stemOf(pattern)
+	nearest := stem
+	for nearest != "" && !p.shared[nearest] {
+		nearest = nearest[:max(strings.LastIndexByte(nearest, '/'), 0)]
+	}
+	return slices.ContainsFunc(topics, func(topic string) bool {
+		hides := func(block string) bool { return block != stem && atOrBelow(block, stem) && atOrBelow(topic, block) }
+		return topic == nearest || atOrBelow(topic, stem) && enters(pattern, topic) && !slices.ContainsFunc(p.blocks, hides)
+	})
+}
+
+// enters reports whether a pattern can match a topic or one below it.
+func enters(pattern, topic string) bool {
+	levels := strings.Split(pattern, "/")
+	for i, level := range strings.Split(topic, "/") {
+		switch {
+		case i == len(levels):
+			return false
+		case levels[i] == "#":
+			return true
+		case levels[i] != "+" && levels[i] != level:
+			return false
+		}
+	}
+	return true
+}
+
+// asksFor reports whether all of some cluster topics come from a neighbour.
+func (p *plan) asksFor(n core.Neighbour, topics []string) bool {
+	return !slices.ContainsFunc(topics, func(topic string) bool { return !slices.Contains(p.neighbours[n].topics, topic) })
+}

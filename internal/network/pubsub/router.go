@@ -1,0 +1,244 @@
+// Package pubsub makes publications reach subscribers on other brokers. It works out which proxy subscriptions each
+// neighbour should have and keeps them in step, joins hierarchies, and tells the core of cluster topics. The core
+// then routes each publication by itself.
+package pubsub
+
+import (
+	"context"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/internal/network/cluster"
+)
+
+// checkEvery is how often neighbours compare digests unprompted. Restarts and failed calls do not wait for it.
+const checkEvery = 30 * time.Second
+
+// A Router is one broker's part in publish/subscribe between brokers. It is safe for concurrent use.
+type Router struct {
+	node  *network.Node
+	core  *core.Broker
+	views *cluster.Views
+	run   uint64
+	// outdated asks for a new plan.
+	outdated chan struct{}
+
+	// planning is held from reading the facts to acting on them. It is taken before any other lock.
+	planning sync.Mutex
+	// networked is set once the broker has had to do with others. A single broker keeps no demand.
+	networked bool
+	arrivals  arrivals
+	// everHosts and avoided are topic hosts.
+	everHosts set
+	avoided   []string
+
+	mu       sync.Mutex
+	plan     *plan // nil until the first is made
+	demand   demand
+	peers    map[core.Neighbour]*peer
+	family   family
+	settling settling
+}
+
+// New returns a router that works from when node starts until it closes. views must by then hold what the broker
+// knew of its clusters when it last stopped, since the proxies of anyone who is not a neighbour are deleted.
+func New(node *network.Node, views *cluster.Views) *Router {
+	r := &Router{
+		node: node, core: node.Core(), views: views, run: rand.Uint64(), outdated: make(chan struct{}, 1),
+		everHosts: set{}, demand: demand{}, peers: map[core.Neighbour]*peer{}, family: loadFamily(node.Core()),
+	}
+	for sub := range r.core.Subscriptions(core.ProxyPrefix) {
+		r.demand.count(sub.FullTopic, *sub.Proxy, r.peer(*sub.Proxy).holder.keep(sub.FullTopic, true))
+	}
+	proxiesCall.HandleRelayed(node, r.receive)
+	joinCall.HandleRelayed(node, r.adopt)
+	leaveCall.HandleRelayed(node, r.disown)
+	ancestorsCall.HandleRelayed(node, r.traceAncestors)
+	node.Go(r.attend)
+	return r
+}
+
+func (r *Router) attend(ctx context.Context) {
+	ticker := time.NewTicker(checkEvery)
+	defer ticker.Stop()
+	_, viewChanged := r.views.Watch()
+	statusChanged, rightsChanged := r.node.StatusChanged(), r.node.Changed()
+	for err := r.replan(ctx); ctx.Err() == nil; {
+		if err != nil {
+			r.node.Log().Warn("publications between brokers cannot be routed as defined", "cause", err)
+		}
+		err = nil
+		select {
+		case <-ctx.Done():
+		case <-r.core.InterestChanged():
+			r.planning.Lock()
+			r.takeInterest(false)
+			r.planning.Unlock()
+		case <-viewChanged:
+			_, viewChanged = r.views.Watch()
+			err = r.replan(ctx)
+		case <-r.core.Redefined():
+			err = r.replan(ctx)
+		case <-r.outdated:
+			err = r.replan(ctx)
+		case <-statusChanged:
+			statusChanged = r.node.StatusChanged()
+			r.hurry()
+			r.planning.Lock()
+			err = r.avoidHosts(false)
+			r.planning.Unlock()
+		case <-rightsChanged:
+			rightsChanged = r.node.Changed()
+			r.hurry()
+			err = r.reviewRights(ctx)
+		case <-ticker.C:
+			r.checkPeers()
+			err = r.replan(ctx)
+		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// replan brings everything into line with the definitions, the view and the hierarchy.
+func (r *Router) replan(ctx context.Context) error {
+	r.planning.Lock()
+	defer r.planning.Unlock()
+	f := facts{self: r.core.Name(), view: r.views.View(), relatives: r.followParent(), localScope: r.core.SubscribesLocally}
+	if len(f.relatives)+len(f.view.Clusters()) > 0 {
+		f.own = slices.Collect(r.core.Topics(""))
+	}
+	p, before := makePlan(f), r.core.Routing()
+	if _, arrived := r.core.Queue(core.PublicationsQueue); !r.networked && (arrived || len(p.neighbours) > 0) {
+		r.networked = true
+		r.takeInterest(true)
+	}
+	settling := r.adoptPlan(p)
+	if settling {
+		r.arrivals.stop()
+	}
+	if err := r.core.SetRouting(ctx, p.routingWhile(settling, f.self, before)); err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(before.Topics, p.routing.Topics) && !settling {
+		signal(r.outdated) // SUBSCOPE is read from the tree, which has only now taken the cluster topics.
+	}
+	if r.networked && !settling {
+		r.arrivals.start(r.node)
+	}
+	if err := r.avoidHosts(!reflect.DeepEqual(before.Topics, p.routing.Topics)); err != nil {
+		return err
+	}
+	return r.dropStrangers(ctx)
+}
+
+// adoptPlan reports whether the broker is a topic host that waits to hear from the members.
+func (r *Router) adoptPlan(p *plan) (settling bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.plan
+	r.plan = p
+	rulesChanged := old == nil || !reflect.DeepEqual(old.shared, p.shared) || !slices.Equal(old.blocks, p.blocks) ||
+		!reflect.DeepEqual(old.routing.Relatives, p.routing.Relatives)
+	for n, now := range p.neighbours {
+		pr := r.peer(n)
+		known := pr.planned
+		if pr.planned = true; known && !rulesChanged && reflect.DeepEqual(old.neighbours[n], now) {
+			continue
+		}
+		for pattern := range pr.asker.wanted {
+			pr.asker.want(pattern, p.asks(n, pattern, r.demand))
+		}
+		for pattern := range p.asked(n, r.demand) {
+			pr.asker.want(pattern, true)
+		}
+		// A neighbour may still have proxies of an earlier run, or time together. One that is simply new has none.
+		if !known && (n.Cluster == "" || pr.parted || old == nil && (now.topics != nil || len(pr.holder.held) > 0)) {
+			pr.asker.restate()
+		}
+		r.prompt(pr)
+	}
+	for n, pr := range r.peers {
+		if _, planned := p.neighbours[n]; !planned && pr.planned {
+			pr.planned, pr.parted, pr.asker, pr.trouble = false, true, newAsker(), nil
+		}
+	}
+	return r.settle(old, p)
+}
+
+// takeInterest needs the planning lock.
+func (r *Router) takeInterest(all bool) {
+	if !r.networked {
+		return
+	}
+	changes := r.core.InterestChanges(all)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for pattern, wanted := range changes {
+		// One that has lapsed and come back is withdrawn first, so that it is asked for again.
+		if r.demand[pattern][ownSubscribers] > 0 {
+			r.count(pattern, ownSubscribers, -1)
+		}
+		if wanted {
+			r.count(pattern, ownSubscribers, 1)
+		}
+	}
+}
+
+// count changes the demand for a pattern, and tells the neighbours that it concerns. It needs the lock.
+func (r *Router) count(pattern string, taker core.Neighbour, change int) {
+	if change == 0 || !r.demand.count(pattern, taker, change) || r.plan == nil {
+		return
+	}
+	for n := range r.plan.neighbours {
+		if r.plan.carries(n, taker) {
+			pr := r.peers[n]
+			pr.asker.want(pattern, r.plan.asks(n, pattern, r.demand))
+			r.prompt(pr)
+		}
+	}
+}
+
+// arrivals runs the core's consumer of what other brokers have published.
+type arrivals struct {
+	cancel context.CancelFunc
+	// running is held by the consumer, so that the next starts only when the last has let go of everything.
+	running sync.Mutex
+}
+
+func (a *arrivals) start(node *network.Node) {
+	if a.cancel != nil {
+		return
+	}
+	stopped, cancel := context.WithCancel(context.Background())
+	a.cancel = cancel
+	node.Go(func(ctx context.Context) {
+		a.running.Lock()
+		defer a.running.Unlock()
+		defer context.AfterFunc(ctx, cancel)()
+		pause, last := network.Backoff{Longest: time.Second}, ""
+		for ok := true; ok; ok = pause.Wait(stopped) {
+			if err := node.Core().PublishArrivals(stopped); stopped.Err() == nil && err.Error() != last {
+				last = err.Error()
+				node.Log().Warn("publications from other brokers are waiting", "queue", core.PublicationsQueue, "cause", err)
+			}
+		}
+	})
+}
+
+func (a *arrivals) stop() {
+	if a.cancel != nil {
+		a.cancel()
+		a.cancel = nil
+	}
+}
