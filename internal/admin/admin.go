@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/internal/network/pubsub"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -20,6 +21,8 @@ type Admin struct {
 	broker    *core.Broker
 	authority *auth.Authority
 	network   *network.Node
+	// router is nil in a dry run.
+	router *pubsub.Router
 	// changing is held from reading an object to storing it, so that no change undoes another.
 	changing sync.Mutex
 	// rehearsal is set if the broker is a copy for a dry run.

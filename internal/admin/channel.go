@@ -18,6 +18,9 @@ func (o object) joinsBrokers() bool {
 
 // SetNetwork gives the channels that are defined, now and from now on, to a node. Call it before any command.
 func (a *Admin) SetNetwork(node *network.Node) {
+	if a.network != nil {
+		a.network.Close() // Its started channels wait for it to start.
+	}
 	a.network = node
 	a.defineChannels()
 }

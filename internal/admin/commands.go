@@ -81,7 +81,7 @@ var (
 
 func commands() []*command {
 	listCommands.Do(func() {
-		allCommands = slices.Concat(definitionCommands(), statusCommands(), channelCommands(), authorityCommands(), inertCommands())
+		allCommands = slices.Concat(definitionCommands(), statusCommands(), channelCommands(), pubsubCommands(), authorityCommands(), inertCommands())
 	})
 	return allCommands
 }

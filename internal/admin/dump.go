@@ -133,7 +133,7 @@ func (d *dumper) dumpObject(o, template object) {
 		return
 	case o.typ() == "QLOCAL" && o.get("DEFTYPE") != "PREDEFINED" && (!d.everything || o.get("DEFTYPE") == "TEMPDYN" || isManaged(o.name)):
 		return
-	case o.kind == subscriptions && o.get("SUBTYPE") != "ADMIN" && !d.everything:
+	case o.kind == subscriptions && o.get("SUBTYPE") != "ADMIN" && (!d.everything || o.get("SUBTYPE") == "PROXY"):
 		return
 	case o.kind == subscriptions && o.get("WSCHEMA") == "MQTT":
 		o.values["WSCHEMA"] = "TOPIC"

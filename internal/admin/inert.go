@@ -22,8 +22,6 @@ func inertCommands() []*command {
 		inert("START SERVICE", services, named, 8733, services.inert, "IGNSTATE()"),
 		inert("STOP SERVICE", services, named, 8732, services.inert, "IGNSTATE()"),
 		inert("REFRESH SECURITY", nil, optionallyNamed, 8560, "changes to users and rights take effect at once", "TYPE()"),
-		inert("REFRESH QMGR", nil, unnamed, 8700, "there are no configuration events or proxy subscriptions", "TYPE() INCLINT() NAME() OBJECT()"),
-		inert("RESET QMGR", nil, unnamed, 8649, "there are no statistics messages, log extents or hierarchies", "TYPE() ARCHIVED() CHILD() PARENT()"),
 		inert("REFRESH CLUSTER", nil, named, 8558, noClusters, "REPOS()"),
 		inert("RESET CLUSTER", nil, named, 8559, noClusters, "ACTION() QMID() QMNAME() QUEUES()"),
 		inert("SUSPEND QMGR", nil, unnamed, 8557, noClusters, "CLUSNL() CLUSTER() MODE()"),

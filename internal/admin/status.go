@@ -9,7 +9,6 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
-	"github.com/graftmq/graftmq/sdk"
 )
 
 func statusCommands() []*command {
@@ -35,8 +34,6 @@ func statusCommands() []*command {
 			text("EXTCONN", 32, "Accepted; the id alone names a connection.")),
 		status("QMSTATUS", "Shows the state of the broker.", brokerStatuses, (*call).displayBrokerStatus,
 			map[string]*kind{"": brokerStatuses}, choice("TYPE", "QMGR", "Accepted; there is one sort of status.")).withNaming(unnamed),
-		status("PUBSUB", "Shows the size of the topic tree.", pubsubStatuses, (*call).displayBrokerStatus,
-			map[string]*kind{"": pubsubStatuses}, choice("TYPE", "ALL LOCAL PARENT CHILD", "Only brokers of that relation.")).withNaming(unnamed),
 		{verb: "STOP", noun: "CONN", about: "Ends a connection, as if it were lost.", kind: connections, run: (*call).stopConnection,
 			options: []attribute{text("EXTCONN", 32, "Accepted; the id alone names a connection.")}},
 		{verb: "PING", noun: "QMGR", about: "Checks that the broker answers.", naming: unnamed, run: func(c *call) error {
@@ -62,13 +59,10 @@ func (c *call) displayBrokerStatus() error {
 	if err := c.require(auth.RightDisplay, object{kind: brokers}); err != nil {
 		return err
 	}
-	if typ := c.options["TYPE"]; typ == "PARENT" || typ == "CHILD" {
-		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: this broker is in no hierarchy", typ)
-	}
 	s := c.broker.Status()
 	v := values{
 		"CONNS": decimal(s.Connections), "MEMORY": decimal(s.MemoryBytes), "QCOUNT": decimal(s.Queues), "RETCOUNT": decimal(s.Retained),
-		"STOREFULL": yesOrNo(s.StoreFull), "SUBCOUNT": decimal(s.Subscriptions), "TPCOUNT": decimal(s.TopicNodes),
+		"STOREFULL": yesOrNo(s.StoreFull),
 	}
 	v.setTime("STARTDA", "STARTTI", s.Started)
 	return c.show(slices.Values([]object{{c.view, c.broker.Name(), v}}))
@@ -193,7 +187,7 @@ func (c *call) subscriptionValues(s core.SubscriptionStatus) (v values, visible 
 	managed, _ := c.broker.Queue(s.ManagedQueue)
 	v = values{
 		"SUB": s.Name, "SUBID": s.ID, "TOPICSTR": s.FullTopic, stemKey: strings.Join(s.Stem, "/"), "SUBUSER": s.User,
-		"DURABLE": yesOrNo(s.Durable), "SUBTYPE": either(s.Admin, "ADMIN", "API"), "PAUSED": yesOrNo(s.Paused),
+		"DURABLE": yesOrNo(s.Durable), "SUBTYPE": subscriptionType(s), "PAUSED": yesOrNo(s.Paused),
 		"ACTCONN":  cmp.Or(strings.Join(s.Connections, ","), "0000000000000000"),
 		"CURDEPTH": decimal(managed.Depth), "NUMMSGS": decimal(s.Delivered),
 		"FILTERED": decimal(s.Filtered), "SKIPPED": decimal(s.Skipped), "DEADLETTERED": decimal(s.DeadLettered),

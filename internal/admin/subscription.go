@@ -30,7 +30,7 @@ func subscriptionObject(s core.SubscriptionStatus) object {
 	v[fullTopicKey], v[stemKey], v[managedQueueKey] = s.FullTopic, strings.Join(s.Stem, "/"), s.ManagedQueue
 	v["SUBID"], v["SELENG"], v["BLOCKED"] = s.ID, s.Selection.Engine, quoteAll(s.Blocks)
 	v["DESTCLAS"] = either(s.Queue == "", "MANAGED", "PROVIDED")
-	v["DURABLE"], v["SUBTYPE"] = yesOrNo(s.Durable), either(s.Admin, "ADMIN", "API")
+	v["DURABLE"], v["SUBTYPE"] = yesOrNo(s.Durable), subscriptionType(s)
 	if s.Selection.Engine != "" {
 		v["SELTYPE"] = either(s.Selection.Engine == core.StandardEngine, "STANDARD", "EXTENDED")
 	}
@@ -179,8 +179,8 @@ func stemOf(pattern, schema string) (stem []string, wild bool) {
 
 // fullTopic is what TOPICOBJ and TOPICSTR stand for now.
 func (c *call) fullTopic(o object) string {
-	base, _ := c.broker.Topic(o.get("TOPICOBJ"))
-	return joinTopics(base.Topic, o.get("TOPICSTR"))
+	base, _ := c.broker.TopicString(o.get("TOPICOBJ"))
+	return joinTopics(base, o.get("TOPICSTR"))
 }
 
 func joinTopics(base, rest string) string {
@@ -209,6 +209,11 @@ func (c *call) displaySubscriptions() error {
 
 // isWantedSubscription applies the options of DISPLAY SUB and SBSTATUS.
 func (c *call) isWantedSubscription(o object) bool {
+	// As in MQ, a listing has proxies only if it asks for them.
+	unasked := c.options["SUBTYPE"] == "" && c.options["SUBID"] == "" && c.view != topicSubscribers && !strings.HasPrefix(c.target.name, core.ProxyPrefix)
+	if o.get("SUBTYPE") == "PROXY" && (unasked || c.options["SUBTYPE"] == "USER") {
+		return false
+	}
 	for _, key := range []string{"SUBID", "DURABLE", "SUBTYPE"} {
 		if wanted, ok := c.options[key]; ok && wanted != "ALL" && wanted != "USER" && !strings.EqualFold(wanted, o.get(key)) {
 			return false

@@ -62,7 +62,7 @@ var brokers = define(kind{
 	choice("MONQ", "OFF NONE LOW MEDIUM HIGH", "Online monitoring of queues; status is always kept."),
 	choice("OTELPCTL", "MANUAL AUTO", "Passing on of trace context."),
 	choice("OTELTRAC", "OFF ON NONE", "Tracing; see the `OTEL_*` variables instead."),
-	text("PARENT", maxName, "The broker above this one in a hierarchy.").is(networked),
+	text("PARENT", maxName, "The broker above this one in a hierarchy.").in("Parent"),
 	event("PERFMEV", "queue depth"),
 	choice("PSCLUS", "ENABLED DISABLED", "Whether it takes part in cluster topics.").is(networked),
 	choice("PSMODE", "ENABLED COMPAT DISABLED", "Whether publish/subscribe runs; here it always does."),

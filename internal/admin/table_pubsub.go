@@ -14,9 +14,9 @@ var inherited = []attribute{
 	choice("NPMSGDLV", deliveryPolicies, "Which subscriptions must take a non-persistent publication for it to succeed.").in("NonPersistentDelivery"),
 	choice("PMSGDLV", deliveryPolicies, "Which subscriptions must take a persistent publication for it to succeed.").in("PersistentDelivery"),
 	choice("PUB", "ASPARENT ENABLED DISABLED", "Whether publishing is allowed.").in("Publish"),
-	choice("PUBSCOPE", "ASPARENT QMGR ALL", "Whether publications go to other brokers.").is(networked).in("LocalPublications"),
+	choice("PUBSCOPE", "ASPARENT QMGR ALL", "Whether publications go to other brokers.").in("LocalPublications"),
 	choice("SUB", "ASPARENT ENABLED DISABLED", "Whether subscriptions can be made.").in("Subscribe"),
-	choice("SUBSCOPE", "ASPARENT QMGR ALL", "Whether subscriptions reach other brokers.").is(networked).in("LocalSubscriptions"),
+	choice("SUBSCOPE", "ASPARENT QMGR ALL", "Whether subscriptions reach other brokers.").in("LocalSubscriptions"),
 	choice("USEDLQ", "ASPARENT YES NO", "Whether a refused copy goes to the DEADQ.").in("UseDeadLetterQueue"),
 }
 
@@ -31,7 +31,7 @@ var topics = define(kind{
 	text("CLUSTER", maxName, "The cluster that shares the branch.").is(networked),
 	reference("COMMINFO", "COMMINFO", "The multicast settings."),
 	choice("MCAST", "ASPARENT DISABLED ENABLED ONLY", "Multicast."),
-	choice("PROXYSUB", "FIRSTUSE FORCE", "When other brokers are asked for the branch.").is(networked),
+	choice("PROXYSUB", "FIRSTUSE FORCE", "FORCE asks other brokers for the whole branch, whoever subscribes.").in("Force"),
 	text("TOPICSTR", maxLongText, "The topic string that the attributes are pinned to.").is(fixed).in("Topic"),
 	choice("WILDCARD", "PASSTHRU BLOCK", "BLOCK hides the branch from wildcards above it, in subscriptions made from now on.").in("Block"),
 })
@@ -67,7 +67,7 @@ var subscriptions = define(kind{
 	choice("SELTYPE", "NONE STANDARD EXTENDED", "The sort of selector.").is(readOnly),
 	choice("SHARED", "NO YES", "YES lets several consumers attach, each message going to one.").is(ours).in("Shared"),
 	number("SUBLEVEL", 1, 0, 9, "0 takes what nobody else does, and 2 to 9 intercept.").is(fixed).in("Level"),
-	choice("SUBSCOPE", "ALL QMGR", "Whether it reaches other brokers.").is(fixed | networked).in("LocalScope"),
+	choice("SUBSCOPE", "ALL QMGR", "Whether it reaches other brokers.").is(fixed).in("LocalScope"),
 	text("SUBUSER", 1024, "The user who owns it.").in("User"),
 	reference("TOPICOBJ", "TOPIC", "The topic object whose string comes before TOPICSTR.").is(fixed).in("TopicObject"),
 	text("TOPICSTR", maxLongText, "The topic pattern. DISPLAY shows it joined with TOPICOBJ's string, unless DISTYPE(DEFINED).").is(fixed).in("Topic"),

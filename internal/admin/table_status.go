@@ -67,9 +67,10 @@ func topicView(keyword string) kind {
 	return kind{keyword: keyword, nameKey: "TOPICSTR", displayed: 8754, heading: "Display topic status details."}
 }
 
-var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), unkept("CLROUTE COMMEV COMMINFO MCAST"), []attribute{
+var topicStatuses = define(topicView("TPSTATUS"), resolved(inherited), unkept("COMMEV COMMINFO MCAST"), []attribute{
 	shown("ADMIN", "The topic object at this very topic."),
-	shown("CLUSTER", "Always blank."),
+	state("CLROUTE", "NONE DIRECT TOPICHOST", "How that cluster routes it."),
+	shown("CLUSTER", "The cluster that shares it."),
 	counted("PUBCOUNT", "Connections that have published here."),
 	state("RETAINED", "NO YES", "Whether it has a retained publication."),
 	counted("SUBCOUNT", "Subscriptions whose patterns reach here."),
@@ -127,13 +128,4 @@ var brokerStatuses = define(kind{
 	counted("QCOUNT", "Queues.").is(ours),
 	counted("RETCOUNT", "Retained publications.").is(ours),
 	state("STOREFULL", "NO YES", "Whether the store has no room.").is(ours),
-})
-
-var pubsubStatuses = define(kind{
-	keyword: "PUBSUB", nameKey: "QMNAME", displayed: 8723, heading: "Display pub/sub status details.",
-}, []attribute{
-	state("TYPE", "LOCAL", "This broker; it has no parent or children.").is(summary),
-	state("STATUS", "ACTIVE", "Publish/subscribe always runs."),
-	counted("SUBCOUNT", "Subscriptions."),
-	counted("TPCOUNT", "Topics in the tree."),
 })

@@ -57,6 +57,9 @@ func (c *call) topicRows(s core.TopicStatus) (rows []values) {
 		}
 	default:
 		v := values{"ADMIN": s.Object, "RETAINED": yesOrNo(s.Retained), "PUBCOUNT": decimal(s.Publishers), "SUBCOUNT": decimal(s.Subscribers)}
+		if s.Shared != nil {
+			v["CLUSTER"], v["CLROUTE"] = s.Shared.Cluster, either(s.Shared.Hosts == nil, "DIRECT", "TOPICHOST")
+		}
 		for _, a := range inherited {
 			v[a.name] = a.fromField(reflect.ValueOf(&s.Attributes).Elem().FieldByName(a.field).FieldByName("Value"))
 		}

@@ -94,9 +94,9 @@ func (c *call) warnOfTopicTraps(o object) {
 	case o.get("WSCHEMA") != "CHAR" && strings.HasSuffix("/"+topic, "/*"):
 		c.warn("* is a plain character under WSCHEMA(TOPIC), whose wildcards are + and #")
 	}
-	if base, ok := c.broker.Topic(o.get("TOPICOBJ")); ok && base.Topic != "" {
-		if strings.HasPrefix(topic+"/", strings.TrimSuffix(base.Topic, "/")+"/") {
-			c.warn("TOPICSTR repeats the string of TOPICOBJ, and the two are joined, so this subscribes to %s", mqsc.Quote(base.Topic+"/"+topic))
+	if base, _ := c.broker.TopicString(o.get("TOPICOBJ")); base != "" {
+		if strings.HasPrefix(topic+"/", strings.TrimSuffix(base, "/")+"/") {
+			c.warn("TOPICSTR repeats the string of TOPICOBJ, and the two are joined, so this subscribes to %s", mqsc.Quote(base+"/"+topic))
 		}
 		return
 	}

@@ -42,7 +42,7 @@ func publish(ctx context.Context, who Caller, request explain.Request) (publishe
 }
 
 func (who Caller) viewer() explain.Viewer {
-	return explain.Viewer{Broker: who.Broker, Who: who.Principal, SeesAll: who.Authority.IsAdmin(who.Principal)}
+	return explain.Viewer{Broker: who.Broker, Node: who.Admin.Node(), Who: who.Principal, SeesAll: who.Authority.IsAdmin(who.Principal)}
 }
 
 type explanation struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -20,7 +21,9 @@ const application = "graftmq"
 // A Viewer is who asks. A report has only what DISPLAY would show that viewer.
 type Viewer struct {
 	Broker *core.Broker
-	Who    core.Principal
+	// Node, if set, tells how the channels to other brokers stand.
+	Node *network.Node
+	Who  core.Principal
 	// SeesAll is set for a viewer who may do everything.
 	SeesAll bool
 }
@@ -44,11 +47,14 @@ func (v Viewer) Explain(ctx context.Context, sender core.Principal, send sdk.Sen
 	if x.Attributes != nil || x.Queue != "" {
 		r.Message = describeMessage(x.Message, send)
 	}
+	if x.Queue != "" && v.seesQueue(x.Queue) {
+		r.Hop = v.hopFrom(x.Queue, "")
+	}
 	if x.Attributes == nil {
 		return r, nil
 	}
 	if v.seesTopic(r.Topic) {
-		r.Attributes = v.Attributes(x.Attributes)
+		r.Attributes, r.Stays = v.Attributes(x.Attributes), v.whyItStays(&x)
 	}
 	for _, c := range x.Subscriptions {
 		if v.sees(c.Subscription) && x.Level == c.Subscription.Level {
@@ -59,9 +65,9 @@ func (v Viewer) Explain(ctx context.Context, sender core.Principal, send sdk.Sen
 		switch {
 		case !v.sees(c.Subscription):
 		case c.Verdict == core.Blocked:
-			r.addNearMiss(v.consider(c, &r))
+			r.addNearMiss(v.consider(c, &x, &r))
 		default:
-			r.Subscriptions = append(r.Subscriptions, v.consider(c, &r))
+			r.Subscriptions = append(r.Subscriptions, v.consider(c, &x, &r))
 		}
 	}
 	return r, v.findNearMisses(ctx, &r)
@@ -130,12 +136,12 @@ func describeMessage(m *sdk.Message, send sdk.Send) *Message {
 func describe(sub core.SubscriptionStatus, verdict core.Verdict, detail string) Subscription {
 	return Subscription{
 		Name: sub.Name, ID: sub.ID, Topic: sub.FullTopic, Selector: sub.Selector, Engine: sub.Selection.Engine,
-		Level: sub.Level, Durable: sub.Durable, Managed: sub.ManagedQueue != "", Verdict: verdict, Detail: detail,
+		Level: sub.Level, Durable: sub.Durable, Managed: sub.ManagedQueue != "", Proxy: sub.Proxy != nil, Verdict: verdict, Detail: detail,
 	}
 }
 
 // consider words the core's verdict on one subscription.
-func (v Viewer) consider(c core.Consideration, r *Report) Subscription {
+func (v Viewer) consider(c core.Consideration, x *core.Explanation, r *Report) Subscription {
 	sub := c.Subscription
 	s := describe(sub, c.Verdict, c.Detail)
 	if s.Reason = c.Refusal; c.Refusal != sdk.ReasonNone && c.Refusal != sdk.ReasonContentError && !v.seesQueue(queueOf(sub)) {
@@ -146,7 +152,18 @@ func (v Viewer) consider(c core.Consideration, r *Report) Subscription {
 		if s.Queue = queueOf(sub); v.seesQueue(s.Queue) {
 			s.Queue = c.Queue
 		}
-		s.Waits = v.describeWait(sub, c.Queue)
+		if s.Hop = v.hopFrom(c.Queue, sub.QueueBroker); s.Hop != nil {
+			s.Waits = s.Hop.Waits
+		} else {
+			s.Waits = v.describeWait(sub, c.Queue)
+		}
+	case core.Forwarded:
+		s.Hop = cmp.Or(v.hopFrom(c.Queue, sub.QueueBroker), &Hop{Broker: sub.QueueBroker})
+		if s.Detail, s.Waits = describeProxy(c, x, v.Broker.Name()), s.Hop.Waits; v.seesQueue(c.Queue) {
+			s.Queue = c.Queue
+		}
+	case core.KeptHome, core.OtherRoute:
+		s.Detail = describeProxy(c, x, v.Broker.Name())
 	case core.DeadLettered:
 		if v.inquires(core.ObjectBroker, v.Broker.Name()) || v.seesQueue(c.Queue) {
 			s.Queue = c.Queue

@@ -27,6 +27,10 @@ type Report struct {
 	Retains      bool `json:"retains"`
 	Slowed       bool `json:"slowed"`
 
+	// Hop is set for a put to another broker. Stays says why a publication on a broker in a network reaches no other.
+	Hop   *Hop   `json:"hop,omitempty"`
+	Stays string `json:"stays,omitempty"`
+
 	Attributes    []Attribute    `json:"attributes"`
 	Subscriptions []Subscription `json:"subscriptions"`
 	// NearMisses are the closest few, and MoreNearMisses counts the rest.
@@ -65,6 +69,8 @@ type Subscription struct {
 	Engine   string `json:"engine,omitempty"`
 	Level    int    `json:"level"`
 	Durable  bool   `json:"durable"`
+	// Proxy is set if it stands for another broker.
+	Proxy bool `json:"proxy,omitempty"`
 
 	Verdict core.Verdict `json:"verdict"`
 	// Queue is where its copy would go, and Reason why its own queue would not take it.
@@ -74,6 +80,8 @@ type Subscription struct {
 	Detail  string     `json:"detail,omitempty"`
 	// Waits says why a copy that reaches its queue would not reach an application yet.
 	Waits string `json:"waits,omitempty"`
+	// Hop is set if the copy is for another broker.
+	Hop *Hop `json:"hop,omitempty"`
 }
 
 // The verdicts of near misses, beside [core.Blocked].

@@ -16,7 +16,8 @@ const shownPerVerdict = 20
 
 // verdictOrder puts first what a reader most needs to know.
 var verdictOrder = []core.Verdict{
-	core.FailsPublish, core.Delivered, core.DeadLettered, core.Skipped, core.Filtered, core.Outranked, core.AboveLevel,
+	core.FailsPublish, core.Delivered, core.Forwarded, core.DeadLettered, core.Skipped, core.KeptHome, core.OtherRoute,
+	core.Filtered, core.Outranked, core.AboveLevel,
 	core.OnRequestOnly, core.Local, core.Considered,
 }
 
@@ -75,6 +76,7 @@ func (r Report) writeOutcome(p *page) {
 	if r.Reason != sdk.ReasonNone {
 		p.line(fmt.Sprintf("  %v: %s", r.Reason, r.Detail))
 	}
+	r.writeHops(p)
 	if m := r.Message; m != nil {
 		facts := []string{plural(m.Bytes, "byte"), "persistent", "priority " + strconv.Itoa(m.Priority)}
 		if !m.Persistent {
@@ -101,8 +103,11 @@ func (r Report) writeOutcome(p *page) {
 }
 
 func (r Report) reach() string {
-	delivered := 0
+	delivered, matching := 0, 0
 	for _, s := range r.Subscriptions {
+		if !s.Proxy {
+			matching++
+		}
 		if s.Verdict == core.Delivered {
 			delivered++
 		}
@@ -112,14 +117,16 @@ func (r Report) reach() string {
 		visible = " that you may see"
 	}
 	switch {
-	case len(r.Subscriptions) == 0:
+	case delivered == 0 && r.nextBrokers() != nil:
+		return "and be passed on to " + plural(len(r.nextBrokers()), "broker")
+	case matching == 0:
 		return "but no subscription" + visible + " matches it"
 	case delivered == 0:
 		return "but no subscription" + visible + " would get it"
-	case delivered == len(r.Subscriptions):
+	case delivered == matching:
 		return "and reach " + plural(delivered, "subscription") + visible
 	}
-	return fmt.Sprintf("and reach %d of %d matching subscriptions%s", delivered, len(r.Subscriptions), visible)
+	return fmt.Sprintf("and reach %d of %d matching subscriptions%s", delivered, matching, visible)
 }
 
 func plural(n int, noun string) string {
@@ -133,7 +140,7 @@ func (r Report) label(verdict core.Verdict) string {
 	switch {
 	case verdict == core.FailsPublish:
 		return "fails it"
-	case !r.Accepted && (verdict == core.Delivered || verdict == core.DeadLettered):
+	case !r.Accepted && (verdict == core.Delivered || verdict == core.Forwarded || verdict == core.DeadLettered):
 		return "called off"
 	case verdict == core.DeadLettered:
 		return string(verdict)
@@ -142,7 +149,11 @@ func (r Report) label(verdict core.Verdict) string {
 }
 
 func (r Report) writeSubscription(p *page, s Subscription) {
-	p.row(r.label(s.Verdict), "%s on %q", cmp.Or(s.Name, "SUBID("+s.ID+")"), s.Topic)
+	name := cmp.Or(s.Name, "SUBID("+s.ID+")")
+	if s.Proxy {
+		name, _, _ = strings.Cut(name, " ") // The rest repeats its cluster and pattern.
+	}
+	p.row(r.label(s.Verdict), "%s on %q", name, s.Topic)
 	if s.Verdict == core.Filtered {
 		p.row("", "  selector: %s", s.Selector)
 	}
@@ -152,6 +163,9 @@ func (r Report) writeSubscription(p *page, s Subscription) {
 		p.row("", "  %s", s.Detail)
 	}
 	queue := "queue " + s.Queue
+	if s.Hop != nil {
+		queue = strings.TrimSpace("the transmission queue " + s.Queue)
+	}
 	if s.Verdict == core.DeadLettered {
 		queue = strings.TrimSpace("the dead-letter queue " + s.Queue)
 	} else if s.Managed {
@@ -160,9 +174,11 @@ func (r Report) writeSubscription(p *page, s Subscription) {
 	switch {
 	case s.Verdict == core.Skipped:
 		p.row("", "  the copy is dropped and counted, which the delivery policy allows")
-	case s.Verdict != core.Delivered && s.Verdict != core.DeadLettered:
+	case s.Verdict != core.Delivered && s.Verdict != core.Forwarded && s.Verdict != core.DeadLettered:
 	case !r.Accepted:
 		p.row("", "  %s has room, but a refused publication leaves no copy", queue)
+	case s.Hop != nil:
+		p.row("", "  the copy goes to %s and %s", queue, s.Hop.leaving())
 	case s.Waits != "":
 		p.row("", "  the copy goes to %s and waits there: %s", queue, s.Waits)
 	default:

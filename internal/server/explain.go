@@ -26,7 +26,7 @@ func explainSend(ctx context.Context, who caller, request explain.Request, reply
 		}
 		sender = core.Principal{User: request.As}
 	}
-	viewer := explain.Viewer{Broker: who.core, Who: who.principal, SeesAll: who.auth.IsAdmin(who.principal)}
+	viewer := explain.Viewer{Broker: who.core, Node: who.admin.Node(), Who: who.principal, SeesAll: who.auth.IsAdmin(who.principal)}
 	report, err := viewer.Explain(ctx, sender, send)
 	if err != nil {
 		return err

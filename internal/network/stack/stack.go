@@ -5,6 +5,8 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/admin"
 	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/internal/network/cluster"
+	"github.com/graftmq/graftmq/internal/network/pubsub"
 )
 
 // Options configure a stack.
@@ -14,13 +16,16 @@ type Options struct {
 
 // A Stack lives and dies with one core.
 type Stack struct {
-	Node *network.Node
+	Node   *network.Node
+	Router *pubsub.Router
 }
 
 // New assembles a stack, and gives it to the broker's administration. Commands may run before Start.
 func New(broker *core.Broker, administration *admin.Admin, options Options) *Stack {
 	s := &Stack{Node: network.New(broker, options.Network)}
 	administration.SetNetwork(s.Node)
+	s.Router = pubsub.New(s.Node, &cluster.Views{})
+	administration.SetRouter(s.Router)
 	return s
 }
 

@@ -85,7 +85,7 @@ function property(line) {
 }
 
 /** @type {Record<string, "good" | "warn" | "bad">} */
-const tones = { "fails-publish": "bad", delivered: "good", "dead-lettered": "warn", skipped: "warn" };
+const tones = { "fails-publish": "bad", delivered: "good", forwarded: "good", "dead-lettered": "warn", skipped: "warn" };
 
 /** @param {Explanation} x */
 function explain(x) {
@@ -108,7 +108,7 @@ function explain(x) {
  * @param {boolean} accepted
  */
 function verdict(s, accepted) {
-  const calledOff = !accepted && (s.verdict === "delivered" || s.verdict === "dead-lettered");
+  const calledOff = !accepted && ["delivered", "forwarded", "dead-lettered"].includes(s.verdict);
   const goes = s.verdict === "delivered" && s.managed ? "its managed queue" : s.queue;
   const why = [s.verdict === "filtered" && `selector: ${s.selector}`, s.detail, goes && !calledOff && `the copy goes to ${goes}${s.waits ? ` and waits: ${s.waits}` : ""}`];
   return h(

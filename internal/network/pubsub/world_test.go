@@ -1,0 +1,176 @@
+package pubsub_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/networktest"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A world is brokers in a synctest bubble, where a test can wait until nothing more will happen.
+type world struct {
+	*testing.T
+	*networktest.Network
+}
+
+type broker struct {
+	*networktest.Broker
+	t *testing.T
+}
+
+func run(t *testing.T, test func(w world)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) { test(world{t, networktest.New(t)}) })
+}
+
+// settle outlasts the longest back-off of a channel. Most tests end before a periodic check could cover for a fault.
+func settle() { elapse(11 * time.Second) }
+
+// flow lets what needs no retry happen.
+func flow() { elapse(200 * time.Millisecond) }
+
+func elapse(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func (w world) start(name, script string) broker { return broker{w.Start(name, script), w.T} }
+
+func (b broker) link(to broker) {
+	b.Connect(to.Broker)
+	to.Connect(b.Broker)
+}
+
+func (b broker) join(parent broker) {
+	b.link(parent)
+	b.MQSC("ALTER QMGR PARENT(" + parent.Name + ")")
+	flow()
+}
+
+// chain gives a hierarchy with B as the parent of A and C.
+func (w world) chain() (a, b, c broker) {
+	a, b, c = w.start("A", ""), w.start("B", ""), w.start("C", "")
+	a.join(b)
+	c.join(b)
+	return a, b, c
+}
+
+// subscribe defines a subscription that delivers to a queue of its name.
+func (b broker) subscribe(name, pattern string, attributes ...string) {
+	b.t.Helper()
+	b.MQSC(fmt.Sprintf("DEFINE QLOCAL(%s) REPLACE\nDEFINE SUB(%[1]s) DEST(%[1]s) TOPICSTR('%s') %s", name, pattern, strings.Join(attributes, " ")))
+	flow()
+}
+
+func (b broker) unsubscribe(name string) {
+	b.t.Helper()
+	b.MQSC("DELETE SUB(" + name + ")")
+	flow()
+}
+
+func publication(topic, body string) sdk.Send {
+	return sdk.Send{Message: sdk.Message{Topic: topic, Body: []byte(body), Persistent: true}}
+}
+
+func (b broker) publish(topic string, bodies ...string) {
+	b.t.Helper()
+	for _, body := range bodies {
+		b.Send(publication(topic, body))
+	}
+	flow()
+}
+
+func (b broker) retain(topic, body string) {
+	b.t.Helper()
+	send := publication(topic, body)
+	send.Message.Retain = true
+	b.Send(send)
+	flow()
+}
+
+func (b broker) try(send sdk.Send) sdk.Result {
+	answered := make(chan sdk.Result, 1)
+	b.Session().Send(b.t.Context(), []sdk.Send{send}, func(results []sdk.Result) { answered <- results[0] })
+	return <-answered
+}
+
+// drain empties a queue, and gives each body with its origin, and a * if it is marked as retained.
+func (b broker) drain(queue string) (got []string) {
+	b.t.Helper()
+	for _, m := range b.Get(sdk.Source{Queue: queue}, b.Depth(queue)) {
+		if got = append(got, string(m.Body)+"@"+m.Origin); m.Retained {
+			got[len(got)-1] += "*"
+		}
+	}
+	return got
+}
+
+func (b broker) wantGot(queue string, want ...string) {
+	b.t.Helper()
+	if got := b.drain(queue); !slices.Equal(got, want) {
+		b.t.Fatalf("%s at %s got %q, want %q", queue, b.Name, got, want)
+	}
+}
+
+// wantProxies takes them as BROKER:pattern.
+func (b broker) wantProxies(want ...string) {
+	b.t.Helper()
+	var got []string
+	for _, sub := range b.Display("DISPLAY SUB(*) SUBTYPE(PROXY) DESTQMGR TOPICSTR") {
+		got = append(got, sub["DESTQMGR"]+":"+sub["TOPICSTR"])
+	}
+	if !slices.Equal(got, want) {
+		b.t.Fatalf("%s has the proxies %q, want %q\n%+v", b.Name, got, want, b.Router.Relations())
+	}
+}
+
+// sent counts the messages that have left for each broker that a channel has been started to.
+func (b broker) sent() map[string]int {
+	counts := map[string]int{}
+	for _, s := range b.Node.Statuses() {
+		if s.Queue != "" {
+			counts[strings.TrimPrefix(s.Queue, core.ClusterTransmitPrefix)] += int(s.Messages)
+		}
+	}
+	return counts
+}
+
+func (b broker) wantSent(to broker, want int) {
+	b.t.Helper()
+	if got := b.sent()[to.Name]; got != want {
+		b.t.Fatalf("%d messages have gone from %s to %s, want %d", got, b.Name, to.Name, want)
+	}
+}
+
+// wantRelations takes them as "TYPE NAME STATUS".
+func (b broker) wantRelations(want ...string) {
+	b.t.Helper()
+	var got []string
+	rows := b.Display("DISPLAY PUBSUB")
+	for _, r := range rows[1:] {
+		got = append(got, r["TYPE"]+" "+r["QMNAME"]+" "+r["STATUS"])
+	}
+	if !slices.Equal(got, want) {
+		b.t.Fatalf("%s has the relations %q, want %q\n%v", b.Name, got, want, rows)
+	}
+}
+
+func (b broker) wantDetail(relation, want string) {
+	b.t.Helper()
+	if got := b.Display("DISPLAY PUBSUB TYPE(" + relation + ")")[0]["DETAIL"]; !strings.Contains(got, want) {
+		b.t.Fatalf("the DETAIL of %s at %s is %q, want %q in it", relation, b.Name, got, want)
+	}
+}
+
+func (b broker) wantRefused(command string, want sdk.Reason) {
+	b.t.Helper()
+	if reply := b.TryMQSC(command)[0]; reply.Reason != want {
+		b.t.Fatalf("%s gives %+v, want %v", command, reply, want)
+	}
+}
