@@ -86,3 +86,13 @@ func (d *Database) connected(work func(context.Context, *pgx.Conn) error) {
 	defer conn.Close(ctx)
 	must(d.t, work(ctx, conn))
 }
+
+// Replica starts a server that follows d's by streaming replication, and returns its copy of d.
+func (d *Database) Replica() *Database {
+	d.t.Helper()
+	r := newServer(d.t)
+	r.run("pg_basebackup", "--pgdata", r.data(), "--host", d.Server.dir, "--username", superuser,
+		"--checkpoint", "fast", "--no-sync", "--write-recovery-conf")
+	r.Start()
+	return &Database{Name: d.Name, Server: r, t: d.t}
+}

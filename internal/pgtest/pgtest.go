@@ -46,15 +46,6 @@ func Start(t testing.TB) *Server {
 	return s
 }
 
-// Replica starts a server that follows s by streaming replication, under the name "walreceiver".
-func (s *Server) Replica() *Server {
-	s.t.Helper()
-	r := newServer(s.t)
-	r.run("pg_basebackup", "--pgdata", r.data(), "--host", s.dir, "--username", superuser, "--checkpoint", "fast", "--no-sync", "--write-recovery-conf")
-	r.Start()
-	return r
-}
-
 func newServer(t testing.TB) *Server {
 	t.Helper()
 	programs, err := findPrograms()

@@ -88,9 +88,23 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("names a file that cannot be read: %w", file)
 	}
-	// In the form KEY=VALUE, a key without a value swallows the pair after it.
-	if err != nil || strings.Contains(database.ConnConfig.Host+database.ConnConfig.User+database.ConnConfig.Database, "password=") {
+	if err != nil || isMisread(database.ConnConfig.Config) {
 		return nil, errors.New("is not a valid connection URL; it has the form " + form + ", with libpq's parameters such as ?sslmode=verify-full")
 	}
 	return database, nil
+}
+
+var parameterName = regexp.MustCompile(`^[\w.]+$`)
+
+// isMisread catches what the parser accepts in the form KEY=VALUE, and the server would quote back with the password
+// in it: a URL taken for a key, and a key without a value that has swallowed the next pair.
+func isMisread(c pgconn.Config) bool {
+	values := c.Host + c.User + c.Database
+	for name, value := range c.RuntimeParams {
+		if !parameterName.MatchString(name) {
+			return true
+		}
+		values += value
+	}
+	return strings.Contains(values, "password=")
 }
