@@ -129,7 +129,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 	b.ctx, b.cancel = context.WithCancelCause(context.Background())
 
 	err = b.change(ctx, func() error {
-		if err := b.recover(ctx); err != nil {
+		if err := b.renewDuring(ctx, b.recover); err != nil {
 			return err
 		}
 		b.workers.Go(b.commitGroups)

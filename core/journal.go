@@ -28,8 +28,9 @@ type journal struct {
 
 	work    chan struct{}
 	suspect chan struct{} // a read has failed, so the store may need acquiring again
-	// lease belongs to the goroutine that commits.
-	lease sdk.Lease
+	// lease, and when the store last confirmed it, belong to the goroutine that commits.
+	lease   sdk.Lease
+	renewed time.Time
 }
 
 type group struct {
@@ -54,7 +55,10 @@ type numberedMessage struct {
 
 func newJournal(lease sdk.Lease) journal {
 	// Group 1 stands for all that was in the store already.
-	return journal{committed: 1, filling: &group{number: 2}, lease: lease, work: make(chan struct{}, 1), suspect: make(chan struct{}, 1)}
+	return journal{
+		committed: 1, filling: &group{number: 2}, lease: lease, renewed: time.Now(),
+		work: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
+	}
 }
 
 func (g *group) empty() bool {

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // This file talks to the store, and settles what its failures mean. Nothing in it holds the broker's lock
 // for longer than it takes to read or set a flag. An error from write or renew stops the broker.
+
+// ErrLeaseExpired is why a broker stops when it cannot reach a store that may pass to a standby.
+var ErrLeaseExpired = errors.New("the store has been out of reach for as long as its lease")
 
 // maxCommitBytes is within what a plugin can be sent. A larger commit would fail again at every attempt.
 const maxCommitBytes = 1000 << 20
@@ -47,6 +51,7 @@ func (b *Broker) commit(ctx context.Context, changes []sdk.Change, useReserve bo
 			lease.Sequence++
 		}
 		if err == nil || errors.Is(err, sdk.ErrFull) {
+			b.journal.renewed = time.Now()
 			return err
 		}
 		if err := b.reacquire(err, batch.Sequence); err != nil || lease.Sequence == batch.Sequence {
@@ -72,7 +77,30 @@ func (b *Broker) renew() error {
 	if err := b.options.Store.Renew(b.ctx, b.journal.lease.Epoch); err != nil && !errors.Is(err, sdk.ErrFull) {
 		return b.reacquire(err, b.journal.lease.Sequence)
 	}
+	b.journal.renewed = time.Now()
 	return nil
+}
+
+// renewDuring keeps the lease through work that comes before the journal's goroutine. Otherwise two instances with
+// much to recover would take the store from each other for ever.
+func (b *Broker) renewDuring(ctx context.Context, work func(context.Context) error) error {
+	worked, renewing := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(renewing)
+		for renewal := time.Tick(renewEvery); ; {
+			select {
+			case <-worked:
+				return
+			case <-renewal:
+			}
+			// The first commit meets a failure again, and settles it.
+			if b.options.Store.Renew(ctx, b.journal.lease.Epoch) == nil {
+				b.journal.renewed = time.Now()
+			}
+		}
+	}()
+	defer func() { close(worked); <-renewing }()
+	return work(ctx)
 }
 
 func (b *Broker) setFull(full bool) {
@@ -87,11 +115,9 @@ func (b *Broker) reacquire(failure error, attempted uint64) error {
 		return failure
 	}
 	b.options.Log.Warn("the store failed; acquiring it again", "event", "store", "cause", failure)
-	lease, err := b.options.Store.Acquire(b.ctx)
-	for pause := backoff(0); err != nil; lease, err = b.options.Store.Acquire(b.ctx) {
-		if isFinal(err) || !pause.wait(b.ctx) {
-			return err
-		}
+	lease, err := b.acquireWithinTerm(failure)
+	if err != nil {
+		return err
 	}
 	old := b.journal.lease
 	switch {
@@ -102,8 +128,36 @@ func (b *Broker) reacquire(failure error, attempted uint64) error {
 	case lease.Epoch != old.Epoch+1 || lease.Sequence > attempted:
 		return fmt.Errorf("%w: it went from epoch %d to %d, so another owner may have changed it", ErrStale, old.Epoch, lease.Epoch)
 	}
-	b.journal.lease = lease
+	b.journal.lease, b.journal.renewed = lease, time.Now()
 	return nil
+}
+
+// acquireWithinTerm keeps trying until a standby may be about to take over. A broker that is cut off from its store
+// cannot be told that it has been replaced, and must not keep its clients from finding the new one.
+func (b *Broker) acquireWithinTerm(failure error) (sdk.Lease, error) {
+	ctx, term := b.ctx, b.journal.lease.Term
+	if term > 0 {
+		// Even a broker that has slept through its term gets one try, since there may be no standby.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(term-time.Since(b.journal.renewed), renewEvery))
+		defer cancel()
+	}
+	for pause := backoff(0); ; {
+		lease, err := b.options.Store.Acquire(ctx)
+		if err == nil || isFinal(err) {
+			return lease, err
+		}
+		if ctx.Err() == nil {
+			failure = err
+		}
+		if pause.wait(ctx) {
+			continue
+		}
+		if b.ctx.Err() != nil {
+			return lease, err
+		}
+		return lease, fmt.Errorf("%w, %v: %w", ErrLeaseExpired, term, failure)
+	}
 }
 
 func isFinal(err error) bool { return errors.Is(err, sdk.ErrFenced) || errors.Is(err, sdk.ErrDamaged) }
