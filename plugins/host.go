@@ -122,6 +122,17 @@ func (h *Host) Listen(ctx context.Context, name string) (*Transport, error) {
 	return t, nil
 }
 
+// CheckTransport starts a transport plugin and stops it again before it binds anything, to see that it accepts its
+// settings.
+func (h *Host) CheckTransport(ctx context.Context, name string) error {
+	id := identity{host.Transport, name}
+	in, err := h.launch(ctx, id, h.config.options(id).settings)
+	if err != nil {
+		return fmt.Errorf("%v: %w", id, err)
+	}
+	return in.stop()
+}
+
 func (h *Host) adopt(ctx context.Context, s *supervisor) error {
 	if other := h.supervisor(s.id); other != nil && other.ctx.Err() == nil {
 		s.cancel()

@@ -58,6 +58,8 @@ type run struct {
 	process *os.Process
 	ended   chan struct{}
 	status  int
+	// mayStandBy allows a ready line for each take-over.
+	mayStandBy bool
 }
 
 func launch(args []string, options Options, log io.Writer) (*run, error) {
@@ -116,7 +118,7 @@ func (r *run) wait() (status int, err error) {
 		}
 		return -1, errors.Join(errors.New("the broker did not end"), err)
 	}
-	if out := r.stdout.String(); strings.Count(out, "\n") > 1 {
+	if out := r.stdout.String(); strings.Count(out, "\n") > 1 && !r.mayStandBy {
 		err = fmt.Errorf("the broker printed more than its ready line: %q", out)
 	}
 	return r.status, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/admin"
@@ -24,7 +23,9 @@ type broker struct {
 // openBroker recovers a core from the store and lets clients at it. The startup scripts run first, if this is the
 // server's first core or a volatile store has lost what they defined.
 func (s *Server) openBroker(ctx context.Context, first bool) error {
-	isLocked := func(err error) bool { return errors.Is(err, sdk.ErrFenced) || errors.Is(err, core.ErrStale) }
+	isLocked := func(err error) bool {
+		return errors.Is(err, sdk.ErrFenced) && !s.store.shared || errors.Is(err, core.ErrStale)
+	}
 	b := &broker{}
 	_, err := patiently(ctx, isLocked, func() (_ struct{}, err error) {
 		b.core, b.auth, err = auth.Open(ctx, core.Options{
@@ -42,11 +43,8 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 		}, s.audit)
 		return struct{}{}, err
 	})
-	if errors.Is(err, sdk.ErrFenced) {
-		err = fmt.Errorf("%w; stop that broker, or give this one a folder of its own with --data", err)
-	}
 	if err != nil {
-		return fmt.Errorf("cannot open the %s store of %s: %w", s.config.StoragePlugin, s.config.DataDir, err)
+		return s.cannotOpenStore(err)
 	}
 	if b.admin, err = admin.New(ctx, b.core, b.auth); err != nil {
 		return errors.Join(err, s.close(b))
@@ -80,18 +78,6 @@ func (s *Server) close(b *broker) error {
 		return fmt.Errorf("the store did not take the last commit, of which no client had been told: %w", err)
 	}
 	return nil
-}
-
-// A watchedStore notes whether it was empty when it was last acquired.
-type watchedStore struct {
-	sdk.Store
-	foundEmpty atomic.Bool
-}
-
-func (w *watchedStore) Acquire(ctx context.Context) (sdk.Lease, error) {
-	lease, err := w.Store.Acquire(ctx)
-	w.foundEmpty.Store(err == nil && lease.Sequence == 0)
-	return lease, err
 }
 
 // Connect implements [sdk.Broker] for every listener.

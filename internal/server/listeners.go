@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/graftmq/graftmq/plugins"
 )
@@ -33,7 +35,7 @@ func (s *Server) listen(ctx context.Context) (err error) {
 		}
 		s.native = s.newNative(security)
 	}
-	if s.config.Console.Enabled {
+	if s.config.Console.Enabled && s.console == nil {
 		if err := s.listenConsole(ctx); err != nil {
 			return err
 		}
@@ -62,6 +64,8 @@ func (s *Server) listen(ctx context.Context) (err error) {
 }
 
 func (s *Server) bind(ctx context.Context, name, address string) (net.Listener, error) {
+	// An instance that takes over again keeps a port that the system chose for it.
+	address = cmp.Or(s.addresses[name], address)
 	listener, err := patiently(ctx, isAddressInUse, func() (net.Listener, error) {
 		return new(net.ListenConfig).Listen(ctx, "tcp", address)
 	})
@@ -89,7 +93,7 @@ func (s *Server) admitClients() {
 }
 
 func (s *Server) serve(name string, serve func(net.Listener) error, listener net.Listener) {
-	if err := serve(listener); err != nil && !errors.Is(err, http.ErrServerClosed) {
+	if err := serve(listener); err != nil && !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, grpc.ErrServerStopped) {
 		s.failed <- fmt.Errorf("the %s listener has failed: %w", name, err)
 	}
 }
@@ -106,12 +110,16 @@ func (s *Server) closeTransports() error {
 
 // closeListeners closes the broker's own sockets.
 func (s *Server) closeListeners() {
+	s.closeNative()
+	if s.console != nil {
+		s.console.Close()
+	}
+}
+
+func (s *Server) closeNative() {
 	if s.native != nil {
 		s.stopNative()
 		s.nativeListener.Close() // In case it was never served.
-	}
-	if s.console != nil {
-		s.console.Close()
 	}
 }
 

@@ -35,7 +35,9 @@ type Server struct {
 	plugins   *plugins.Host
 	store     *watchedStore
 	// broker is nil while no client can connect.
-	broker atomic.Pointer[broker]
+	broker     atomic.Pointer[broker]
+	standingBy atomic.Bool
+	hasServed  bool
 
 	addresses      map[string]string
 	transports     []*plugins.Transport
@@ -51,15 +53,15 @@ func newServer(c *config.Config, log *slog.Logger) *Server {
 	return &Server{config: c, log: log, audit: auth.OpenAudit(c.DataDir, log), addresses: map[string]string{}, failed: make(chan error, 2)}
 }
 
-// Run runs a broker until ctx ends or the broker fails, and calls ready once clients can connect. When it returns,
-// no socket, lock or process is left.
+// Run runs a broker until ctx ends or the broker fails, and calls ready once clients can connect: on a shared store,
+// each time that it takes over. When it returns, no socket, lock or process is left.
 func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Ready)) error {
 	s := newServer(c, log)
 	err := s.start(ctx)
-	if err == nil {
+	for err == nil && ctx.Err() == nil {
 		log.Info("broker started", "name", c.Name, "data", c.DataDir, "store", c.StoragePlugin)
 		ready(Ready{Name: c.Name, Addresses: s.addresses})
-		err = s.supervise(ctx)
+		err = s.stepDownAfter(ctx, s.supervise(ctx))
 	}
 	if ctx.Err() != nil {
 		err = nil
@@ -67,7 +69,7 @@ func Run(ctx context.Context, c *config.Config, log *slog.Logger, ready func(Rea
 	return errors.Join(err, s.stop())
 }
 
-// start opens the store last, so that a bad setting or a taken port leaves the data folder as it was.
+// start returns once clients are admitted.
 func (s *Server) start(ctx context.Context) (err error) {
 	if s.scripts, err = readScripts(s.config.MQSC); err != nil {
 		return err
@@ -81,20 +83,27 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.startPlugins(ctx, s.telemetry.Spans); err != nil {
 		return err
 	}
+	if err := s.startStore(ctx); err != nil {
+		return err
+	}
+	if s.store.shared {
+		return s.join(ctx)
+	}
+	return s.activate(ctx)
+}
+
+// activate opens the store last, so that a bad setting or a taken port leaves the data folder as it was.
+func (s *Server) activate(ctx context.Context) error {
 	if err := s.listen(ctx); err != nil {
 		return err
 	}
 	if err := s.checkExposure(); err != nil {
 		return err
 	}
-	store, err := s.plugins.Store(ctx, s.config.StoragePlugin)
-	if err != nil {
+	if err := s.openBroker(ctx, !s.hasServed); err != nil {
 		return err
 	}
-	s.store = &watchedStore{Store: store}
-	if err := s.openBroker(ctx, true); err != nil {
-		return err
-	}
+	s.hasServed = true
 	s.warnIfLockedOut(s.broker.Load())
 	s.admitClients()
 	return nil
@@ -166,6 +175,9 @@ func (s *Server) stop() error {
 func (s *Server) serving() (*broker, error) {
 	if b := s.broker.Load(); b != nil {
 		return b, nil
+	}
+	if s.standingBy.Load() {
+		return nil, sdk.Errorf(sdk.ReasonBrokerUnavailable, "this instance of broker %s is standing by; use the active one", s.config.Name)
 	}
 	return nil, sdk.Errorf(sdk.ReasonBrokerUnavailable, "broker %s is starting or stopping; try again", s.config.Name)
 }
