@@ -7,6 +7,7 @@ import (
 	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/internal/network/cluster"
 	"github.com/graftmq/graftmq/internal/network/pubsub"
+	"github.com/graftmq/graftmq/internal/network/topology"
 )
 
 // Options configure a stack.
@@ -16,15 +17,18 @@ type Options struct {
 
 // A Stack lives and dies with one core.
 type Stack struct {
-	Node   *network.Node
-	Router *pubsub.Router
+	Node     *network.Node
+	Router   *pubsub.Router
+	Topology *topology.Surveyor
 }
 
 // New assembles a stack, and gives it to the broker's administration. Commands may run before Start.
 func New(broker *core.Broker, administration *admin.Admin, options Options) *Stack {
 	s := &Stack{Node: network.New(broker, options.Network)}
 	administration.SetNetwork(s.Node)
-	s.Router = pubsub.New(s.Node, &cluster.Views{})
+	views := &cluster.Views{}
+	s.Topology = topology.New(s.Node, views)
+	s.Router = pubsub.New(s.Node, views)
 	administration.SetRouter(s.Router)
 	return s
 }
