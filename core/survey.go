@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -14,7 +15,8 @@ type Reader func(visit func(key, value []byte) error) error
 
 // Contents sums up a store.
 type Contents struct {
-	Broker                string
+	Broker string
+	// Queues leaves out those named SYSTEM.*.
 	Queues, Subscriptions int
 	// Messages counts a message once for each queue that it is on.
 	Messages, Retained int
@@ -164,7 +166,9 @@ func (s *survey) checkRelayed(key, value []byte) error {
 }
 
 func (s *survey) checkQueue(q *queueRecord) error {
-	s.Queues++
+	if !strings.HasPrefix(q.Name, "SYSTEM.") {
+		s.Queues++
+	}
 	if s.queues[q.Name] = nil; q.Type == LocalQueue {
 		s.queues[q.Name] = s.backlog(q.Backlog)
 		s.queues[q.Name].queue = q

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/internal/server"
+	"github.com/graftmq/graftmq/sdk"
 )
 
 // A broker whose consumers keep up has almost nothing live, and so would collect garbage hundreds of times a
@@ -39,7 +41,11 @@ Settings come from defaults, the --config file, GRAFTMQ_* variables and flags; l
 				defer runtime.KeepAlive(make([]byte, ballastBytes))
 			}
 			log := server.NewLogger(settings, a.Stderr)
-			return server.Run(ctx, settings, log, func(ready server.Ready) { fmt.Fprintln(a.Stdout, ready) })
+			err = server.Run(ctx, settings, log, func(ready server.Ready) { fmt.Fprintln(a.Stdout, ready) })
+			if errors.Is(err, sdk.ErrDamaged) {
+				return fmt.Errorf("%w; restore a backup, or copy what can be read with graftmq store salvage", err)
+			}
+			return err
 		},
 	}
 	f.declare(command)

@@ -73,7 +73,7 @@ func (r *storeRun) backUp(ctx context.Context, to io.Writer) (core.Contents, err
 		}))
 	}()
 	// Checking on the way spares the broker that work, and proves that all has arrived.
-	return storetool.Tool{Watcher: r}.VerifyBackup(io.TeeReader(received, to))
+	return storetool.Tool{Watcher: r}.VerifyBackup(io.TeeReader(received, to), -1)
 }
 
 // createWhole makes a private file appear whole and durable, or not at all.
@@ -118,7 +118,7 @@ A store that has data is never overwritten. If the command is interrupted, run i
 		if err != nil {
 			return err
 		}
-		contents, err := a.readBackup(ctx, args[0], func(from io.Reader) (core.Contents, error) { return tool.Restore(ctx, from) })
+		contents, err := a.readBackup(ctx, args[0], func(from io.Reader, size int64) (core.Contents, error) { return tool.Restore(ctx, from, size) })
 		if err != nil {
 			return err
 		}
@@ -144,8 +144,8 @@ func (r *storeRun) verifyBackup(ctx context.Context, path string) error {
 }
 
 // readBackup gives read the file at path, or stdin for "-". Ctrl-C ends it even while it waits for stdin.
-func (a *app) readBackup(ctx context.Context, path string, read func(io.Reader) (core.Contents, error)) (core.Contents, error) {
-	from := a.Stdin
+func (a *app) readBackup(ctx context.Context, path string, read func(from io.Reader, size int64) (core.Contents, error)) (core.Contents, error) {
+	from, size := a.Stdin, int64(-1)
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -154,6 +154,8 @@ func (a *app) readBackup(ctx context.Context, path string, read func(io.Reader) 
 		defer file.Close()
 		if info, err := file.Stat(); err == nil && info.IsDir() {
 			return core.Contents{}, usagef("%s is a folder, where a backup is expected; name a data folder with --data", path)
+		} else if err == nil && info.Mode().IsRegular() {
+			size = info.Size()
 		}
 		from = file
 	}
@@ -164,5 +166,5 @@ func (a *app) readBackup(ctx context.Context, path string, read func(io.Reader) 
 		_, err := io.Copy(piping, from)
 		piping.CloseWithError(err)
 	}()
-	return read(piped)
+	return read(piped, size)
 }

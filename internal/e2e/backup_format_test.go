@@ -18,7 +18,7 @@ func (unwatched) Step(string, int64) {}
 func (unwatched) Advance(int)        {}
 
 func verifyBackup(backup []byte) error {
-	_, err := storetool.Tool{Watcher: unwatched{}}.VerifyBackup(bytes.NewReader(backup))
+	_, err := storetool.Tool{Watcher: unwatched{}}.VerifyBackup(bytes.NewReader(backup), int64(len(backup)))
 	return err
 }
 

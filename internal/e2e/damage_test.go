@@ -54,7 +54,7 @@ func TestDamagedStoreIsNamedAndLeftAlone(t *testing.T) {
 		}
 
 		err := b.TryStart()
-		for _, want := range []string{"exit status 1", "damaged", filepath.Base(path)} {
+		for _, want := range []string{"exit status 1", "damaged", filepath.Base(path), "store salvage"} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Fatalf("got %v; want %q in it", err, want)
 			}

@@ -32,13 +32,13 @@ func (t Tool) Verify(ctx context.Context) (_ core.Contents, err error) {
 	return contents, p.explain(err)
 }
 
-// VerifyBackup checks every record of a backup.
-func (t Tool) VerifyBackup(from io.Reader) (core.Contents, error) {
+// VerifyBackup checks every record of a backup, whose size is negative if it is not known.
+func (t Tool) VerifyBackup(from io.Reader, size int64) (core.Contents, error) {
 	backup, err := openArchive(from)
 	if err != nil {
 		return core.Contents{}, err
 	}
-	return core.Survey(t.step("reading", unknownBytes, backup.read), t.Found)
+	return core.Survey(t.step("reading", size, backup.read), t.Found)
 }
 
 // Backup writes the store as a backup.
@@ -56,7 +56,7 @@ func (t Tool) Backup(ctx context.Context, to io.Writer) (_ core.Contents, err er
 }
 
 // Restore fills the store, which must be empty, from a backup.
-func (t Tool) Restore(ctx context.Context, from io.Reader) (_ core.Contents, err error) {
+func (t Tool) Restore(ctx context.Context, from io.Reader, size int64) (_ core.Contents, err error) {
 	backup, err := openArchive(from)
 	if err != nil {
 		return core.Contents{}, err
@@ -66,7 +66,7 @@ func (t Tool) Restore(ctx context.Context, from io.Reader) (_ core.Contents, err
 		return core.Contents{}, err
 	}
 	defer func() { err = errors.Join(err, target.release()) }()
-	contents, err := t.copyInto(ctx, target, t.step("copying", unknownBytes, backup.read))
+	contents, err := t.copyInto(ctx, target, t.step("copying", size, backup.read))
 	if err != nil {
 		return contents, err
 	}
@@ -144,7 +144,9 @@ func (t Tool) Compact(ctx context.Context) (before, after int64, err error) {
 		env.Settings["reserve_bytes"] = reserve
 	}
 	t.Step("compacting", unknownBytes)
-	before, after, err = wal.Compact(ctx, env, t.Advance)
+	if before, after, err = wal.Compact(ctx, env, t.Advance); errors.Is(err, sdk.ErrFull) {
+		err = fmt.Errorf("there is no room for a copy of the data; consume messages first, or back up and restore to another disk: %w", err)
+	}
 	return before, after, p.explain(err)
 }
 

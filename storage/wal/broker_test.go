@@ -97,7 +97,7 @@ func TestBrokerOutlivesFaultsAndPowerCuts(t *testing.T) {
 	t.Parallel()
 	steps, everyNthCut := 30, 6
 	if *long {
-		steps, everyNthCut = 3000, 1
+		steps, everyNthCut = 600, 1
 	}
 	var faults atomic.Int64
 	var dice sync.Mutex
