@@ -160,6 +160,10 @@ func (r *RemoteGet) Deliver(deliveries []sdk.Event) (tags []sdk.DeliveryTag) {
 			s.lastTag++
 			event.Tag, s.fetched[s.lastTag] = s.lastTag, r
 		}
+		if m := event.Message; m.ReplyTo.Queue != "" && m.ReplyTo.Broker == "" && m.Origin != s.broker.Name() {
+			event.Message = new(*m)
+			event.Message.ReplyTo.Broker = m.Origin
+		}
 		c.credit--
 		s.received++
 		s.post(event, sizeOf(event.Message))

@@ -1,6 +1,9 @@
 package sdk
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Limits that hold on every broker. MAXMSGL may set a lower one for the body.
 const (
@@ -69,6 +72,14 @@ type Address struct {
 	Topic string
 	// Broker is where Queue is, if that is not the message's origin.
 	Broker string
+}
+
+// QueueAddress is what to put to: Queue, or QUEUE@BROKER if the address has a Broker and Queue names none.
+func (a Address) QueueAddress() string {
+	if a.Broker == "" || a.Queue == "" || strings.Contains(a.Queue, "@") {
+		return a.Queue
+	}
+	return a.Queue + "@" + a.Broker
 }
 
 // A DeadLetter says where a copy was going and why it is not there.

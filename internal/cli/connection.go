@@ -33,7 +33,7 @@ const (
 type connectionFlags struct {
 	server, user, passwordFile string
 	retryFor, lostAfter        time.Duration
-	discover                   bool
+	discover, localPoints      bool
 	require, prefer            targetFlag
 	tls                        tlsFlags
 }
@@ -47,6 +47,7 @@ func (f *connectionFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.discover, "discover", false, "also use the other members of the broker's clusters")
 	flags.Var(&f.require, "require", "use only the member `TARGET`: a name such as QM1, or a label such as zone=east")
 	flags.Var(&f.prefer, "prefer", "use the member `TARGET` if it answers, and otherwise any")
+	flags.BoolVar(&f.localPoints, "local-points", false, "keep puts, gets and replies to the broker's own point of each partitioned queue")
 	f.tls.declare(flags)
 }
 
@@ -70,6 +71,7 @@ func (a *app) loginOptions() (client.Options, error) {
 		RetryFor:    cmp.Or(f.retryFor, -1),
 		LostAfter:   f.lostAfter,
 		Discover:    f.discover,
+		LocalPoints: f.localPoints,
 		Require:     f.require.Target,
 		Prefer:      f.prefer.Target,
 		Log:         slog.New(slog.NewTextHandler(a.Stderr, nil)),
@@ -137,7 +139,7 @@ func (a *app) withClient(ctx context.Context, work func(*client.Client) error) e
 	err = work(c)
 	closing, cancel := outlast(ctx, closeGrace)
 	defer cancel()
-	if closeErr := c.Close(closing); closeErr != nil && (err == nil || isClosedPipe(err)) {
+	if closeErr := c.Close(closing); closeErr != nil && (err == nil || isClosedPipe(err) || errors.Is(err, exitWarning)) {
 		return fmt.Errorf("the broker did not confirm the last acknowledgements, so those messages may come again: %w", closeErr)
 	}
 	return err

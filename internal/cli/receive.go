@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-
+	"errors"
 	"fmt"
 	"strings"
 
@@ -137,7 +137,12 @@ func (a *app) getCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return f.print(ctx, consumer, a.Stdout, false)
+				err = f.print(ctx, consumer, a.Stdout, false)
+				if unasked, ok := errors.AsType[unaskedPoints](err); ok {
+					a.printError(unasked.error)
+					return exitWarning
+				}
+				return err
 			})
 		},
 	}
@@ -145,6 +150,7 @@ func (a *app) getCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&from.Browse, "browse", false, "leave the messages on the queue")
 	flags.BoolVar(&from.Exclusive, "exclusive", false, "keep other consumers off the queue meanwhile")
+	flags.BoolVar(&from.Gather, "gather", false, "take from every point of a partitioned queue")
 	flags.StringVar(&messageID, "msg-id", "", "only messages with this `ID`")
 	flags.StringVar(&correlationID, "correl-id", "", "only messages with this correlation `ID`")
 	return command

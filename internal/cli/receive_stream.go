@@ -56,6 +56,9 @@ func (f *receiveFlags) consumerOptions() client.ConsumerOptions {
 	return client.ConsumerOptions{Prefetch: f.prefetch, Limit: f.count}
 }
 
+// unaskedPoints is the error of a consumer that has emptied only those points of a queue that it could reach.
+type unaskedPoints struct{ error }
+
 // print writes out a consumer's messages, and acknowledges each once it is written. If endless, only --wait makes
 // it stop for want of messages.
 func (f *receiveFlags) print(ctx context.Context, consumer *client.Consumer, out io.Writer, endless bool) error {
@@ -92,7 +95,9 @@ func (f *receiveFlags) print(ctx context.Context, consumer *client.Consumer, out
 			text.Reset()
 			unwritten = unwritten[:0]
 		}
-		if errors.Is(err, sdk.ReasonNoMessage) || ctx.Err() != nil {
+		if errors.Is(err, sdk.ReasonNoMessage) && errors.Is(err, sdk.ReasonPointUnavailable) {
+			return unaskedPoints{err}
+		} else if errors.Is(err, sdk.ReasonNoMessage) || ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err

@@ -43,6 +43,8 @@ func (v Viewer) Explain(ctx context.Context, sender core.Principal, send sdk.Sen
 	r.ReasonName = r.Reason.Name()
 	if x.Queue != "" && !v.seesQueue(x.Queue) || x.Queue == "" && x.Message.Topic == "" {
 		r.Queue = send.Queue
+	} else if r.Accepted {
+		r.Point = x.Point
 	}
 	if x.Attributes != nil || x.Queue != "" {
 		r.Message = describeMessage(x.Message, send)

@@ -12,6 +12,8 @@ type Report struct {
 	// Topic is the whole topic string. Queue is set instead for a put that reaches a queue.
 	Topic string `json:"topic"`
 	Queue string `json:"queue,omitempty"`
+	// Point is the broker whose point of a partitioned queue would take it.
+	Point string `json:"point,omitempty"`
 	User  string `json:"user"`
 
 	// Reason is what the sender would be told: why it is refused, a warning, or nothing.

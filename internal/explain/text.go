@@ -68,6 +68,8 @@ func (r Report) writeOutcome(p *page) {
 	switch {
 	case !r.Accepted:
 		p.line(what + " would be refused.")
+	case r.Point != "":
+		p.line(what + " would be accepted, and go to the queue point at " + r.Point + ".")
 	case r.Queue != "":
 		p.line(what + " would be accepted.")
 	default:

@@ -140,6 +140,11 @@ var (
 	errEmpty = sdk.Errorf(sdk.ReasonNoMessage, "no message is waiting")
 )
 
+// partlyEmpty is ReasonNoMessage too, but tells of the queue points that could not be asked.
+type partlyEmpty struct{ error }
+
+func (e partlyEmpty) Unwrap() []error { return []error{e.error, errEmpty} }
+
 func (k *Consumer) next(ctx context.Context, orEmpty bool) (*Delivery, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -158,7 +163,7 @@ func (k *Consumer) next(ctx context.Context, orEmpty bool) (*Delivery, error) {
 			if empty, err := k.drain(ctx); err != nil {
 				return nil, err
 			} else if empty && k.unasked != nil {
-				return nil, errors.Join(errEmpty, k.unasked)
+				return nil, partlyEmpty{k.unasked}
 			} else if empty {
 				return nil, errEmpty
 			}

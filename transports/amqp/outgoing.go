@@ -182,7 +182,7 @@ func (l *outgoing) encodeNext(now time.Time) {
 		d.To = message.Address{Name: l.queue, Kind: message.Queue}
 	}
 	if m.ReplyTo.Queue != "" {
-		d.Reply = message.Address{Name: m.ReplyTo.Queue, Kind: message.Queue}
+		d.Reply = message.Address{Name: m.ReplyTo.QueueAddress(), Kind: message.Queue}
 	}
 	d.Encode(&l.encoded, now)
 	if size := len(l.encoded.Bytes); l.maxMessageSize > 0 && uint64(size) > l.maxMessageSize {

@@ -46,7 +46,7 @@ func statusOf(reason sdk.Reason) int {
 	case sdk.ReasonTooBigForBroker, sdk.ReasonTooBigForQueue, sdk.ReasonHeadersTooBig:
 		return http.StatusRequestEntityTooLarge
 	case sdk.ReasonQueueFull, sdk.ReasonStoreFull, sdk.ReasonOutOfMemory, sdk.ReasonNotRetained, sdk.ReasonPublicationFailure,
-		sdk.ReasonTooManyConnections, sdk.ReasonTooManyConsumers, sdk.ReasonConnectionStopped:
+		sdk.ReasonTooManyConnections, sdk.ReasonTooManyConsumers, sdk.ReasonConnectionStopped, sdk.ReasonPointUnavailable:
 		return http.StatusServiceUnavailable
 	case sdk.ReasonUnexpected, sdk.ReasonObjectDamaged:
 		return http.StatusInternalServerError

@@ -220,10 +220,7 @@ func contentType(m *sdk.Message) string {
 }
 
 func replyToQueue(m *sdk.Message) string {
-	if m.ReplyTo.Queue == "" {
-		return ""
-	}
-	return m.ReplyTo.Queue + "@" + cmp.Or(m.ReplyTo.Broker, m.Origin)
+	return sdk.Address{Queue: m.ReplyTo.Queue, Broker: cmp.Or(m.ReplyTo.Broker, m.Origin)}.QueueAddress()
 }
 
 // fitsHeader reports whether text reaches a client unchanged as a header's value.

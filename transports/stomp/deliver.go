@@ -87,7 +87,7 @@ func (c *connection) compose(f *frame.Frame, sub *subscription, event sdk.Event)
 		f.Add("original-destination", c.formatTopic(m.Topic, sub))
 	}
 	if m.ReplyTo.Queue != "" {
-		f.Add("reply-to", queuePrefix+m.ReplyTo.Queue)
+		f.Add("reply-to", queuePrefix+m.ReplyTo.QueueAddress())
 	} else if m.ReplyTo.Topic != "" {
 		f.Add("reply-to", c.formatTopic(m.ReplyTo.Topic, sub))
 	}
