@@ -1,0 +1,153 @@
+package partition
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/rpc"
+)
+
+// What is here waits for other brokers, so it runs beside a feed's goroutine and reads only what never changes.
+
+// An attempt is an attachment to a broker's point, or why there is none.
+type attempt struct {
+	broker     string
+	attachment *attachment
+	err        error
+}
+
+// attach tries every one of some brokers and, if none serves, the best of the others that does.
+func (f *feed) attach(ctx context.Context, every, others []string) []attempt {
+	attempts := inParallel(every, func(broker string) attempt { return f.attachTo(ctx, broker) })
+	if slices.ContainsFunc(attempts, func(a attempt) bool { return a.err == nil }) {
+		return attempts
+	}
+	for _, r := range f.rank(ctx, others) {
+		a := attempt{broker: r.broker, err: r.err}
+		if a.err == nil {
+			a = f.attachTo(ctx, r.broker)
+		} else {
+			a.err = unavailable(a.err)
+		}
+		if attempts = append(attempts, a); a.err == nil {
+			break
+		}
+	}
+	return attempts
+}
+
+// rank puts first the point with the most messages waiting, and then that with the fewest consumers.
+func (f *feed) rank(ctx context.Context, brokers []string) []report {
+	queue := f.get.Source.Queue
+	reports := inParallel(brokers, func(broker string) report {
+		if len(brokers) == 1 {
+			return report{broker: broker}
+		}
+		return f.service.ask(ctx, broker, []string{queue})
+	})
+	rand.Shuffle(len(reports), func(i, j int) { reports[i], reports[j] = reports[j], reports[i] })
+	slices.SortStableFunc(reports, func(a, b report) int {
+		x, y := a.statuses[queue], b.statuses[queue]
+		return cmp.Or(cmp.Compare(y.Waiting, x.Waiting), cmp.Compare(x.Consumers, y.Consumers))
+	})
+	return reports
+}
+
+func inParallel[T any](brokers []string, call func(broker string) T) []T {
+	results := make([]T, len(brokers))
+	var calls sync.WaitGroup
+	for i, broker := range brokers {
+		calls.Go(func() { results[i] = call(broker) })
+	}
+	calls.Wait()
+	return results
+}
+
+func (f *feed) attachTo(ctx context.Context, broker string) attempt {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	a := &attachment{since: time.Now(), more: make(chan struct{}, 1)}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	err := f.connect(ctx, a, broker)
+	if err == nil {
+		// It is never AutoAck, or what is on its way would be lost with the link.
+		a.consumer, err = a.session.Consume(ctx, f.get.Source, sdk.ConsumerOptions{})
+	}
+	if err == nil {
+		return attempt{broker: broker, attachment: a}
+	}
+	if ctx.Err() != nil {
+		err = errNoAnswer
+	}
+	a.close(ctx, false)
+	return attempt{broker: broker, err: err}
+}
+
+func (f *feed) connect(ctx context.Context, a *attachment, broker string) error {
+	node := f.service.node
+	if broker == node.Name() {
+		// The core has checked the consumer's rights, by the name that it used.
+		s, err := node.Core().Connect(ctx, core.Principal{User: f.get.User, Unrestricted: true}, sessionOptions(broker, f.id, f.get.Application))
+		if err == nil {
+			a.session = s
+		}
+		return err
+	}
+	remote := rpc.NewBrokerOver(func(ctx context.Context) (rpc.Carrier, error) {
+		pipe, err := getStream.Open(ctx, node, network.Target{Broker: broker})
+		if err != nil {
+			return nil, errors.New(detailOf(err))
+		}
+		return carrier{pipe}, nil
+	})
+	context.AfterFunc(a.ctx, remote.Close)
+	s, err := remote.Connect(ctx, sdk.ConnectOptions{ClientID: f.id, Application: f.get.Application})
+	if err == nil {
+		a.session = s
+	}
+	return err
+}
+
+// close returns once the point has its outcomes on disk and has taken back the rest, or ctx ends.
+func (a *attachment) close(ctx context.Context, lost bool) {
+	defer a.cancel()
+	if a.session != nil {
+		_ = a.session.Close(ctx, sdk.CloseOptions{Lost: lost}) // Each outcome has an answer of its own.
+	}
+}
+
+func unavailable(cause error) error {
+	return sdk.Errorf(sdk.ReasonBrokerUnavailable, "%s", detailOf(cause))
+}
+
+// unreachable tells a point that may come back from one that has said no.
+func unreachable(err error) bool {
+	reason := sdk.ReasonOf(err)
+	return reason.Retryable() || reason == sdk.ReasonTakenOver || reason == sdk.ReasonConnectionStopped || reason == sdk.ReasonSessionClosed
+}
+
+func describe(failures []attempt) string {
+	causes := make([]string, len(failures))
+	for i, a := range failures {
+		causes[i] = fmt.Sprintf("%s (%s)", a.broker, detailOf(a.err))
+	}
+	return strings.Join(causes, ", ")
+}
+
+// detailOf gives an error's words without its reason code.
+func detailOf(err error) string {
+	if failure, ok := errors.AsType[*sdk.Error](err); ok {
+		return failure.Detail
+	}
+	return err.Error()
+}

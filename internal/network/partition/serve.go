@@ -1,0 +1,103 @@
+package partition
+
+import (
+	"context"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/rpc"
+)
+
+// getStream carries the session protocol, so a remote get has a client's flow control and guarantees.
+const getStream network.Stream[frame, frame] = "points.get"
+
+// getProtocol is how DISPLAY CONN shows a session that takes messages for a consumer elsewhere.
+const getProtocol = "remote-get"
+
+type frame []byte
+
+func (f *frame) MarshalBinary() ([]byte, error) { return *f, nil }
+
+func (f *frame) UnmarshalBinary(data []byte) error {
+	*f = data
+	return nil
+}
+
+type carrier struct{ pipe *network.Pipe[frame, frame] }
+
+func (c carrier) Send(data []byte) error   { return c.pipe.Send(data) }
+func (c carrier) Receive() ([]byte, error) { return c.pipe.Receive() }
+
+func (s *service) serveGet(ctx context.Context, from network.Peer, pipe *network.Pipe[frame, frame]) error {
+	return rpc.Serve(ctx, carrier{pipe}, pointBroker{s, from})
+}
+
+// A pointBroker is this broker as another member's remote get reaches it.
+type pointBroker struct {
+	*service
+	peer network.Peer
+}
+
+func (b pointBroker) Connect(ctx context.Context, asked sdk.ConnectOptions) (sdk.Session, error) {
+	s, err := b.node.Core().Connect(ctx, b.peer.Principal, sessionOptions(b.peer.Name, asked.ClientID, asked.Application))
+	if err != nil {
+		return nil, err
+	}
+	return pointSession{s, b}, nil
+}
+
+// sessionOptions let a feed's new session end its last, whose broken link the point may not have noticed.
+func sessionOptions(broker, feed, application string) sdk.ConnectOptions {
+	return sdk.ConnectOptions{
+		Protocol: getProtocol, RemoteAddress: broker, Application: application,
+		ClientID: broker + "/" + feed, Takeover: true, LocalPoints: true,
+	}
+}
+
+// A pointSession may only consume, and only from the queues that its broker shares with the peer.
+type pointSession struct {
+	*core.Session
+	broker pointBroker
+}
+
+func (s pointSession) Consume(ctx context.Context, from sdk.Source, options sdk.ConsumerOptions) (sdk.ConsumerID, error) {
+	if b := s.broker; !b.shares(b.peer, from.Queue) {
+		return 0, sdk.Errorf(sdk.ReasonUnknownObject, "%s has no point of %.60q in a cluster that it shares with %s", b.node.Name(), from.Queue, b.peer.Name)
+	}
+	return s.Session.Consume(ctx, from, options)
+}
+
+var errOnlyGets = sdk.Errorf(sdk.ReasonNotAuthorized, "a remote get can only consume")
+
+func (pointSession) Send(_ context.Context, batch []sdk.Send, done func([]sdk.Result)) {
+	results := make([]sdk.Result, len(batch))
+	for i := range results {
+		results[i].Err = errOnlyGets
+	}
+	if done != nil {
+		done(results)
+	}
+}
+
+func (pointSession) Commit(_ context.Context, _ sdk.Transaction, done func([]sdk.Result, error)) {
+	if done != nil {
+		done(nil, errOnlyGets)
+	}
+}
+
+func (pointSession) Subscribe(context.Context, sdk.Subscription, sdk.ConsumerOptions) (sdk.Subscribed, error) {
+	return sdk.Subscribed{}, errOnlyGets
+}
+
+func (pointSession) Inspect(context.Context, string) (sdk.Subscription, error) {
+	return sdk.Subscription{}, errOnlyGets
+}
+
+func (pointSession) CreateQueue(context.Context, string, string) (string, error) {
+	return "", errOnlyGets
+}
+
+func (pointSession) Unsubscribe(context.Context, string) error                    { return errOnlyGets }
+func (pointSession) DeleteQueue(context.Context, string) error                    { return errOnlyGets }
+func (pointSession) Command(context.Context, string, func(sdk.Reply) error) error { return errOnlyGets }
