@@ -161,7 +161,7 @@ func call[Request, Reply any](ctx context.Context, r *Router, name network.Call[
 	defer cancel()
 	to := network.Target{Broker: n.Broker}
 	if m, isMember := r.views.View().Member(n.Cluster, n.Broker); isMember {
-		to.Channel, to.ConnName = m.Channel, m.ConnName
+		to.Channel, to.ConnName, to.Cluster = m.Channel, m.ConnName, m.Cluster
 	}
 	return name.Do(ctx, r.node, to, request)
 }
