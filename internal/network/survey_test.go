@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/network/networktest"
 )
 
@@ -51,6 +52,9 @@ func TestASurveyGoesAlongRunningChannels(t *testing.T) {
 	c.Put("Q@D", "1", "2")
 	awaitSurvey(t, a, append(rest, "C>D SDR RETRYING 2", "D is silent, refusing: false")...)
 
+	if err := b.Authority.AddUser(t.Context(), auth.User{Name: "partner", Certificates: []string{"partner"}}, "", false); err != nil {
+		t.Fatal(err)
+	}
 	b.MQSC("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('partner') AUTHADD(CONNECT)\nALTER CHANNEL(A.B) CHLTYPE(RCVR) MCAUSER('partner')")
 	awaitSurvey(t, a, "A>B SDR RUNNING 0", "C>A RCVR RUNNING 0", "B is silent, refusing: true", "C is silent, refusing: false")
 }
