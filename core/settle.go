@@ -9,7 +9,9 @@ type delivery struct {
 	entry    *entry
 	// rejected is set if the consumer rejected it and it had nowhere to go.
 	rejected bool
-	trace    *deliveryTrace
+	// spent marks a non-persistent message that a channel may have sent. It never goes back, or it could arrive twice.
+	spent bool
+	trace *deliveryTrace
 }
 
 // Settle implements [sdk.Session].
@@ -85,7 +87,8 @@ func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
 	delete(s.unsettled, tag)
 	l, q, e := d.backlog, d.backlog.queue, d.entry
 	l.letGo(e)
-	if failed = failed || d.rejected; failed {
+	// A backout could take a message that is in doubt to another queue.
+	if failed = (failed || d.rejected) && !d.consumer.transmits; failed {
 		e.backouts++
 		b.counts.Returned++
 		b.traceSettlement(d, "return")
@@ -93,7 +96,7 @@ func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
 		b.traceSettlement(d, "release")
 	}
 	switch {
-	case q == nil:
+	case q == nil || d.spent:
 		b.remove(l, e)
 	case e.expires.reached(b.now):
 		b.expire(l, e)

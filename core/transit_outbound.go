@@ -94,6 +94,7 @@ func (o *Outbound) Prepare(count int, last Mark, done func(error)) error {
 		if parcel.persistent {
 			batch.positions = append(batch.positions, parcel.position)
 		}
+		o.setSpent(parcel, true)
 	}
 	if o.prepared += count; batch.positions == nil {
 		return nil
@@ -135,10 +136,18 @@ func (o *Outbound) Close(unanswered int) {
 	s, b := o.session, o.session.broker
 	b.lock()
 	defer b.unlock()
-	for _, parcel := range o.held[:unanswered] {
-		if !parcel.persistent {
-			b.settle(s, sdk.Settlement{Tag: parcel.tag})
-		}
+	for _, parcel := range o.held[unanswered:] {
+		o.setSpent(parcel, false)
 	}
 	b.endSession(s, sdk.Errorf(sdk.ReasonSessionClosed, "the channel has ended"), sdk.CloseOptions{})
+}
+
+func (o *Outbound) setSpent(parcel heldParcel, spent bool) {
+	if parcel.persistent {
+		return
+	}
+	if d, held := o.session.unsettled[parcel.tag]; held {
+		d.spent = spent
+		o.session.unsettled[parcel.tag] = d
+	}
 }

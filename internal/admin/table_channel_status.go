@@ -2,7 +2,7 @@ package admin
 
 var channelStatuses = define(kind{
 	keyword: "CHSTATUS", nameKey: "CHANNEL", displayed: 8417, heading: "Display Channel Status details.",
-}, moment("CHSTADA", "CHSTATI", "it last connected"), moment("LSTMSGDA", "LSTMSGTI", "of the last message"), moment("LSTERRDA", "LSTERRTI", "of the last error"),
+}, moment("CHSTADA", "CHSTATI", "it last connected"), moment("LSTERRDA", "LSTERRTI", "of the last error"),
 	unkept(`BATCHSZ BUFSRCVD BUFSSENT COMPHDR COMPMSG COMPRATE COMPTIME CURLUWID CURMSGS CURSEQNO CURSHCNV EXITTIME HBINT JOBNAME LOCLADDR LONGRTS
 	LSTLUWID MAXSHCNV MCASTAT MCAUSER MONCHL NETTIME NPMSPEED RAPPLTAG RPRODUCT RVERSION SECPROT SHORTRTS SSLCERTI SSLCIPH SSLKEYDA SSLKEYTI SSLRKEYS
 	STOPREQ SUBSTATE XBATCHSZ XQTIME`), []attribute{
@@ -13,6 +13,8 @@ var channelStatuses = define(kind{
 		shown("XMITQ", "A sender's transmission queue.").is(summary),
 		counted("XQMSGSA", "Messages on it.").is(summary),
 		counted("MSGS", "Messages that have crossed since the broker started.").is(summary),
+		shown("LSTMSGDA", "The day of the last message, in UTC.").is(summary),
+		shown("LSTMSGTI", "The time of the last message, in UTC.").is(summary),
 		shown("LASTERR", "Why it last failed. That stays after it has recovered.").is(summary | ours),
 		counted("BATCHES", "Batches that have crossed."),
 		counted("BYTSRCVD", "Bytes of batches that a receiver has taken."),

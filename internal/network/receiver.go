@@ -28,13 +28,13 @@ func (n *Node) receive(ctx context.Context, v visit) {
 		n.turnAway(v, err)
 		return
 	}
-	// A peer that does not take its last answers is not waited for.
+	// Neither a peer that does not take its last answers nor a store that hangs is waited for.
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(windDownTime, v.conn.Close) })()
 	err = n.receiveFrom(ctx, v, r)
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		n.noteFailure(&r.status, Inactive, err)
 	}
 	n.setState(&r.status, Inactive)
@@ -156,8 +156,14 @@ func acceptBatches(ctx context.Context, conn link.Conn, in *core.Inbound, answer
 func (n *Node) sendAnswers(conn link.Conn, r *receiver, answers <-chan pendingAnswer) {
 	var failed bool
 	for pending := range answers {
+		select {
+		case err := <-pending.committed:
+			failed = failed || err != nil
+		case <-conn.Done():
+			failed = true
+		}
 		// After a commit of unknown outcome the only true answer is none.
-		if failed = <-pending.committed != nil || failed; failed {
+		if failed {
 			conn.Close()
 			continue
 		}

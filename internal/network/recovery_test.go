@@ -69,6 +69,54 @@ func TestARestoredBrokerIsNoticedAndResetIsTheWayOn(t *testing.T) {
 	}
 }
 
+// A mute loses the answers to batches for as long as it is on.
+type mute struct {
+	link.Dialer
+	on atomic.Bool
+}
+
+func (m *mute) Dial(ctx context.Context, address string, traffic link.Traffic) (link.Conn, error) {
+	conn, err := m.Dialer.Dial(ctx, address, traffic)
+	return mutedConn{conn, m}, err
+}
+
+type mutedConn struct {
+	link.Conn
+	*mute
+}
+
+func (c mutedConn) Receive() ([]byte, error) {
+	for {
+		if frame, err := c.Conn.Receive(); err != nil || !c.on.Load() {
+			return frame, err
+		}
+	}
+}
+
+func TestEndingAChannelsConnectionRepeatsNothing(t *testing.T) {
+	net, a, b := pair(t)
+	var answers mute
+	net.Configure = func(_ *networktest.Broker, options *stack.Options) {
+		answers.Dialer, options.Network.Dialer = options.Network.Dialer, &answers
+	}
+	a.Restart()
+	a.MQSC("DEFINE QLOCAL(BACKOUT)\nALTER QLOCAL(B) BOTHRESH(1) BOQNAME(BACKOUT)")
+	await(t, a, "A.B", "RUNNING", "")
+	answers.on.Store(true)
+	a.Put("Q@B", "persistent")
+	a.Send(sdk.Send{Queue: "Q@B", Message: sdk.Message{Body: []byte("not")}})
+	expect(t, b, "Q", "persistent", "not")
+	if shown := await(t, a, "A.B", "RUNNING", ""); shown["INDOUBT"] != "YES" || shown["XQMSGSA"] != "2" {
+		t.Error(shown)
+	}
+
+	a.MQSC("STOP CONN(" + a.MQSC("DISPLAY QSTATUS(B) TYPE(HANDLE)")[0]["CONN"] + ")")
+	answers.on.Store(false)
+	a.Put("Q@B", "next")
+	expect(t, b, "Q", "next")
+	expect(t, a, "BACKOUT")
+}
+
 // A trap springs at one frame of a channel's, and lets no frame pass from then on.
 type trap struct {
 	link.Dialer

@@ -61,7 +61,7 @@ func (t *transfer) run(ctx context.Context, from core.Mark) error {
 	if t.refusal != nil {
 		// The rest is known not to have arrived. Should this fail, the next connection finds that out again.
 		arrived := t.refusal.Arrived
-		_ = t.sender.node.core.ResolveDoubt(context.WithoutCancel(ctx), t.queue, core.Resolution{Arrived: arrived.Sequence, Peer: t.peer, From: arrived, KeepReset: true})
+		_ = t.sender.node.core.ResolveDoubt(ctx, t.queue, core.Resolution{Arrived: arrived.Sequence, Peer: t.peer, From: arrived, KeepReset: true})
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,27 +58,32 @@ func (d *TCP) Dial(ctx context.Context, address string, traffic Traffic) (Conn, 
 	stream, err := s.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, "/"+serviceName+"/"+methodName)
 	if !timeout.Stop() {
 		err = fmt.Errorf("no answer in %v", dialTime)
+	} else if err != nil {
+		err = d.explain(s, plain(err))
 	}
 	if err != nil {
 		// A new socket tries at once, where this one would first sit out gRPC's own back-off.
 		d.retire(address, s)
 		cancel()
-		return nil, d.explain(s, plain(err))
+		return nil, err
 	}
 	from, _ := peer.FromContext(stream.Context())
 	return &grpcConn{stream, ctx, cancel, d.Security.remote(from)}, nil
 }
 
+// explain says what to look at if something accepted the connection, and then did not act like a broker that wants it.
 func (d *TCP) explain(s *socket, err error) error {
-	switch failure := s.failure.Load(); {
-	case failure != nil:
+	if failure := s.failure.Load(); failure != nil {
 		return *failure
-	case d.Security.TLS != nil && strings.Contains(err.Error(), "connection error"):
-		return fmt.Errorf("%w; both brokers need certificates from the authority in each other's network.tls.ca", err)
-	case strings.Contains(err.Error(), "connection error"):
-		return fmt.Errorf("%w; CONNAME must be a broker's native port, and if that has TLS, this broker needs network.tls.ca", err)
 	}
-	return err
+	cause := err.Error()
+	if unquoted, err := strconv.Unquote(strings.TrimPrefix(cause, "connection error: desc = ")); err == nil {
+		cause = unquoted
+	}
+	if d.Security.TLS != nil {
+		return fmt.Errorf("%s; CONNAME must be a broker's native port, and both brokers need certificates from the authority in each other's network.tls.ca", cause)
+	}
+	return fmt.Errorf("%s; CONNAME must be a broker's native port, and if that has TLS, this broker needs network.tls.ca", cause)
 }
 
 func (d *TCP) acquire(address string, traffic Traffic) (s *socket, err error) {
@@ -112,6 +118,8 @@ func (d *TCP) newSocket(address string) (s *socket, err error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		if failure, ok := errors.AsType[*net.OpError](err); ok {
 			s.failure.Store(&failure.Err)
+		} else {
+			s.failure.Store(nil)
 		}
 		return conn, err
 	}
