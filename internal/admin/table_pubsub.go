@@ -54,7 +54,7 @@ var subscriptions = define(kind{
 	reference("DEST", "QUEUE", "The queue that takes its copies; if blank, the broker manages one.").in("Queue"),
 	choice("DESTCLAS", "PROVIDED MANAGED", "Whether DEST is given or managed. It follows from DEST.").is(fixed | descriptive),
 	byteString("DESTCORL", 24, "The copies' correlation id; zeros keep the publisher's.").in("CorrelationID"),
-	text("DESTQMGR", maxName, "The broker that has DEST.").is(networked).in("QueueBroker"),
+	text("DESTQMGR", maxName, "The broker that has DEST.").in("QueueBroker"),
 	number("EXPIRY", 0, 1, maxInt, "Tenths of a second until it is deleted.").or("UNLIMITED").in("Expiry"),
 	choice("PAUSED", "NO YES", "YES collects copies and delivers none.").is(ours).in("Paused"),
 	choice("PSPROP", "MSGPROP NONE COMPAT RFH2", "NONE leaves the publish/subscribe properties off its copies.").in("OmitProperties"),
