@@ -40,16 +40,13 @@ func (s *store) Acquire(ctx context.Context) (_ sdk.Lease, err error) {
 	if s.closed {
 		return sdk.Lease{}, contract.ErrClosed
 	}
-	owned := s.view.Swap(nil) != nil
+	s.view.Store(nil)
 	if s.session == nil {
 		if err := s.open(ctx); err != nil {
 			return sdk.Lease{}, err
 		}
 	}
-	if !owned {
-		err = s.contend(ctx)
-	}
-	if errors.Is(err, sdk.ErrFenced) {
+	if err = s.contend(ctx); errors.Is(err, sdk.ErrFenced) {
 		return sdk.Lease{}, s.explain(err)
 	}
 	var v *view
@@ -69,10 +66,11 @@ func (s *store) open(ctx context.Context) (err error) {
 		return err
 	}
 	// Creating the schema is a commit, which may take longer than an answer should.
-	ctx, cancel := context.WithTimeout(ctx, max(s.lease, 30*time.Second))
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if err = s.prepare(ctx); err == nil {
-		_, err = s.session.conn.Exec(ctx, `SELECT pg_advisory_lock_shared(`+standbyLock+`, `+schemaKey+`::integer)`)
+		err = s.session.conn.QueryRow(ctx, `SELECT pg_backend_pid() FROM pg_advisory_lock_shared(`+standbyLock+`, `+schemaKey+`::integer)`).
+			Scan(&s.session.backend)
 	}
 	if err != nil {
 		s.hangUp()
@@ -92,6 +90,8 @@ func (s *store) contend(ctx context.Context) error {
 	}
 	s.watch.note(owner, time.Now())
 	switch {
+	case owner.backend == s.session.backend:
+		return nil
 	case owner.backend == 0 && owner.epoch != s.granted.epoch && s.watch.expectsOwnerBack():
 		return fmt.Errorf("%w: its owner has a moment to return after the database's outage", sdk.ErrFenced)
 	case owner.backend == 0:
@@ -106,14 +106,13 @@ func (s *store) contend(ctx context.Context) error {
 	}
 	var locked bool
 	if err == nil {
-		err = s.session.conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(`+ownerLock+`, `+schemaKey+`::integer), pg_backend_pid()`).
-			Scan(&locked, &owner.backend)
+		err = s.session.conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(`+ownerLock+`, `+schemaKey+`::integer)`).Scan(&locked)
 	}
 	if err == nil && !locked {
 		return fmt.Errorf("%w: another instance holds its lock", sdk.ErrFenced)
 	}
 	if err == nil {
-		s.granted = grant{owner.epoch, owner.backend}
+		s.granted = grant{owner.epoch, s.session.backend}
 	}
 	return err
 }

@@ -118,7 +118,7 @@ func (s *store) write(ctx context.Context, bytes int, statements func(context.Co
 // disk, a large message or a late replica would be no better for a standby.
 func (s *store) attended(ctx context.Context, bytes int, statements func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	aside, backend, patience := s.session.attendant, s.granted.backend, s.patience()
+	aside, backend, patience := s.session.attendant, s.session.backend, s.patience()
 	inTransitUntil := time.Now().Add(time.Duration(bytes/slowestLink) * time.Second)
 
 	var attendant sync.WaitGroup

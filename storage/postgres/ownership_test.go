@@ -28,6 +28,14 @@ func epochAloneFences(t *testing.T, db *pgtest.Database) {
 	owner.want(11, 1, "a=1")
 }
 
+func ownerWithoutLockDoesNotTakeItBack(t *testing.T, db *pgtest.Database) {
+	owner := start(t, db.URL()).acquire()
+	beforeEachCommit(db, "PERFORM pg_advisory_unlock_all()")
+	must(t, owner.put("a", "1"))
+	start(t, db.URL()).acquire().want(2, 1, "a=1")
+	wantError(t, owner.tryAcquire(), sdk.ErrFenced, "in epoch 2")
+}
+
 func silentOwnerIsDeposed(t *testing.T, db *pgtest.Database) {
 	// It is the owner's lease that counts, not the standby's.
 	owner, standby := start(t, db.URL(), shortLease).acquire(), start(t, db.URL(), sdk.Settings{"lease": "1h"})

@@ -29,6 +29,7 @@ func TestStore(t *testing.T) {
 		"commits wait for the disk":         commitsWaitForDisk,
 		"consumed messages leave no rows":   consumedMessagesLeaveNoRows,
 		"the epoch alone fences":            epochAloneFences,
+		"a lost lock is not taken back":     ownerWithoutLockDoesNotTakeItBack,
 		"a silent owner is deposed":         silentOwnerIsDeposed,
 		"a slow commit keeps the lease":     slowCommitKeepsLease,
 		"an unknown outcome is settled":     unknownOutcomeIsSettled,

@@ -13,7 +13,7 @@ func (s *store) Redundancy(ctx context.Context) (r sdk.Redundancy, err error) {
 		return r, err
 	}
 	defer session.close()
-	ctx, cancel := context.WithTimeout(ctx, s.lease)
+	ctx, cancel := context.WithTimeout(ctx, s.patience())
 	defer cancel()
 	// A standby that has stopped looking is frozen or cut off. The times of another role's sessions are hidden.
 	err = session.conn.QueryRow(ctx, `
@@ -22,6 +22,6 @@ func (s *store) Redundancy(ctx context.Context) (r sdk.Redundancy, err error) {
 			WHERE coalesce(query_start > now() - $1::interval, true) ORDER BY 1),
 		(SELECT count(*) FROM pg_stat_replication WHERE application_name <> 'pg_basebackup'),
 		current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') IN ('on', 'remote_apply')`,
-		s.lease).Scan(&r.Standbys, &r.Replicas, &r.Synchronous)
+		s.patience()).Scan(&r.Standbys, &r.Replicas, &r.Synchronous)
 	return r, s.explain(err)
 }

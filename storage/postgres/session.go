@@ -18,7 +18,7 @@ const sessionSettings = `
 		('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),
 		('default_transaction_isolation', 'read committed'),
 		('client_min_messages', 'warning'),
-		('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_session_timeout', '0'),
+		('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
 		('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('jit', 'off'), ('max_parallel_workers_per_gather', '0'),
 		('plan_cache_mode', 'force_generic_plan')
 	) AS settings (name, value) JOIN pg_settings USING (name)`
@@ -26,7 +26,9 @@ const sessionSettings = `
 // A session is an instance's connections from one failure to the next.
 type session struct {
 	// conn holds the advisory locks, and carries every write.
-	conn    *pgx.Conn
+	conn *pgx.Conn
+	// backend is conn's server process.
+	backend int32
 	readers *pgxpool.Pool
 	// attendant renews the lease during a slow write. It is a pool of its own, so that it waits for no reader.
 	attendant *pgxpool.Pool

@@ -57,6 +57,9 @@ func parseSettings(env sdk.Environment) (config, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = c.patience()
 	}
+	if c.database.PingTimeout == 0 {
+		c.database.PingTimeout = c.patience()
+	}
 	if conn.ValidateConnect == nil {
 		// Of several hosts, only the primary will do.
 		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
@@ -69,7 +72,7 @@ func parseSettings(env sdk.Environment) (config, error) {
 }
 
 // patience is how long the database may be silent. It leaves part of the lease for trying a new connection.
-func (c config) patience() time.Duration { return c.lease / 2 }
+func (c config) patience() time.Duration { return min(c.lease/2, 10*time.Second) }
 
 // ambiguousURL matches a URL with an "@" that may not be the end of its password. The parser would take part of the
 // password for a host or a database, which errors name.
