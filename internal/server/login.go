@@ -61,7 +61,10 @@ func (s *Server) checkExposure() error {
 	for _, warning := range warnings {
 		s.log.Warn(warning)
 	}
-	s.loginRequired = required
+	// At a later take-over, calls from the last may still be reading it.
+	if s.loginRequired != required {
+		s.loginRequired = required
+	}
 	return err
 }
 
@@ -104,7 +107,12 @@ func describeListeners(addresses map[string]string) (listeners []doctor.Listener
 
 // warnIfLockedOut points out a broker that nobody can use.
 func (s *Server) warnIfLockedOut(b *broker) {
-	if s.loginRequired && len(b.auth.Users()) == 0 {
+	switch {
+	case !s.loginRequired || len(b.auth.Users()) > 0:
+	case s.store.shared:
+		s.log.Warn("clients must log in, and there is no user; stop every instance, and add the first with their settings",
+			"command", "graftmq user add admin --group mqm --config FILE")
+	default:
 		s.log.Warn("clients must log in, and there is no user; stop the broker and add the first",
 			"command", "graftmq user add admin --group mqm --data "+s.config.DataDir)
 	}

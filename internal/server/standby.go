@@ -73,6 +73,8 @@ func (s *Server) hasLostStore(ctx context.Context, failure error) bool {
 		return false
 	case errors.Is(failure, sdk.ErrFenced) || errors.Is(failure, core.ErrLeaseExpired) || errors.Is(failure, core.ErrStale):
 		return true
+	case errors.Is(failure, sdk.ReasonStoreFull):
+		return true // Only the database's operator can make room, so it is waited for like an outage.
 	}
 	// A broker that was still opening may have met the loss in any of its steps.
 	return s.broker.Load() == nil && !s.store.isHeld(ctx)
@@ -106,7 +108,7 @@ func (s *Server) standBy(ctx context.Context) error {
 	}
 }
 
-// awaitStore logs why it waits whenever that changes between an owner and a failure, and repeats only a failure.
+// awaitStore logs once that it stands by, and once a minute that it cannot.
 func (s *Server) awaitStore(ctx context.Context) error {
 	var announced bool
 	var complained time.Time

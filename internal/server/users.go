@@ -81,21 +81,23 @@ func WithStoredUsers(ctx context.Context, c *config.Config, log *slog.Logger, wo
 	if err := s.startPlugins(ctx, nil); err != nil {
 		return err
 	}
-	store, err := s.plugins.Store(ctx, c.StoragePlugin)
-	if err != nil {
+	if err := s.startStore(ctx); err != nil {
 		return err
 	}
 	b := &broker{}
 	isLocked := func(err error) bool { return errors.Is(err, sdk.ErrFenced) }
 	_, err = patiently(ctx, isLocked, func() (_ struct{}, err error) {
 		// Without a name the core opens any broker's store, and leaves a new one for serve to name.
-		b.core, b.auth, err = auth.Open(ctx, core.Options{Store: store, Engines: s.plugins, DuplicateWindow: c.DuplicateWindow, Log: log}, s.audit)
+		b.core, b.auth, err = auth.Open(ctx, core.Options{Store: s.store, Engines: s.plugins, DuplicateWindow: c.DuplicateWindow, Log: log}, s.audit)
 		return struct{}{}, err
 	})
-	if isLocked(err) {
+	switch {
+	case isLocked(err) && s.store.shared:
+		return fmt.Errorf("%w; leave out its settings, and name the running broker with --server", err)
+	case isLocked(err):
 		return fmt.Errorf("a broker is running on %s; leave out --data, and name that broker with --server", c.DataDir)
-	} else if err != nil {
-		return fmt.Errorf("cannot open the %s store of %s: %w", c.StoragePlugin, c.DataDir, err)
+	case err != nil:
+		return s.cannotOpenStore(err)
 	}
 	return errors.Join(work(Users{caller{b, core.Principal{Unrestricted: true}}}), s.close(b))
 }
