@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +30,7 @@ func TestPair(t *testing.T) {
 		"mistakes stop the start":             mistakesStopStart,
 		"channels follow the owner":           channelsFollowOwner,
 		"the plugin conforms as a process":    conformsAsProcess,
+		"the example runs":                    exampleRuns,
 		"the checker fails without fencing":   checkerFailsWithoutFencing,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,4 +141,16 @@ func conformsAsProcess(t *testing.T, db *pgtest.Database) {
 		t.Fatalf("%d checks are left", len(checks))
 	}
 	conformance.Test(t, checks)
+}
+
+func exampleRuns(t *testing.T, db *pgtest.Database) {
+	graftmq := brokertest.Command(t.Context())
+	// The example has fixed ports, which are moved out of the way of one that somebody is running.
+	offset := fmt.Sprint(1000 + os.Getpid()%1000*2)
+	example := exec.CommandContext(t.Context(), "go", "run", "../../../examples/pair", "-once", "-graftmq", graftmq.Path, "-port-offset", offset)
+	example.Env = append(graftmq.Env, "GRAFTMQ_STORAGE_POSTGRES_URL="+db.URL())
+	output, err := example.CombinedOutput()
+	if err != nil || strings.Count(string(output), " is killed") != 2 || !strings.HasSuffix(string(output), "order 1\norder 2\n") {
+		t.Fatalf("%v:\n%s", err, output)
+	}
 }
