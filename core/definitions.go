@@ -29,6 +29,10 @@ type BrokerDefinition struct {
 	DefaultTransmissionQueue string `json:",omitempty"` // DEFXMITQ
 	Parent                   string `json:",omitempty"` // PARENT
 	SharePuts                bool   // CLWLUSEQ(ANY)
+
+	Repository      string `json:",omitempty"` // REPOS
+	RepositoryList  string `json:",omitempty"` // REPOSNL
+	NoClusterTopics bool   `json:",omitempty"` // PSCLUS(DISABLED)
 }
 
 // A QueueType says what a queue's name stands for.
@@ -89,6 +93,8 @@ type QueueDefinition struct {
 	Points            string `json:",omitempty"` // POINTS, joined by commas; empty is all
 
 	// Queue points.
+	Cluster       string `json:",omitempty"` // CLUSTER
+	ClusterList   string `json:",omitempty"` // CLUSNL
 	NotFixed      bool   `json:",omitempty"` // DEFBIND(NOTFIXED)
 	SharePuts     Switch `json:",omitempty"` // CLWLUSEQ(ANY); AsParent is QMGR
 	PointPriority int    `json:",omitempty"` // CLWLPRTY
@@ -145,6 +151,10 @@ type TopicDefinition struct {
 	Topic string // TOPICSTR
 	Block bool   // WILDCARD(BLOCK)
 	Force bool   `json:",omitempty"` // PROXYSUB(FORCE)
+
+	Cluster   string `json:",omitempty"` // CLUSTER
+	TopicHost bool   `json:",omitempty"` // CLROUTE(TOPICHOST)
+
 	TopicAttributes
 }
 

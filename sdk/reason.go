@@ -81,7 +81,13 @@ const (
 	ReasonContentError             Reason = 2554
 	ReasonReservedTopic            Reason = 2598
 	ReasonCommandFailed            Reason = 3008
+	ReasonClusterNameConflict      Reason = 3088
+	ReasonRepositoryNameConflict   Reason = 3089
+	ReasonClusterQueueUsage        Reason = 3090
 	ReasonTopicStringExists        Reason = 3300
+	ReasonClusterTopicsDisabled    Reason = 3359
+	ReasonClusterTopicExists       Reason = 3360
+	ReasonClusterTopicConflict     Reason = 3368
 	ReasonObjectExists             Reason = 4001
 	ReasonWrongObjectType          Reason = 4002
 	ReasonAttributeError           Reason = 4005
@@ -158,7 +164,13 @@ var reasons = map[Reason]struct{ name, meaning string }{
 	ReasonContentError:             {"MQRC_CONTENT_ERROR", "A selector could not be evaluated for this message, as when it went over its cost limit."},
 	ReasonReservedTopic:            {"MQRC_ADMIN_TOPIC_STRING_ERROR", "Only the broker publishes under $SYS/MQ."},
 	ReasonCommandFailed:            {"MQRCCF_COMMAND_FAILED", "An administrative command failed."},
+	ReasonClusterNameConflict:      {"MQRCCF_CLUSTER_NAME_CONFLICT", "An object has both CLUSTER and CLUSNL."},
+	ReasonRepositoryNameConflict:   {"MQRCCF_REPOS_NAME_CONFLICT", "The broker has both REPOS and REPOSNL."},
+	ReasonClusterQueueUsage:        {"MQRCCF_CLUSTER_Q_USAGE_ERROR", "A transmission queue cannot be in a cluster."},
 	ReasonTopicStringExists:        {"MQRCCF_TOPICSTR_ALREADY_EXISTS", "Another topic object has that topic string."},
+	ReasonClusterTopicsDisabled:    {"MQRCCF_PSCLUS_DISABLED_TOPDEF", "The broker, or its cluster's full repositories, have PSCLUS(DISABLED)."},
+	ReasonClusterTopicExists:       {"MQRCCF_PSCLUS_TOPIC_EXISTS", "PSCLUS cannot be disabled while a cluster topic depends on the broker."},
+	ReasonClusterTopicConflict:     {"MQRCCF_CLUSTER_TOPIC_CONFLICT", "A cluster topic on, above or below has another CLROUTE, or one of that name another topic string."},
 	ReasonObjectExists:             {"MQRCCF_OBJECT_ALREADY_EXISTS", "An object of that kind already has the name."},
 	ReasonWrongObjectType:          {"MQRCCF_OBJECT_WRONG_TYPE", "The name belongs to another type of queue or channel."},
 	ReasonAttributeError:           {"MQRCCF_ATTR_VALUE_ERROR", "An attribute's value is not valid, or the attribute cannot be altered."},

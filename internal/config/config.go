@@ -38,6 +38,8 @@ type Config struct {
 	Auth      Auth
 
 	NetworkTLS PeerTLS
+	Labels     map[string]string
+	Cluster    Cluster
 
 	ConsoleTLS   TLS
 	ConsoleHosts []string
@@ -60,6 +62,15 @@ type TLS struct {
 // PeerTLS names the PEM files by which brokers prove themselves to each other. Without any, they trust each other on loopback.
 type PeerTLS struct {
 	Cert, Key, CA string
+}
+
+// Cluster says where a full repository keeps its records: in embedded etcd, unless there are Endpoints.
+type Cluster struct {
+	Listen, Advertise string
+
+	Endpoints              []string
+	Prefix, User, Password string
+	EtcdTLS                PeerTLS
 }
 
 // Auth overrides the rule that clients must log in just when a listener is not on a loopback address.

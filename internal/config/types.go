@@ -75,6 +75,26 @@ func list(accepts string, field *[]string) Type {
 	}}
 }
 
+func optional(t Type) Type {
+	return Type{t.Accepts, func(s string) bool { return s == "" || t.set(s) }}
+}
+
+func labels(field *map[string]string) Type {
+	return Type{"list of KEY=VALUE", func(s string) bool {
+		var items []string
+		list("", &items).set(s)
+		*field = map[string]string{}
+		for _, item := range items {
+			key, value, _ := strings.Cut(item, "=")
+			if key, value = strings.TrimSpace(key), strings.TrimSpace(value); key == "" || value == "" {
+				return false
+			}
+			(*field)[key] = value
+		}
+		return true
+	}}
+}
+
 func boolean(field *bool) Type {
 	return Type{"true or false", func(s string) bool {
 		value, err := strconv.ParseBool(s)

@@ -3,6 +3,9 @@
 package cluster
 
 import (
+	"bytes"
+	"encoding/json"
+	"net/url"
 	"strings"
 	"time"
 
@@ -16,6 +19,41 @@ type Record struct {
 	Member Member
 	Topics []Topic `json:",omitempty"`
 	Queues []Queue `json:",omitempty"`
+	// Departure is set once the broker is out of the cluster. The record stays, since a missing one may only mean
+	// that the repository has been rebuilt while its owner was down.
+	Departure Departure `json:",omitempty"`
+}
+
+// A Departure is how a broker came to be out of a cluster.
+type Departure string
+
+// The ways out of a cluster.
+const (
+	Left    Departure = "LEFT"
+	Removed Departure = "REMOVED" // by RESET CLUSTER, the one change that is not the owner's
+)
+
+// Key is unique to a record's cluster and broker, and starts with [KeyPrefix].
+func (r Record) Key() string { return KeyPrefix(r.Member.Cluster) + r.Member.Name }
+
+// KeyPrefix starts the keys of one cluster's records, and of no others.
+func KeyPrefix(cluster string) string { return url.PathEscape(cluster) + "/" }
+
+// present is false also of the zero Record.
+func (r Record) present() bool { return r.Member.Name != "" && r.Departure == "" }
+
+func (r Record) newerThan(other Record) bool { return r.Member.Announced.After(other.Member.Announced) }
+
+// says reports whether two records have the same content, whenever they were announced.
+func (r Record) says(other Record) bool {
+	r.Member.Announced = other.Member.Announced
+	return bytes.Equal(encode(r), encode(other))
+}
+
+// encode is for this package's types, all of which JSON can hold.
+func encode(value any) []byte {
+	encoded, _ := json.Marshal(value)
+	return encoded
 }
 
 // A Member is a broker's place in one cluster.
@@ -34,7 +72,26 @@ type Member struct {
 	PubSubDisabled bool `json:",omitempty"` // PSCLUS(DISABLED)
 
 	Priority, Rank, Weight int `json:",omitempty"` // CLWLPRTY, CLWLRANK and CLWLWGHT
+
+	// Role is set on a full repository.
+	Role Role `json:",omitempty"`
+	// Announced is when a repository took the record. It rises with every change, whatever the clocks say.
+	Announced time.Time `json:",omitzero"`
 }
+
+func (m Member) contact() Contact {
+	return Contact{Broker: m.Name, Channel: m.Channel, ConnName: m.ConnName}
+}
+
+// A Role is a full repository's part in etcd.
+type Role string
+
+// The roles of a full repository.
+const (
+	Voter    Role = "VOTER"
+	Learner  Role = "LEARNER"
+	External Role = "EXTERNAL" // it is a client of an etcd that runs elsewhere
+)
 
 // A Route is CLROUTE.
 type Route string
@@ -68,7 +125,7 @@ type Topic struct {
 	Altered        time.Time
 
 	State State
-	// Problem says why it is Invalid.
+	// Problem says why it is not Active.
 	Problem string `json:",omitempty"`
 }
 

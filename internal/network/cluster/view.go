@@ -30,14 +30,16 @@ func NewView(records ...Record) *View {
 	slices.SortFunc(v.members, func(a, b Member) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
 	})
-	slices.SortFunc(v.topics, func(a, b Topic) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Owner, b.Owner))
-	})
+	slices.SortFunc(v.topics, compareTopics)
 	slices.SortFunc(v.queues, func(a, b Queue) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Cluster, b.Cluster))
 	})
 	v.active = filter(v.topics, func(t Topic) bool { return t.State == Active })
 	return v
+}
+
+func compareTopics(a, b Topic) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Cluster, b.Cluster))
 }
 
 // Clusters names the clusters that the broker is in, in order.
@@ -69,7 +71,8 @@ func (v *View) Member(cluster, broker string) (Member, bool) {
 // Topics lists every definition of a cluster topic, whatever its state, by name and owner.
 func (v *View) Topics() []Topic { return v.topics }
 
-// ActiveTopics lists the definitions that route publications. Those of one cluster that overlap have one [Route].
+// ActiveTopics lists the definitions that route publications: those that a repository has accepted, even while a
+// change to one is Pending. Those of one cluster that overlap have one [Route].
 func (v *View) ActiveTopics() []Topic { return v.active }
 
 // Queues lists the points of every cluster queue, by name and owner.

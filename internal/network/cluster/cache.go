@@ -1,0 +1,44 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/graftmq/graftmq/core"
+)
+
+// The kinds of the core's records that this package keeps, so that they go wherever the broker's store goes.
+const (
+	cacheKind      = "CLUSTER.RECORD"
+	suspensionKind = "CLUSTER.SUSPENSION"
+)
+
+const cacheField = "JSON"
+
+// readCache returns what the broker had learned when it last ran, by cluster and broker.
+func readCache(broker *core.Broker) (map[string]map[string]Record, error) {
+	clusters := map[string]map[string]Record{}
+	for cached := range broker.Records(cacheKind, "") {
+		var r Record
+		if err := json.Unmarshal([]byte(cached.Extra[cacheField]), &r); err != nil {
+			return nil, fmt.Errorf("cannot read the stored cluster record %s: %w", cached.Name, err)
+		}
+		if clusters[r.Member.Cluster] == nil {
+			clusters[r.Member.Cluster] = map[string]Record{}
+		}
+		clusters[r.Member.Cluster][r.Member.Name] = r
+	}
+	return clusters, nil
+}
+
+func writeCache(ctx context.Context, broker *core.Broker, learned, forgotten []Record) error {
+	var put, remove []core.Record
+	for _, r := range learned {
+		put = append(put, core.Record{Kind: cacheKind, Name: r.Key(), Metadata: core.Metadata{Extra: map[string]string{cacheField: string(encode(r))}}})
+	}
+	for _, r := range forgotten {
+		remove = append(remove, core.Record{Kind: cacheKind, Name: r.Key()})
+	}
+	return broker.ChangeRecords(ctx, put, remove)
+}
