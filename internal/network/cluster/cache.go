@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"log/slog"
 
 	"github.com/graftmq/graftmq/core"
 )
@@ -17,19 +17,20 @@ const (
 const cacheField = "JSON"
 
 // readCache returns what the broker had learned when it last ran, by cluster and broker.
-func readCache(broker *core.Broker) (map[string]map[string]Record, error) {
+func readCache(broker *core.Broker, log *slog.Logger) map[string]map[string]Record {
 	clusters := map[string]map[string]Record{}
 	for cached := range broker.Records(cacheKind, "") {
 		var r Record
 		if err := json.Unmarshal([]byte(cached.Extra[cacheField]), &r); err != nil {
-			return nil, fmt.Errorf("cannot read the stored cluster record %s: %w", cached.Name, err)
+			log.Warn("a stored cluster record cannot be read, and must be learned again", "record", cached.Name, "cause", err)
+			continue
 		}
 		if clusters[r.Member.Cluster] == nil {
 			clusters[r.Member.Cluster] = map[string]Record{}
 		}
 		clusters[r.Member.Cluster][r.Member.Name] = r
 	}
-	return clusters, nil
+	return clusters
 }
 
 func writeCache(ctx context.Context, broker *core.Broker, learned, forgotten []Record) error {

@@ -49,24 +49,20 @@ type Service struct {
 }
 
 // New returns a service whose view has all that the broker knew when it last ran. It calls nobody before Start.
-func New(node *network.Node, options Options) (*Service, error) {
+func New(node *network.Node, options Options) *Service {
 	s := &Service{
 		options: options, node: node, broker: node.Core(), log: node.Log(), name: node.Name(), run: rand.Text(), memberships: map[string]*membership{},
-	}
-	cached, err := readCache(s.broker)
-	if err != nil {
-		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.definitions.Store(s.readDefinitions())
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for cluster, known := range cached {
+	for cluster, known := range readCache(s.broker, s.log) {
 		s.memberships[cluster] = newMembership(s, cluster, known)
 	}
 	s.publish()
 	repositoryCall.Handle(node, s.answerPeer)
-	return s, nil
+	return s
 }
 
 // Start joins the clusters, and starts the repository if the broker is one.
