@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/internal/network/cluster"
 	"github.com/graftmq/graftmq/internal/network/pubsub"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -21,6 +22,7 @@ type Admin struct {
 	broker    *core.Broker
 	authority *auth.Authority
 	network   *network.Node
+	clusters  *cluster.Service
 	// router is nil in a dry run.
 	router *pubsub.Router
 	// changing is held from reading an object to storing it, so that no change undoes another.
@@ -37,6 +39,7 @@ func New(ctx context.Context, broker *core.Broker, authority *auth.Authority) (*
 	}
 	// This one never starts, which is right for a dry run.
 	a.SetNetwork(network.New(broker, network.Options{}))
+	a.SetClusters(cluster.New(a.network, cluster.Options{}))
 	return a, nil
 }
 
@@ -84,6 +87,8 @@ type call struct {
 	interrupted bool
 	outcome     sdk.Reply
 	warnings    []string
+	// clustered is set by a change that concerns the broker's clusters.
+	clustered bool
 }
 
 func (c *call) run(text string) error {
@@ -98,6 +103,9 @@ func (c *call) run(text string) error {
 	if err == nil {
 		c.authority.Changed(c.who, Redact(text))
 		c.tellNetwork(c.command.kind)
+		if c.clustered {
+			c.tellClusters()
+		}
 	}
 	return err
 }

@@ -73,6 +73,10 @@ const (
 	effective
 	// foreign has no counterpart here, and is shown only when it is set or asked for.
 	foreign
+	// sparse is shown only when it is set or asked for.
+	sparse
+	// trimmed is a name that loses its trailing blanks, as a reference does, so that ' ' is none.
+	trimmed
 	// ours is not in MQ.
 	ours
 )
@@ -220,7 +224,7 @@ func (a *attribute) normalize(value string) (string, bool) {
 		padding := a.initial[min(len(value), len(a.initial)):]
 		return strings.ToUpper(value) + padding, err == nil && len(value) <= 2*a.high
 	case formText:
-		if a.refers != "" {
+		if a.refers != "" || a.has(trimmed) {
 			value = strings.TrimRight(value, " ")
 		}
 		if a.has(list) {

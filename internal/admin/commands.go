@@ -81,7 +81,7 @@ var (
 
 func commands() []*command {
 	listCommands.Do(func() {
-		allCommands = slices.Concat(definitionCommands(), statusCommands(), channelCommands(), pubsubCommands(), authorityCommands(), inertCommands())
+		allCommands = slices.Concat(definitionCommands(), statusCommands(), channelCommands(), clusterCommands(), pubsubCommands(), authorityCommands(), inertCommands())
 	})
 	return allCommands
 }
@@ -112,18 +112,19 @@ func definitionCommands() []*command {
 		text("CLUSTER", maxName, "Only queues in that cluster."),
 		text("CLUSNL", maxName, "Only queues with that list of clusters."),
 		choice("TARGTYPE", "ALL QUEUE TOPIC", "Only aliases of that sort."),
-		word("CLUSINFO", "Accepted; there are no cluster queues to add."),
+		word("CLUSINFO", "Adds the points of cluster queues on all members."),
 	}
 	all := []*command{
 		{verb: "ALTER", noun: "QMGR", about: "Changes the broker's attributes.", kind: brokers, naming: unnamed, sets: true,
 			options: []attribute{forceOption}, run: (*call).alter},
 		displayOf("QMGR", brokers, (*call).displayBroker, attributeGroups()...).withNaming(unnamed),
-		displayOf("QUEUE", queues, (*call).display, append(queueFilters, choice("TYPE", "ALL "+queueTypes+" QCLUSTER", "Only queues of that type."))...),
+		displayOf("QUEUE", queues, (*call).display, append(queueFilters, choice("TYPE", "ALL "+queueTypes+" QCLUSTER", "Only queues of that type."))...).
+			withView("QCLUSTER", clusterQueues),
 		{verb: "CLEAR", noun: "QLOCAL", about: "Deletes a queue's messages.", kind: queues, typ: "QLOCAL", run: (*call).clearQueue},
 		displayOf("TOPIC", topics, (*call).display,
 			choice("TYPE", "LOCAL ALL CLUSTER", "Only objects defined here, or in a cluster."),
 			text("CLUSTER", maxName, "Only topics in that cluster."),
-			word("CLUSINFO", "Accepted; there are no cluster topics to add.")),
+			word("CLUSINFO", "Adds the cluster topics of all members.")).withView("CLUSTER", clusterTopics),
 		{verb: "CLEAR", noun: "TOPICSTR", about: "Deletes the retained publications of the topics that a pattern matches.", run: (*call).clearRetained, options: []attribute{
 			choice("CLRTYPE", "RETAINED", "What to clear."),
 			choice("SCOPE", "LOCAL GLOBAL", "Accepted; only this broker's is cleared."),
@@ -194,6 +195,11 @@ func lifeCycle(k *kind, typ string, deleteOptions ...attribute) []*command {
 func displayOf(noun string, k *kind, run func(*call) error, options ...attribute) *command {
 	return &command{verb: "DISPLAY", noun: noun, about: "Shows attributes.", kind: k, views: map[string]*kind{"": k}, run: run,
 		options: append([]attribute{allOption}, options...)}
+}
+
+func (c *command) withView(typ string, view *kind) *command {
+	c.views[typ] = view
+	return c
 }
 
 func (c *command) withNaming(n naming) *command {

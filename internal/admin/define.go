@@ -124,6 +124,10 @@ func (c *call) save(old *object, o object, id int, outcome string) (err error) {
 			}
 		}
 	}
+	if err := c.checkForClusters(o); err != nil {
+		return err
+	}
+	c.clustered = o.concernsClusters() || old != nil && old.concernsClusters()
 	if err := c.catalog(o.kind).put(c.ctx, o, old != nil); err != nil {
 		return err
 	}
@@ -167,6 +171,7 @@ func (c *call) delete() error {
 	if err != nil {
 		return err
 	}
+	c.clustered = o.concernsClusters()
 	if err := c.catalog(o.kind).remove(c.ctx, o, c.set("PURGE")); err != nil {
 		return err
 	}

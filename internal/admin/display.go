@@ -19,20 +19,20 @@ func (c *call) display() error {
 	if option := cmp.Or(c.options[c.view.typeKey], c.options["TYPE"]); typ == "" && option != "ALL" && c.view.typeKey != "" {
 		typ = option
 	}
-	if strings.HasSuffix(c.options["TYPE"], "CLUSTER") {
-		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: %s", c.target, noClusters)
+	if c.view == clusterTopics || c.view == clusterQueues {
+		return c.displayClusterEntries()
 	}
 	if c.options["MATCH"] == "RUNCHECK" {
 		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: no record applies, since CHLAUTH protects nothing here", c.target)
 	}
-	return c.show(only(c.matching(c.view), func(o object) bool {
+	return c.show(c.withClusterEntries(only(c.matching(c.view), func(o object) bool {
 		for _, key := range []string{"CLUSTER", "CLUSNL", "TARGTYPE"} {
 			if pattern, ok := c.options[key]; ok && pattern != "ALL" && !(&condition{o.kind.find(key), "LK", pattern}).matches(o) {
 				return false
 			}
 		}
 		return typ == "" || o.typ() == typ
-	}))
+	})))
 }
 
 // matching lists the objects that the command's name, generic or not, stands for and the caller may see.
@@ -99,12 +99,14 @@ func (c *call) show(objects iter.Seq[object]) error {
 func (c *call) row(o object, everything bool) []sdk.Attribute {
 	row := []sdk.Attribute{{Key: o.kind.nameKey, Value: o.name}}
 	for a := range o.attributes {
-		asked := slices.Contains(c.selected, a) || c.where != nil && c.where.attribute == a
+		// With CLUSINFO the objects are of two kinds, whose attributes have only their names in common.
+		same := func(other *attribute) bool { return other.name == a.name }
+		asked := slices.ContainsFunc(c.selected, same) || c.where != nil && same(c.where.attribute)
 		if !asked && !everything && !a.has(summary) {
 			continue
 		}
 		value := o.get(a.name)
-		if value == "" && a.has(foreign) && !asked {
+		if value == "" && a.has(foreign|sparse) && !asked {
 			continue
 		}
 		if value != "" && a.has(secret) {

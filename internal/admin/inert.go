@@ -9,8 +9,6 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-const noClusters = "this broker is in no cluster"
-
 // inertCommands are accepted so that MQ's scripts run to their end, and do nothing.
 func inertCommands() []*command {
 	return []*command{
@@ -22,18 +20,11 @@ func inertCommands() []*command {
 		inert("START SERVICE", services, named, 8733, services.inert, "IGNSTATE()"),
 		inert("STOP SERVICE", services, named, 8732, services.inert, "IGNSTATE()"),
 		inert("REFRESH SECURITY", nil, optionallyNamed, 8560, "changes to users and rights take effect at once", "TYPE()"),
-		inert("REFRESH CLUSTER", nil, named, 8558, noClusters, "REPOS()"),
-		inert("RESET CLUSTER", nil, named, 8559, noClusters, "ACTION() QMID() QMNAME() QUEUES()"),
-		inert("SUSPEND QMGR", nil, unnamed, 8557, noClusters, "CLUSNL() CLUSTER() MODE()"),
-		inert("RESUME QMGR", nil, unnamed, 8556, noClusters, "CLUSNL() CLUSTER()"),
 		inert("SET POLICY", nil, named, 9084, "the policy is not kept and protects nothing", "ACTION() ENCALG() ENFORCE KEYREUSE() RECIP() SIGNALG() SIGNER() TOLERATE"),
 		inert("DELETE POLICY", nil, named, 9085, "policies are not kept", "IGNSTATE()"),
 		absent("DISPLAY LSSTATUS", "", "LISTENER objects open no port"),
 		absent("DISPLAY SVSTATUS", "", "services are never run"),
-		absent("DISPLAY APSTATUS", "", noClusters+"; DISPLAY CONN(*) lists its clients"),
-		absent("DISPLAY CLUSQMGR", "", noClusters),
-		absent("DISPLAY QCLUSTER", "", noClusters),
-		absent("DISPLAY TCLUSTER", "", noClusters),
+		absent("DISPLAY APSTATUS", "", "clients are not moved between members; DISPLAY CONN(*) lists its clients"),
 		absent("DISPLAY AUTHSERV", "", "the broker checks rights itself; DISPLAY AUTHREC lists them"),
 		absent("DISPLAY POLICY", "", "policies are not kept"),
 	}

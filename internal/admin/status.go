@@ -52,7 +52,7 @@ func (c *call) displayBroker() error {
 	if len(c.options) > 0 {
 		c.options["ALL"] = "ALL"
 	}
-	return c.show(c.catalog(brokers).list(""))
+	return c.show(mapped(c.catalog(brokers).list(""), func(o object) object { return o.with(values{"QMID": c.network.ID()}) }))
 }
 
 func (c *call) displayBrokerStatus() error {

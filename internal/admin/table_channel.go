@@ -32,7 +32,7 @@ var channels = define(kind{
 	text("CERTLABL", 64, "The certificate to present.").of(classicChannels + " AMQP").is(guard),
 	number("CLNTWGHT", 0, 0, 99, "This definition's share of clients.").of("CLNTCONN"),
 	reference("CLUSNL", "NAMELIST", "A list of the channel's clusters.").of(clusterChannels).is(effective),
-	text("CLUSTER", maxName, "The channel's cluster.").of(clusterChannels).is(effective),
+	text("CLUSTER", maxName, "The channel's cluster.").of(clusterChannels).is(effective | trimmed),
 	number("CLWLPRTY", 0, 0, 9, "Priority among a cluster's destinations that are up.").of(clusterChannels).is(effective),
 	number("CLWLRANK", 0, 0, 9, "Rank among a cluster's destinations, up or not.").of(clusterChannels).is(effective),
 	number("CLWLWGHT", 50, 1, 99, "Share of a cluster's messages.").of(clusterChannels).is(effective),

@@ -24,11 +24,12 @@ var topics = define(kind{
 	keyword: "TOPIC", noun: "topic", nameLength: maxName,
 	created: 8690, changed: 8691, deleted: 8692, displayed: 8633, heading: "Display topic details.",
 	copies: map[string]string{"": "SYSTEM.DEFAULT.TOPIC"},
-}, altered, inherited, unkept("CLSTATE CLUSDATE CLUSQMGR CLUSTIME QMID"), []attribute{
+}, altered, inherited, unkept("CLUSDATE CLUSQMGR CLUSTIME QMID"), []attribute{
 	choice("TYPE", "LOCAL", "Where the object is defined.").is(summary),
 	description, custom,
-	choice("CLROUTE", "DIRECT TOPICHOST", "How a cluster routes the branch.").is(networked),
-	text("CLUSTER", maxName, "The cluster that shares the branch.").is(networked),
+	shown("CLSTATE", "On a cluster topic, as in TCLUSTER.").is(sparse),
+	choice("CLROUTE", "DIRECT TOPICHOST", "How a cluster routes the branch.").in("TopicHost"),
+	text("CLUSTER", maxName, "The cluster that shares the branch.").is(trimmed).in("Cluster"),
 	reference("COMMINFO", "COMMINFO", "The multicast settings."),
 	choice("MCAST", "ASPARENT DISABLED ENABLED ONLY", "Multicast."),
 	choice("PROXYSUB", "FIRSTUSE FORCE", "FORCE asks other brokers for the whole branch, whoever subscribes.").in("Force"),

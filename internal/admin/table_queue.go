@@ -22,9 +22,9 @@ var queues = define(kind{
 	reference("BOQNAME", "QUEUE", "Where a message goes at BOTHRESH; if blank, the DEADQ.").of(holdingQueues).in("BackoutQueue"),
 	number("BOTHRESH", 0, 0, maxInt, "How many returns move a message to BOQNAME; 0 is never.").of(holdingQueues).in("BackoutThreshold"),
 	number("CAPEXPRY", 0, 1, maxInt, "The longest that a message lives, in tenths of a second.").or("NOLIMIT").in("MaxExpiry"),
-	text("CLCHNAME", 20, "The cluster channels that send from this queue.").of(holdingQueues).is(networked),
-	reference("CLUSNL", "NAMELIST", "A list of the queue's clusters.").of(namedQueues).is(networked),
-	text("CLUSTER", maxName, "The queue's cluster.").of(namedQueues).is(networked),
+	text("CLCHNAME", 20, "The cluster channels that send from this queue.").of(holdingQueues),
+	reference("CLUSNL", "NAMELIST", "A list of the queue's clusters.").of(namedQueues).in("ClusterList"),
+	text("CLUSTER", maxName, "The queue's cluster.").of(namedQueues).is(trimmed).in("Cluster"),
 	number("CLWLPRTY", 0, 0, 9, "Priority among a cluster's queues that are up.").of(namedQueues).in("PointPriority"),
 	number("CLWLRANK", 0, 0, 9, "Rank among a cluster's queues, up or not.").of(namedQueues).in("PointRank"),
 	choice("CLWLUSEQ", "QMGR LOCAL ANY", "Whether this queue takes all local puts, or shares them with its cluster.").

@@ -55,12 +55,11 @@ var processes = define(kind{
 
 var namelists = define(kind{
 	keyword: "NAMELIST", noun: "namelist", nameLength: maxName,
-	inert:   "nothing in this broker reads namelists",
 	created: 8552, changed: 8551, deleted: 8553, displayed: 8550, heading: "Display namelist details.",
 	copies: map[string]string{"": "SYSTEM.DEFAULT.NAMELIST"},
 }, altered, zOS("NLTYPE"), []attribute{
 	description,
-	text("NAMES", maxName, "The names.").is(list),
+	text("NAMES", maxName, "The names, such as those of clusters for CLUSNL and REPOSNL.").is(list | descriptive),
 	counted("NAMCOUNT", "How many names there are."),
 })
 

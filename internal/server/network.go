@@ -14,6 +14,9 @@ import (
 
 // prepareLinks reads how this broker and its peers prove themselves.
 func (s *Server) prepareLinks() error {
+	if err := s.checkRepository(); err != nil {
+		return err
+	}
 	s.dialer.Security.Anywhere = s.config.Auth.AllowAnonymous
 	files := s.config.NetworkTLS
 	switch {
@@ -41,6 +44,7 @@ func (s *Server) prepareLinks() error {
 
 func (s *Server) newStack(b *broker) *stack.Stack {
 	return stack.New(b.core, b.admin, stack.Options{
+		Cluster: s.clusterOptions(),
 		Network: network.Options{Dialer: &s.dialer, Log: s.log, Refused: func(broker, address string, refusal error) {
 			s.audit.Refused(broker, address, refusal)
 		}},

@@ -21,11 +21,11 @@ type Contact struct {
 	Channel, ConnName string
 }
 
-func (c Contact) target() network.Target {
+func (c Contact) target(cluster string) network.Target {
 	if c.Broker == "" {
 		return network.Target{Channel: c.Channel}
 	}
-	return network.Target(c)
+	return network.Target{Broker: c.Broker, Channel: c.Channel, ConnName: c.ConnName, Cluster: cluster}
 }
 
 func (c Contact) String() string {
@@ -117,7 +117,7 @@ func (s *Service) call(ctx context.Context, to Contact, r request) (answer reply
 	if to.ConnName == "" {
 		answer, err = s.answer(ctx, r)
 	} else {
-		answer, err = repositoryCall.Do(ctx, s.node, to.target(), r)
+		answer, err = repositoryCall.Do(ctx, s.node, to.target(r.Cluster), r)
 	}
 	if err == nil && answer.Refusal != "" {
 		err = &Refusal{answer.Refusal, answer.Records}

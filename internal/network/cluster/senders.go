@@ -15,7 +15,7 @@ func (s *Service) noteOutcome(contact Contact, err error) {
 		return
 	}
 	if err != nil && sdk.ReasonOf(err) == sdk.ReasonUnexpected {
-		err = sdk.Errorf(sdk.ReasonChannelUnavailable, "%v", err)
+		err = sdk.Errorf(sdk.ReasonChannelUnavailable, "%s", Cause(err))
 	}
 	s.node.Complain(contact.Channel, err)
 }

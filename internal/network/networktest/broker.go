@@ -54,6 +54,7 @@ func (b *Broker) Start() {
 	b.Admin, err = admin.New(context.Background(), b.Core, b.Authority)
 	b.must(err)
 	options := stack.Options{Network: network.Options{Dialer: b.network.board.Dialer(b.address())}}
+	options.Cluster.OpenRepository = b.network.records.open
 	if b.network.Configure != nil {
 		b.network.Configure(b, &options)
 	}
@@ -90,6 +91,21 @@ func (b *Broker) Connect(to *Broker) {
 	b.MQSC(fmt.Sprintf(`DEFINE QLOCAL(%[2]s) USAGE(XMITQ) MAXDEPTH(999999999)
 		DEFINE CHANNEL(%[1]s) CHLTYPE(SDR) XMITQ(%[2]s) CONNAME('%[3]s')
 		START CHANNEL(%[1]s)`, name, to.Name, to.Host))
+}
+
+// Join makes the broker a member of a cluster, through some full repositories. Given itself, it becomes one.
+func (b *Broker) Join(cluster string, repositories ...*Broker) {
+	b.t.Helper()
+	const channel = "DEFINE CHANNEL(%s.%s) CHLTYPE(%s) CLUSTER(%[1]s) CONNAME('%[4]s')\n"
+	script := fmt.Sprintf(channel, cluster, b.Name, "CLUSRCVR", b.Host)
+	for _, to := range repositories {
+		if to == b {
+			script += fmt.Sprintf("ALTER QMGR REPOS(%s)\n", cluster)
+		} else {
+			script += fmt.Sprintf(channel, cluster, to.Name, "CLUSSDR", to.Host)
+		}
+	}
+	b.MQSC(script)
 }
 
 // MQSC runs a script, every command of which must succeed, and returns the objects that it displayed.

@@ -28,8 +28,9 @@ type Network struct {
 	// Configure, if set, may change a broker's options each time before it starts.
 	Configure func(b *Broker, options *stack.Options)
 
-	t     testing.TB
-	board link.Switchboard
+	t       testing.TB
+	board   link.Switchboard
+	records records
 }
 
 // New returns a network with no brokers.

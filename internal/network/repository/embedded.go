@@ -147,6 +147,11 @@ func (e *embedded) start(seats []seat, term int) error {
 	e.etcd, e.term, e.failure, e.failing = started, term, cluster.ErrStarting, time.Now()
 	e.report()
 	started.workers.Go(func() {
+		select {
+		case <-started.embedded.Server.ReadyNotify():
+		case <-time.After(patience):
+		case <-started.life.Done():
+		}
 		started.mirror(started.life, e.registry, e.noteProbe)
 		e.registry.Nudge()
 	})

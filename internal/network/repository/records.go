@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/graftmq/graftmq/internal/network/cluster"
@@ -60,6 +61,9 @@ func (r *records) identify(ctx context.Context) (id identity, revision int64, er
 	defer cancel()
 	for {
 		found, err := r.client.Get(ctx, r.identityKey())
+		if errors.Is(err, rpctypes.ErrLeaderChanged) {
+			continue
+		}
 		if err != nil {
 			return id, 0, err
 		}

@@ -13,11 +13,13 @@ import (
 // Options configure a stack.
 type Options struct {
 	Network network.Options
+	Cluster cluster.Options
 }
 
 // A Stack lives and dies with one core.
 type Stack struct {
 	Node     *network.Node
+	Cluster  *cluster.Service
 	Router   *pubsub.Router
 	Topology *topology.Surveyor
 }
@@ -26,15 +28,22 @@ type Stack struct {
 func New(broker *core.Broker, administration *admin.Admin, options Options) *Stack {
 	s := &Stack{Node: network.New(broker, options.Network)}
 	administration.SetNetwork(s.Node)
-	views := &cluster.Views{}
-	s.Topology = topology.New(s.Node, views)
-	s.Router = pubsub.New(s.Node, views)
+	s.Cluster = cluster.New(s.Node, options.Cluster)
+	administration.SetClusters(s.Cluster)
+	s.Topology = topology.New(s.Node, &s.Cluster.Views)
+	s.Router = pubsub.New(s.Node, &s.Cluster.Views)
 	administration.SetRouter(s.Router)
 	return s
 }
 
 // Start lets the stack connect to other brokers.
-func (s *Stack) Start() { s.Node.Start() }
+func (s *Stack) Start() {
+	s.Node.Start()
+	s.Cluster.Start()
+}
 
 // Close ends the stack, whether or not it has started. The core is closed after it.
-func (s *Stack) Close() { s.Node.Close() }
+func (s *Stack) Close() {
+	s.Cluster.Close()
+	s.Node.Close()
+}
