@@ -61,7 +61,7 @@ func builtinSections() []config.Builtin {
 // FreePorts returns the flags of serve that leave on only the native listener and the named ones, all on ports that
 // the system chooses.
 func FreePorts(names ...string) []string {
-	flags := []string{"--set", ListenKey(nativeProtocol) + "=127.0.0.1:0"}
+	flags := []string{"--set", ListenKey(nativeProtocol) + "=127.0.0.1:0", "--set", "cluster.listen=127.0.0.1:0"}
 	for _, name := range append(slices.Sorted(maps.Keys(builtinTransports)), consoleName) {
 		if !slices.Contains(names, name) {
 			flags = append(flags, "--set", sectionOf(name)+".enabled=false")

@@ -1,11 +1,11 @@
 package cluster_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/internal/network/cluster"
 	"github.com/graftmq/graftmq/internal/network/networktest"
@@ -247,12 +247,15 @@ func TestABrokerAnnouncesOnlyItself(t *testing.T) {
 		"another cluster":  {abroad, cluster.Record{Member: abroad}, sdk.ReasonChannelConfig},
 	} {
 		request := map[string]any{"Cluster": c.from.Cluster, "From": c.from, "Announce": map[string]any{"Record": c.record}}
-		if _, err := network.Call[any, any]("cluster").Do(context.Background(), a.Node, network.Target{Channel: "C.FR"}, request); sdk.ReasonOf(err) != c.reason {
+		if _, err := network.Call[any, any]("cluster").Do(t.Context(), a.Node, network.Target{Channel: "C.FR"}, request); sdk.ReasonOf(err) != c.reason {
 			t.Errorf("%s: got %v, want reason %d", name, err, c.reason)
 		}
 	}
 
 	// The channel's user decides who may join, and who may be a full repository.
+	if err := fr.Authority.AddUser(t.Context(), auth.User{Name: "member", Certificates: []string{"LATE"}}, "", false); err != nil {
+		t.Fatal(err)
+	}
 	fr.MQSC("ALTER CHANNEL(C.FR) CHLTYPE(CLUSRCVR) MCAUSER('member')")
 	late := net.Start("LATE", "")
 	late.Join("C", fr)
