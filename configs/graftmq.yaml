@@ -98,41 +98,6 @@ network:
     # Takes: file
     key: ""
 
-# What the broker tells its clusters of itself, for clients to choose by. The label host is the machine's name unless it is given.
-# Takes: list of KEY=VALUE
-labels: ""
-
-cluster:
-  # Where a full repository's embedded etcd accepts the others. No other broker listens there.
-  # Takes: HOST:PORT, the port up to 65535
-  #listen: 127.0.0.1:12414
-  # The address that they dial, if it is not cluster.listen.
-  # Takes: HOST:PORT, the port up to 65535
-  advertise: ""
-  etcd:
-    # An external etcd, for a full repository to use instead of the embedded one.
-    # Takes: list of URLs
-    endpoints: ""
-    # How the broker's keys start there.
-    # Takes: text
-    prefix: /graftmq/
-    # The user to log in there as.
-    # Takes: name
-    user: ""
-    # That user's password.
-    # Takes: text
-    password: ""
-    tls:
-      # A PEM file with the authorities of its certificate, for https endpoints. If empty, the system's.
-      # Takes: file
-      ca: ""
-      # A PEM file with a certificate chain to show it.
-      # Takes: file
-      cert: ""
-      # A PEM file with that certificate's private key.
-      # Takes: file
-      key: ""
-
 console:
   # Whether to serve the web console, /metrics, /healthz and /readyz.
   # Takes: true or false
@@ -197,3 +162,38 @@ transports:
     # Where it accepts clients.
     # Takes: HOST:PORT, the port up to 65535
     #listen: 127.0.0.1:61613
+
+# What the broker tells its clusters of itself, for clients to choose by. The label host is the machine's name unless it is given.
+# Takes: list of KEY=VALUE
+labels: ""
+
+cluster:
+  # Where a full repository's embedded etcd accepts the others. No other broker listens there.
+  # Takes: HOST:PORT, the port up to 65535
+  #listen: 127.0.0.1:12414
+  # The address that they dial, if it is not cluster.listen.
+  # Takes: HOST:PORT, the port up to 65535
+  advertise: ""
+  etcd:
+    # An external etcd, for a full repository to use instead of the embedded one.
+    # Takes: list of URLs
+    endpoints: ""
+    # How the broker's keys start there.
+    # Takes: text
+    prefix: /graftmq/
+    # The user to log in there as.
+    # Takes: name
+    user: ""
+    # That user's password.
+    # Takes: text
+    password: ""
+    tls:
+      # A PEM file with the authorities of its certificate, for https endpoints. If empty, the system's.
+      # Takes: file
+      ca: ""
+      # A PEM file with a certificate chain to show it.
+      # Takes: file
+      cert: ""
+      # A PEM file with that certificate's private key.
+      # Takes: file
+      key: ""
