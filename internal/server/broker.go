@@ -101,7 +101,11 @@ func (s *Server) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.S
 			return nil, err
 		}
 	}
-	return session{opened, who}, nil
+	info := opened.Info()
+	if options.Discover {
+		info.Members = s.members(who.broker)
+	}
+	return session{opened, who, info}, nil
 }
 
 // A caller is a client that has logged in to a broker.
@@ -110,11 +114,14 @@ type caller struct {
 	principal core.Principal
 }
 
-// A session adds MQSC, of which the core knows nothing, to a session of the core.
+// A session adds MQSC and clusters, of which the core knows nothing, to a session of the core.
 type session struct {
 	*core.Session
 	caller caller
+	info   sdk.SessionInfo
 }
+
+func (s session) Info() sdk.SessionInfo { return s.info }
 
 func (s session) Command(ctx context.Context, text string, reply func(sdk.Reply) error) error {
 	if err := s.Err(); err != nil {

@@ -20,6 +20,27 @@ type world struct {
 	a, b, c *networktest.Broker
 }
 
+// inCluster runs a test in a new world, whose points have some more attributes.
+func inCluster(t *testing.T, attributes string, test func(w *world)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{T: t, Network: networktest.New(t)}
+		point := "DEFINE QLOCAL(Q) CLUSTER(SHOP) " + attributes
+		repository := w.Start("FR", "")
+		w.a, w.b, w.c = w.Start("A", ""), w.Start("B", point), w.Start("C", point)
+		for _, b := range []*networktest.Broker{repository, w.a, w.b, w.c} {
+			b.Join("SHOP", repository)
+		}
+		for _, b := range []*networktest.Broker{w.a, w.b, w.c} {
+			networktest.Eventually(t, b.Name+" knows the points", func() bool { return len(b.Display("DISPLAY QCLUSTER(Q)")) == 2 })
+		}
+		synctest.Wait()
+		// Nothing here needs a repository.
+		repository.Stop()
+		test(w)
+	})
+}
+
 func (w *world) check(err error) {
 	w.Helper()
 	if err != nil {

@@ -68,7 +68,7 @@ func TestAStoppedChannelTakesItsPointOutOfUse(t *testing.T) {
 	inCluster(t, "DEFBIND(NOTFIXED)", func(w *world) {
 		w.a.Put("Q", each("ab")...)
 		w.wantDepths(1, 1)
-		w.a.MQSC("STOP CHANNEL(TO.C)")
+		w.a.MQSC("STOP CHANNEL(SHOP.C)")
 		w.a.Put("Q", each("cdef")...)
 		w.wantDepths(5, 1)
 	})

@@ -6,6 +6,7 @@ import (
 	"github.com/graftmq/graftmq/internal/admin"
 	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/internal/network/cluster"
+	"github.com/graftmq/graftmq/internal/network/partition"
 	"github.com/graftmq/graftmq/internal/network/pubsub"
 	"github.com/graftmq/graftmq/internal/network/topology"
 )
@@ -33,6 +34,7 @@ func New(broker *core.Broker, administration *admin.Admin, options Options) *Sta
 	s.Topology = topology.New(s.Node, &s.Cluster.Views)
 	s.Router = pubsub.New(s.Node, &s.Cluster.Views)
 	administration.SetRouter(s.Router)
+	partition.Attach(s.Node, &s.Cluster.Views)
 	return s
 }
 
