@@ -57,6 +57,7 @@ func (a *app) commands() []commandGroup {
 			a.dlqCommand(),
 			a.storeCommand(),
 			a.doctorCommand(),
+			a.benchCommand(),
 			a.versionCommand(),
 		}},
 	}

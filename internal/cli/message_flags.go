@@ -66,20 +66,9 @@ func (f *messageFlags) template(bodies []string) (sdk.Send, error) {
 		send.Level = &f.level
 	}
 	send.Message.ID, send.Message.CorrelationID = bytesOrNil(f.messageID), bytesOrNil(f.correlationID)
-	if len(f.properties) > 0 {
-		send.Message.Properties = map[string]any{}
-	}
-	for _, flag := range f.properties {
-		name, value, err := parseProperty(flag)
-		if err != nil {
-			return send, usagef("--prop %s: %w", flag, err)
-		}
-		if _, repeated := send.Message.Properties[name]; repeated {
-			return send, usagef("--prop %s: the property %q is given twice", flag, name)
-		}
-		send.Message.Properties[name] = value
-	}
-	return send, nil
+	var err error
+	send.Message.Properties, err = parseProperties(f.properties)
+	return send, err
 }
 
 // inputs yields the messages: the arguments, the file, or the lines of stdin.

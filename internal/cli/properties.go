@@ -11,6 +11,24 @@ import (
 	"strings"
 )
 
+// parseProperties reads the values of --prop. Without any it returns nil.
+func parseProperties(flags []string) (properties map[string]any, _ error) {
+	if len(flags) > 0 {
+		properties = map[string]any{}
+	}
+	for _, flag := range flags {
+		name, value, err := parseProperty(flag)
+		if err != nil {
+			return nil, usagef("--prop %s: %w", flag, err)
+		}
+		if _, repeated := properties[name]; repeated {
+			return nil, usagef("--prop %s: the property %q is given twice", flag, name)
+		}
+		properties[name] = value
+	}
+	return properties, nil
+}
+
 // parseProperty reads the value of --prop: NAME=VALUE or NAME:TYPE=VALUE.
 func parseProperty(flag string) (name string, value any, err error) {
 	name, text, ok := strings.Cut(flag, "=")
