@@ -122,6 +122,11 @@ func (b *Broker) makeResident(l *backlog, e *entry) {
 // withdraw takes a resident entry out of consumers' reach. The caller goes on to hold, remove or page it out.
 func (b *Broker) withdraw(l *backlog, e *entry) {
 	l.resident.Delete(e)
+	b.withdrawn(l, e)
+}
+
+// withdrawn is the rest of withdraw, for an entry that has been taken from the head without a search.
+func (b *Broker) withdrawn(l *backlog, e *entry) {
 	if l.indexed {
 		for _, hash := range e.hashes() {
 			l.byID.Delete(indexEntry{hash, e})

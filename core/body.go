@@ -41,6 +41,9 @@ func (b *Broker) addStoredCopy(body *body, content *sdk.Message) {
 		body.number = b.nextNumber()
 		b.bodies[body.number] = body
 		g := b.journal.filling
+		if len(g.messages) == 0 {
+			g.urgent, g.firstMessage = true, b.now
+		}
 		g.messages = append(g.messages, numberedMessage{body.number, content})
 		g.bytes += body.size
 	}

@@ -210,9 +210,7 @@ func (b *Broker) unlock() {
 	}
 	clear(b.stirred)
 	b.stirred = b.stirred[:0]
-	if !b.journal.filling.empty() {
-		signal(b.journal.work)
-	}
+	b.journal.wake()
 	b.mu.Unlock()
 }
 
@@ -252,6 +250,13 @@ func (b *Broker) background(work func()) {
 func (b *Broker) nextNumber() uint64 {
 	b.lastNumber++
 	return b.lastNumber
+}
+
+func unsignal(c <-chan struct{}) {
+	select {
+	case <-c:
+	default:
+	}
 }
 
 func signal(c chan<- struct{}) {

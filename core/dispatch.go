@@ -121,7 +121,8 @@ func (b *Broker) dispatch(q *queue) {
 		if e.group > b.journal.committed {
 			break
 		}
-		b.withdraw(l, e)
+		l.resident.PopMin()
+		b.withdrawn(l, e)
 		if e.expires.reached(b.now) {
 			b.expire(l, e)
 			continue

@@ -18,7 +18,8 @@ const (
 // The journal collects changes to the store in groups. One group is committed while the next fills, so
 // the order of admission is the order of the log.
 type journal struct {
-	filling *group
+	// sealed is nil unless a group is being committed.
+	filling, sealed *group
 	// committed is the number of the last group on disk.
 	committed uint64
 	// full is set while the store has room only for what is already admitted, and for acknowledgements.
@@ -27,6 +28,7 @@ type journal struct {
 	recorded uint64
 
 	work    chan struct{}
+	urgent  chan struct{} // the work is more than acknowledgements
 	suspect chan struct{} // a read has failed, so the store may need acquiring again
 	// lease, and when the store last confirmed it, belong to the goroutine that commits.
 	lease   sdk.Lease
@@ -45,6 +47,9 @@ type group struct {
 	// waiting are called, without the lock, once the group is on disk or never will be.
 	waiting []func(error)
 	traces  []*sendTrace
+	// urgent is set once it has a message, or a waiter other than a consumer that has settled.
+	urgent       bool
+	firstMessage time.Time
 }
 
 // A numberedMessage is encoded only after its group is sealed, to keep that work out of the lock.
@@ -57,7 +62,7 @@ func newJournal(lease sdk.Lease) journal {
 	// Group 1 stands for all that was in the store already.
 	return journal{
 		committed: 1, filling: &group{number: 2}, lease: lease, renewed: time.Now(),
-		work: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
+		work: make(chan struct{}, 1), urgent: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
 	}
 }
 
@@ -96,11 +101,27 @@ func (j *journal) idle() bool { return j.filling.number == j.committed+1 && j.fi
 // whenDurable has done called once everything recorded so far is on disk. It reports false, and does not call
 // done, if the broker has stopped.
 func (b *Broker) whenDurable(done func(error)) bool {
+	b.journal.filling.urgent = true
+	return b.whenCommitted(b.journal.filling, done)
+}
+
+// whenCommitted is whenDurable for the filling or the sealed group, and does not hurry it.
+func (b *Broker) whenCommitted(g *group, done func(error)) bool {
 	if b.ctx.Err() != nil {
 		return false
 	}
-	b.journal.filling.waiting = append(b.journal.filling.waiting, done)
+	g.waiting = append(g.waiting, done)
 	return true
+}
+
+// wake tells the goroutine that commits of what is waiting.
+func (j *journal) wake() {
+	if j.filling.urgent {
+		signal(j.urgent)
+	}
+	if !j.filling.empty() {
+		signal(j.work)
+	}
 }
 
 // awaitDurable gives up the lock until everything recorded so far is on disk.
@@ -125,6 +146,7 @@ func (b *Broker) awaitDurable(ctx context.Context) (err error) {
 // commitGroups is the journal's goroutine. It runs without the lock.
 func (b *Broker) commitGroups() {
 	var buffers commitBuffers
+	var pace pace
 	renewal := time.NewTicker(renewEvery)
 	defer renewal.Stop()
 	for {
@@ -132,9 +154,12 @@ func (b *Broker) commitGroups() {
 		var err error
 		select {
 		case <-b.journal.work:
+			pace.linger(b.journal.urgent)
+			start := time.Now()
 			sealed = b.seal()
 			if changes := buffers.changesOf(sealed); len(changes) > 0 {
 				err = b.writeObserved(sealed, changes)
+				pace.note(sealed, start)
 			}
 		case <-renewal.C:
 			err = b.renew()
@@ -170,7 +195,9 @@ func (b *Broker) seal() *group {
 	if len(g.changes) > 0 {
 		b.journal.put([]byte{keyLastNumber}, binary.AppendUvarint(nil, b.lastNumber))
 	}
-	b.journal.filling = &group{number: g.number + 1}
+	b.journal.sealed, b.journal.filling = g, &group{number: g.number + 1}
+	unsignal(b.journal.work)
+	unsignal(b.journal.urgent)
 	if g.bytes >= maxGroupBytes {
 		b.memory.announceRoom()
 	}
@@ -180,7 +207,7 @@ func (b *Broker) seal() *group {
 // complete takes the lock, and lets out what was waiting for a group.
 func (b *Broker) complete(g *group) {
 	b.lock()
-	b.journal.committed = g.number
+	b.journal.committed, b.journal.sealed = g.number, nil
 	for _, l := range g.backlogs {
 		b.stir(l.queue)
 	}

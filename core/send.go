@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -63,12 +65,14 @@ func (s *Session) Send(ctx context.Context, batch []sdk.Send, done func([]sdk.Re
 
 	results, watch := s.results(all), s.watch(all)
 	var awaited []awaitedSend
+	var last uint64
 	for i := range all {
 		if all[i].stores || all[i].duplicate {
 			awaited = append(awaited, awaitedSend{i, all[i].group})
+			last = max(last, cmp.Or(all[i].group, everyGroup))
 		}
 	}
-	s.answer(len(awaited) > 0, func(err error) {
+	s.answerAfter(last, func(err error) {
 		for _, send := range awaited {
 			if err := b.fateOf(send.group, err); err != nil {
 				results[send.index] = sdk.Result{Err: err}
@@ -161,16 +165,34 @@ func (s *Session) admitting(ctx context.Context, pending func() []publication, a
 
 // answer takes the lock, and calls done after the session's earlier answers, and after a commit if one is needed.
 func (s *Session) answer(needsCommit bool, done func(error)) {
-	b := s.broker
-	if !needsCommit && s.unanswered.Load() == 0 {
+	if needsCommit {
+		s.answerAfter(everyGroup, done)
+	} else {
+		s.answerAfter(0, done)
+	}
+}
+
+// everyGroup stands for all that has been recorded so far.
+const everyGroup = math.MaxUint64
+
+// answerAfter is answer for work that lies in the groups up to last, or in none if that is zero. The group may have
+// been sealed since admission, and the answer then does not wait for the next.
+func (s *Session) answerAfter(last uint64, done func(error)) {
+	b, j := s.broker, &s.broker.journal
+	if last == 0 && s.unanswered.Load() == 0 {
 		done(nil)
 		return
 	}
 	b.lock()
 	err, later := b.stopped, false
-	if s.unanswered.Load() > 0 || !b.journal.idle() {
+	if s.unanswered.Load() > 0 || last > j.committed && !j.idle() {
+		g := j.filling
+		if j.sealed != nil && max(last, s.answeredIn) <= j.sealed.number {
+			g = j.sealed
+		}
+		g.urgent, s.answeredIn = true, g.number
 		s.unanswered.Add(1)
-		later = b.whenDurable(func(err error) {
+		later = b.whenCommitted(g, func(err error) {
 			done(err)
 			s.unanswered.Add(-1)
 		})

@@ -35,6 +35,8 @@ type Session struct {
 	sender  sender
 	// unanswered counts the sends whose answers wait for a commit. Later answers queue up behind them.
 	unanswered atomic.Int64
+	// answeredIn is the group that the last of them waits for.
+	answeredIn uint64
 	news       chan struct{}
 	done       chan struct{}
 

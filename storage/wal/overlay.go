@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"hash/crc32"
 
 	"github.com/tidwall/btree"
 
@@ -39,10 +40,11 @@ func (o overlay) fork() overlay { return overlay{o.changes.Copy(), o.weight} }
 
 // apply keeps slices of r.
 func (o *overlay) apply(r record) {
-	var hint btree.PathHint
+	// A commit tends to interleave runs of ascending keys, which differ in their first halves.
+	var hints [64]btree.PathHint
 	count := 0
 	for c := range r.changes() {
-		o.changes.SetHint(c, &hint)
+		o.changes.SetHint(c, &hints[crc32.Checksum(c.Key[:len(c.Key)/2], castagnoli)%uint32(len(hints))])
 		count++
 	}
 	o.weight += weigh(r, count)

@@ -1,0 +1,74 @@
+package core
+
+import (
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+func TestAcknowledgementsShareTheCommitOfAPromptSenderOnly(t *testing.T) {
+	const commitTakes, messages = 200 * time.Microsecond, 20
+	for name, test := range map[string]struct {
+		pause            time.Duration
+		commits          int64
+		lastAckConfirmed time.Duration
+	}{
+		// It takes two messages to show that the sender is prompt, and the last acknowledgement waits in vain.
+		"prompt":    {commitTakes / 2, messages + 2, maxLinger + commitTakes},
+		"leisurely": {4 * commitTakes, 2 * messages, commitTakes},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runRig(t, func(r *rig) {
+				r.defineQueue("Q")
+				sender, consumer := r.connect(), r.connect()
+				consumer.consume(sdk.Source{Queue: "Q"}, messages)
+				var commits atomic.Int64
+				r.store.interfere(func(_ sdk.Batch, commit func() error) error {
+					commits.Add(1)
+					time.Sleep(commitTakes)
+					return commit()
+				})
+				for range messages - 1 {
+					sender.send(put("Q", "m"))
+					consumer.Settle(settlements(sdk.Ack, consumer.want("m")...), nil)
+					time.Sleep(test.pause)
+				}
+				sender.send(put("Q", "m"))
+				start := time.Now()
+				consumer.settle(sdk.Ack, consumer.want("m")...)
+				if took := time.Since(start); commits.Load() != test.commits || took != test.lastAckConfirmed {
+					t.Errorf("%d commits, and the last acknowledgement took %v; want %+v", commits.Load(), took, test)
+				}
+			})
+		})
+	}
+}
+
+func TestAnAnswerWaitsForItsOwnGroupAndEarlierAnswersOnly(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		gate := make(chan struct{})
+		r.store.interfere(func(_ sdk.Batch, commit func() error) error { <-gate; return commit() })
+		first, second := r.connect(), r.connect()
+		first.start(put("Q", "sealed"))
+		second.start(put("Q", "filling"))
+		var firstAnswered, secondAnswered atomic.Bool
+		sealed := r.journal.sealed.number
+		first.answerAfter(sealed, func(error) { firstAnswered.Store(true) })
+		second.answerAfter(sealed, func(error) { secondAnswered.Store(true) })
+		want := func(first, second bool) {
+			t.Helper()
+			if synctest.Wait(); firstAnswered.Load() != first || secondAnswered.Load() != second {
+				t.Errorf("answered: %t and %t, want %t and %t", firstAnswered.Load(), secondAnswered.Load(), first, second)
+			}
+		}
+		want(false, false)
+		gate <- struct{}{}
+		want(true, false)
+		close(gate)
+		want(true, true)
+	})
+}
