@@ -73,7 +73,7 @@ func (b *Broker) enqueue(q *queue, e *entry) {
 		e.body.pins++
 		l.stored++
 		l.summaryStale = true
-		b.journal.put(entryKey(l.id, e.position), encodeEntry(e))
+		b.journal.putEntry(l, e)
 		b.recordIndex(l, e, []byte{0})
 	} else {
 		b.countVolatileCopies(e.body, 1)
@@ -197,7 +197,7 @@ func (b *Broker) remove(l *backlog, e *entry) {
 	l.stored--
 	l.summaryStale = true
 	b.touch(l)
-	b.journal.delete(entryKey(l.id, e.position))
+	b.journal.deleteEntry(l, e)
 	b.recordIndex(l, e, nil)
 	b.countStoredCopies(e.body, -1)
 	b.unpin(e.body)

@@ -85,6 +85,7 @@ type Broker struct {
 	filters       map[sdk.FilterID]*subscription
 	bodies        map[uint64]*body
 	publishers    map[publisherKey]*publisher
+	lastPublisher *publisher
 	activity      topicActivity
 	transit       transitState
 	points        pointState

@@ -80,12 +80,20 @@ func (n numbering) check() error {
 
 func (p *publication) numbering() numbering { return numbering{p.send.Publisher, p.send.Sequence} }
 
+// publisherOf looks only once for a batch's publisher. It is nil for one that is not known.
+func (b *Broker) publisherOf(key publisherKey) *publisher {
+	if b.lastPublisher == nil || b.lastPublisher.publisherKey != key {
+		b.lastPublisher = b.publishers[key]
+	}
+	return b.lastPublisher
+}
+
 // acceptedBefore fails if that can no longer be told.
 func (b *Broker) acceptedBefore(s *Session, n numbering) (bool, error) {
 	if n.publisher == "" {
 		return false, nil
 	}
-	known := b.publishers[publisherKey{s.principal.User, n.publisher}]
+	known := b.publisherOf(publisherKey{s.principal.User, n.publisher})
 	if known == nil {
 		return false, nil
 	}
@@ -110,7 +118,7 @@ func (b *Broker) remember(s *Session, n numbering, stores bool) {
 		return
 	}
 	key := publisherKey{s.principal.User, n.publisher}
-	known := b.publishers[key]
+	known := b.publisherOf(key)
 	if known == nil {
 		key.id = strings.Clone(key.id)
 		known = &publisher{publisherKey: key, lastUsed: b.now}
@@ -151,6 +159,7 @@ func (b *Broker) recoverPublisher(key, value []byte) error {
 }
 
 func (b *Broker) forgetIdlePublishers() {
+	b.lastPublisher = nil
 	for key, p := range b.publishers {
 		if b.now.Sub(p.lastUsed) >= b.options.DuplicateWindow && p.changedIn <= b.journal.committed {
 			delete(b.publishers, key)

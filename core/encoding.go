@@ -196,8 +196,8 @@ func (d *decoder) property() any {
 	}
 }
 
-func encodeEntry(e *entry) []byte {
-	buf := appendNumber(appendNumber(make([]byte, 0, 40), e.body.number), e.body.size)
+func appendEntry(buf []byte, e *entry) []byte {
+	buf = appendNumber(appendNumber(buf, e.body.number), e.body.size)
 	buf = appendFlag(appendNumber(appendNumber(appendNumber(buf, e.priority), e.backouts), e.arrived), e.traced)
 	if buf = appendFlag(buf, e.expires != never); e.expires != never {
 		buf = appendNumber(buf, e.expires)

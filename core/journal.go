@@ -26,6 +26,8 @@ type journal struct {
 	full bool
 	// recorded counts changes, for telling whether an operation made any.
 	recorded uint64
+	// spare is what is left of the block that entries' keys and values are cut from.
+	spare []byte
 
 	work    chan struct{}
 	urgent  chan struct{} // the work is more than acknowledgements
@@ -77,6 +79,24 @@ func (j *journal) put(key, value []byte) {
 }
 
 func (j *journal) delete(key []byte) { j.put(key, nil) }
+
+func (j *journal) putEntry(l *backlog, e *entry) {
+	const typicalBytes = 32
+	j.put(appendEntryKey(j.room(entryKeyBytes), l.id, e.position), appendEntry(j.room(typicalBytes), e))
+}
+
+func (j *journal) deleteEntry(l *backlog, e *entry) {
+	j.delete(appendEntryKey(j.room(entryKeyBytes), l.id, e.position))
+}
+
+// room returns an empty slice with a small capacity, and seldom allocates.
+func (j *journal) room(capacity int) (room []byte) {
+	if len(j.spare) < capacity {
+		j.spare = make([]byte, 8<<10)
+	}
+	room, j.spare = j.spare[:0:capacity], j.spare[capacity:]
+	return room
+}
 
 func (j *journal) putJSON(key []byte, record any) {
 	value, err := json.Marshal(record)
@@ -195,7 +215,9 @@ func (b *Broker) seal() *group {
 	if len(g.changes) > 0 {
 		b.journal.put([]byte{keyLastNumber}, binary.AppendUvarint(nil, b.lastNumber))
 	}
-	b.journal.sealed, b.journal.filling = g, &group{number: g.number + 1}
+	const mostToExpect = 4096
+	b.journal.sealed = g
+	b.journal.filling = &group{number: g.number + 1, changes: make([]sdk.Change, 0, min(len(g.changes), mostToExpect))}
 	unsignal(b.journal.work)
 	unsignal(b.journal.urgent)
 	if g.bytes >= maxGroupBytes {

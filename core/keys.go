@@ -73,7 +73,15 @@ func (k clientKey) stateKey(name string) []byte {
 
 func (k publisherKey) storeKey() []byte { return digestKey([]byte{keyPublisher}, k.user, k.id) }
 
-func entryKey(backlog uint64, p position) []byte { return p.appendTo(numberKey(keyEntry, backlog)) }
+const entryKeyBytes = 1 + 8 + positionBytes
+
+func entryKey(backlog uint64, p position) []byte {
+	return appendEntryKey(make([]byte, 0, entryKeyBytes), backlog, p)
+}
+
+func appendEntryKey(key []byte, backlog uint64, p position) []byte {
+	return p.appendTo(binary.BigEndian.AppendUint64(append(key, keyEntry), backlog))
+}
 
 func indexKey(backlog uint64, hash idHash, p position) []byte {
 	return p.appendTo(binary.BigEndian.AppendUint64(numberKey(keyIndex, backlog), uint64(hash)))

@@ -31,7 +31,7 @@ func (s *Session) match(ctx context.Context, pending []publication) {
 		p.matched, p.lastFilter, p.verdicts = true, lastFilter, nil
 		for _, a := range b.currentAudiences(p.target) {
 			for _, set := range a.filterSets() {
-				inquiries = addQuery(inquiries, set, p)
+				inquiries = addQuery(inquiries, set, p, len(pending)-i)
 			}
 		}
 	}
@@ -55,10 +55,13 @@ func (s *Session) match(ctx context.Context, pending []publication) {
 	}
 }
 
-func addQuery(inquiries []*inquiry, set *filterSet, p *publication) []*inquiry {
+// addQuery is told how many publications may still have queries, p included.
+func addQuery(inquiries []*inquiry, set *filterSet, p *publication, left int) []*inquiry {
 	i := slices.IndexFunc(inquiries, func(q *inquiry) bool { return q.name == set.engineName })
 	if i < 0 {
-		i, inquiries = len(inquiries), append(inquiries, &inquiry{name: set.engineName, engine: set.engine})
+		i, inquiries = len(inquiries), append(inquiries, &inquiry{
+			name: set.engineName, engine: set.engine, queries: make([]sdk.Query, 0, left), askers: make([]*publication, 0, left),
+		})
 	}
 	q := inquiries[i]
 	if last := len(q.askers) - 1; last >= 0 && q.askers[last] == p {

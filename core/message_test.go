@@ -96,7 +96,7 @@ func TestBadMessageIsRefusedAlone(t *testing.T) {
 
 func FuzzStoredRecords(f *testing.F) {
 	f.Add(appendMessage(nil, &sdk.Message{Topic: "t", Properties: map[string]any{"n": 1.5}, Timestamp: time.Now()}))
-	f.Add(encodeEntry(&entry{body: &body{}, details: &copyDetails{deadLetter: &sdk.DeadLetter{}}}))
+	f.Add(appendEntry(nil, &entry{body: &body{}, details: &copyDetails{deadLetter: &sdk.DeadLetter{}}}))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		key := entryKey(1, position{})
 		if m, err := decodeMessage(key, value); err == nil {
@@ -105,7 +105,7 @@ func FuzzStoredRecords(f *testing.F) {
 			}
 		}
 		if e, err := decodeEntry(key, value); err == nil {
-			if _, err := decodeEntry(key, encodeEntry(e)); err != nil {
+			if _, err := decodeEntry(key, appendEntry(nil, e)); err != nil {
 				t.Fatalf("%+v cannot be stored again: %v", e, err)
 			}
 		}

@@ -95,7 +95,7 @@ func (s *salvage) placeMessages() {
 				position: position{uint64(sdk.MaxPriority - m.priority), s.nextNumber()}, priority: int(m.priority),
 				body: &body{number: m.number, size: int(m.size), hashes: m.hashes}, arrived: instantOf(s.now), expires: never,
 			}
-			s.put(entryKey(strays.id, e.position), encodeEntry(e))
+			s.put(entryKey(strays.id, e.position), appendEntry(nil, e))
 			s.count(strays, e)
 			m.copies++
 		}

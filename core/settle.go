@@ -104,7 +104,7 @@ func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
 		b.remove(l, e)
 	default:
 		if failed && e.stored {
-			b.journal.put(entryKey(l.id, e.position), encodeEntry(e))
+			b.journal.putEntry(l, e)
 		}
 		b.shelve(l, e)
 	}

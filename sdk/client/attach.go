@@ -83,6 +83,7 @@ func (k *Consumer) attached(to *connection, subscribed sdk.Subscribed) {
 
 // detached forgets what belonged to the consumer's connection.
 func (k *Consumer) detached() {
+	k.wasDetached = true
 	delete(k.connection.consumers, k.subscribed.Consumer)
 	k.connection, k.credit, k.settling, k.draining, k.suspended = nil, 0, 0, false, false
 	if k.transient {
@@ -141,7 +142,7 @@ func (k *Consumer) delivered(event *sdk.Event) {
 	k.suspended = false
 	k.typicalSize = max(len(event.Message.Body)+1, k.typicalSize-k.typicalSize/16)
 	d := &Delivery{Message: event.Message, consumer: k, sequence: event.Sequence, connection: k.connection, tag: event.Tag}
-	if len(k.known) > 0 {
+	if k.wasDetached || k.browse {
 		if earlier, ok := k.known[d.id()]; ok && (earlier == nil || earlier.connection != k.connection) {
 			if earlier != nil {
 				earlier.deliveredAgain(event.Tag)

@@ -57,6 +57,8 @@ type Consumer struct {
 	// known has what must not be handed over again: deliveries that the application holds, those whose outcome the
 	// broker has not confirmed, and, as nil, all that was browsed.
 	known map[copyID]*Delivery
+	// wasDetached is set once a connection is lost. Until then nothing in known can come again.
+	wasDetached bool
 	// unconfirmed counts the settled deliveries in known, and settling the outcomes on their way over connection.
 	unconfirmed, settling int
 	settleErr             error

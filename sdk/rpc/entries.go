@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -119,6 +118,7 @@ func writeResult(w *wire.Writer, r *sdk.Result) {
 	w.Close(result)
 }
 
+// readResult borrows the id from encoded.
 func readResult(encoded []byte, r *sdk.Result) error {
 	fields := wire.Read(encoded)
 	for fields.Next() {
@@ -126,7 +126,7 @@ func readResult(encoded []byte, r *sdk.Result) error {
 		case resultErrorField:
 			fields.Err = readError(fields.Bytes(), &r.Err)
 		case messageIDField:
-			r.MessageID = bytes.Clone(fields.Bytes())
+			r.MessageID = fields.Bytes()
 		case warningField:
 			r.Warning = sdk.Reason(int32(fields.Number))
 		case duplicateField:

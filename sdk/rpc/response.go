@@ -172,7 +172,8 @@ func (r *responseReader) readSlab(encoded []byte, count int) error {
 func (r *responseReader) decode(encoded []byte) error {
 	r.current = response{new(pb.Response), r.current.results[:0], r.current.events[:0]}
 	head := r.head[:0]
-	fields := wire.Read(encoded)
+	// One copy holds the ids of all the results.
+	fields := wire.Read(bytes.Clone(encoded))
 	for fields.Next() {
 		switch fields.Tag {
 		case resultsField:
