@@ -14,6 +14,8 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
+
+	"github.com/graftmq/graftmq/sdk/tlsfiles"
 )
 
 // A port is where etcd's peers connect. It is served here and not by etcd, which would let in any certificate of the
@@ -21,19 +23,20 @@ import (
 type port struct {
 	url    url.URL
 	server *http.Server
+	// files are nil without TLS.
+	files *tlsfiles.Source
 	// etcd is nil while none runs.
 	etcd atomic.Pointer[http.Handler]
 }
 
 // openPort listens. It serves only the callers that isPeer accepts, whose name is empty without TLS.
 func openPort(o Options, isPeer func(broker string) bool) (*port, error) {
-	var security *tls.Config
+	p := &port{}
 	if o.PeerTLS.CA != "" {
-		files, err := o.PeerTLS.Follow(o.Log)
-		if err != nil {
+		var err error
+		if p.files, err = o.PeerTLS.Follow(o.Log); err != nil {
 			return nil, err
 		}
-		security = files.Server()
 	}
 	listener, err := transport.NewTimeoutListener(o.Listen, "http", nil, rafthttp.ConnReadTimeout, rafthttp.ConnWriteTimeout)
 	if err != nil {
@@ -41,9 +44,9 @@ func openPort(o Options, isPeer func(broker string) bool) (*port, error) {
 	}
 	host, _, _ := net.SplitHostPort(o.Listen)
 	bound := net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	p := &port{url: url.URL{Scheme: "http", Host: cmp.Or(o.Advertise, bound)}}
-	if security != nil {
-		p.url.Scheme, listener = "https", tls.NewListener(listener, security)
+	p.url = url.URL{Scheme: "http", Host: cmp.Or(o.Advertise, bound)}
+	if p.files != nil {
+		p.url.Scheme, listener = "https", tls.NewListener(listener, p.files.Server())
 	}
 
 	p.server = &http.Server{
@@ -67,4 +70,15 @@ func openPort(o Options, isPeer func(broker string) bool) (*port, error) {
 	}
 	go func() { _ = p.server.Serve(listener) }() // It ends when the server closes.
 	return p, nil
+}
+
+// checkCertificate finds what would make the other ends refuse it, since etcd's own errors do not say.
+func (p *port) checkCertificate() error {
+	if p.files == nil {
+		return nil
+	}
+	if err := p.files.Current().Certificates[0].Leaf.VerifyHostname(p.url.Hostname()); err != nil {
+		return fmt.Errorf("etcd's peers check that network.tls.cert names the host of cluster.listen or cluster.advertise: %w", err)
+	}
+	return nil
 }

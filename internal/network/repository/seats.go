@@ -18,6 +18,9 @@ var errBusy = errors.New("it is in the middle of another change")
 
 // join asks a peer for a seat, and only then gives up what it has.
 func (e *embedded) join(host meeting) error {
+	if err := e.port.checkCertificate(); err != nil {
+		return err
+	}
 	var invited standing
 	_, err := e.registry.Ask(e.ctx, host.peer, question{Join: e.port.url.String()}, &invited)
 	if err != nil {
@@ -63,6 +66,9 @@ func (e *embedded) invite(ctx context.Context, broker, at string) (standing, err
 	running, mine := e.current(), e.standing()
 	if !mine.Working {
 		return standing{}, nil
+	}
+	if err := e.port.checkCertificate(); err != nil {
+		return standing{}, err
 	}
 	if !strings.HasPrefix(at, e.port.url.Scheme+":") {
 		return standing{}, fmt.Errorf("of %s and %s only one has TLS; set network.tls.ca on all full repositories", at, &e.port.url)
