@@ -139,12 +139,13 @@ func (n *Node) PingChannel(ctx context.Context, channel string) (peer string, to
 	if err != nil {
 		return "", 0, err
 	}
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	began := time.Now()
-	conn, answer, err := n.connect(ctx, r, hello{}, link.Messages)
+	_, answer, err := n.connect(ctx, r, hello{}, link.Messages)
 	if err != nil {
 		return "", 0, err
 	}
-	conn.Close()
 	return answer.Broker, time.Since(began), nil
 }
 

@@ -86,8 +86,8 @@ func receiveGreeting(conn link.Conn, value any) error {
 	return err
 }
 
-// connect tries a route's addresses in turn, until a broker has proved itself and welcomed this one. The error is
-// ReasonBrokerUnavailable if none could be reached.
+// connect tries a route's addresses until a broker has proved itself and welcomed this one. The caller ends ctx when
+// it is done. The error is ReasonBrokerUnavailable if none could be reached.
 func (n *Node) connect(ctx context.Context, r route, h hello, traffic link.Traffic) (link.Conn, welcome, error) {
 	addresses, err := n.addressesOf(r)
 	if err != nil {
@@ -97,28 +97,57 @@ func (n *Node) connect(ctx context.Context, r route, h hello, traffic link.Traff
 	h.Channel, h.Type, h.Cluster = r.channel, r.kind, r.cluster
 	h.To = cmp.Or(r.member, channel.ExpectedPeer(n.core.SenderState(r.queue)))
 
-	var refusal error
-	var unreachable []string
-	for _, address := range addresses {
-		conn, err := n.options.Dialer.Dial(ctx, address, traffic)
-		if err == nil {
-			var answer welcome
-			if answer, err = greet(conn, r, h); err == nil {
-				n.reached.Store(r.connName, address)
-				return conn, answer, nil
-			}
-			conn.Close()
+	dialled, hangUps := n.dialAll(ctx, addresses, traffic)
+	defer func() {
+		for _, hangUp := range hangUps {
+			hangUp()
 		}
-		if reason := sdk.ReasonOf(err); reason == sdk.ReasonUnexpected {
-			unreachable = append(unreachable, fmt.Sprintf("%s: %v", address, err))
-		} else if refusal == nil {
-			refusal = sdk.Errorf(reason, "%s: %s", address, detailOf(err))
+	}()
+	var refusal error
+	unreachable := make([]string, len(addresses))
+	for range addresses {
+		d := <-dialled
+		if d.err == nil {
+			var answer welcome
+			if answer, d.err = greet(d.conn, r, h); d.err == nil {
+				hangUps = slices.Delete(hangUps, d.index, d.index+1)
+				return d.conn, answer, nil
+			}
+		}
+		unreachable[d.index] = addresses[d.index] + ": " + detailOf(d.err)
+		if reason := sdk.ReasonOf(d.err); reason != sdk.ReasonUnexpected && refusal == nil {
+			refusal = sdk.Errorf(reason, "%s", unreachable[d.index])
 		}
 	}
 	return nil, welcome{}, cmp.Or(context.Cause(ctx), refusal, sdk.Errorf(sdk.ReasonBrokerUnavailable, "cannot reach %s", strings.Join(unreachable, "; nor ")))
 }
 
-// addressesOf starts with the address that answered last, so that a dead host costs its time only once.
+type dialing struct {
+	index int
+	conn  link.Conn
+	err   error
+}
+
+// dialAll gives each address a head start on the next, so that a host that hangs holds up none of the others.
+func (n *Node) dialAll(ctx context.Context, addresses []string, traffic link.Traffic) (_ <-chan dialing, hangUps []context.CancelFunc) {
+	const headStart = 200 * time.Millisecond
+	dialled := make(chan dialing, len(addresses))
+	for i, address := range addresses {
+		ctx, hangUp := context.WithCancel(ctx)
+		hangUps = append(hangUps, hangUp)
+		go func() {
+			select {
+			case <-time.After(time.Duration(i) * headStart):
+				conn, err := n.options.Dialer.Dial(ctx, address, traffic)
+				dialled <- dialing{i, conn, err}
+			case <-ctx.Done():
+				dialled <- dialing{i, nil, ctx.Err()}
+			}
+		}()
+	}
+	return dialled, hangUps
+}
+
 func (n *Node) addressesOf(r route) ([]string, error) {
 	switch {
 	case n.options.Dialer == nil:
@@ -128,12 +157,7 @@ func (n *Node) addressesOf(r route) ([]string, error) {
 	case r.connName == "":
 		return nil, sdk.Errorf(sdk.ReasonChannelConfig, "the channel has no CONNAME; give it one with ALTER CHANNEL(%s) CHLTYPE(%s) CONNAME('host(port)')", r.channel, r.kind)
 	}
-	addresses, err := ParseConnName(r.connName)
-	if last, known := n.reached.Load(r.connName); known {
-		i := slices.Index(addresses, last.(string))
-		addresses = slices.Concat(addresses[i:], addresses[:i])
-	}
-	return addresses, err
+	return ParseConnName(r.connName)
 }
 
 func greet(conn link.Conn, r route, h hello) (answer welcome, err error) {

@@ -39,8 +39,6 @@ type Node struct {
 	// These are read under the core's lock, and so without the node's.
 	members atomic.Pointer[map[string]Member]
 	down    atomic.Pointer[map[string]bool]
-	// reached has the address that last answered, for each CONNAME.
-	reached sync.Map
 
 	// mu is taken before the core's lock.
 	mu          sync.Mutex

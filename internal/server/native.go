@@ -20,11 +20,12 @@ const farewell = 500 * time.Millisecond
 func (s *Server) newNative(security credentials.TransportCredentials) *rpc.Server {
 	native := rpc.NewServer(nativeBroker{s}, security, grpc.ConnectionTimeout(10*time.Second))
 	control.Register(native, s.controlLogin, s.controlHandlers()...)
-	link.Register(native, s.dialer.Security, s.servePeer)
+	s.dismissPeers = link.Register(native, s.dialer.Security, s.servePeer)
 	return native
 }
 
 func (s *Server) stopNative() {
+	s.dismissPeers()
 	cutOff := time.AfterFunc(farewell, s.native.Stop)
 	defer cutOff.Stop()
 	s.native.GracefulStop()

@@ -45,6 +45,7 @@ type Server struct {
 	native         *rpc.Server
 	console        *http.Server
 	dialer         link.TCP
+	dismissPeers   func()
 	// failed takes the error of a listener that has stopped by itself.
 	failed chan error
 }

@@ -90,3 +90,22 @@ func TestMessagesWaitWhileTheAddressIsWrong(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestASilentLinkIsGivenUpAndAnIdleOneIsNot(t *testing.T) {
+	t.Parallel()
+	a, b := startBroker(t, "A", ""), startBroker(t, "B", "DEFINE QLOCAL(Q)")
+	w := a.connect(b)
+	b.connect(a)
+	b.await("DISPLAY CHSTATUS(B.A)", "STATUS=RUNNING")
+	a.await("DISPLAY CHSTATUS(A.B)", "STATUS=RUNNING")
+	// The second silence ends well after the idle channel would have been given up too.
+	for _, round := range []string{"1", "2"} {
+		w.silence()
+		succeeds(t, a.CLI("", "put", "Q@B", round, "--persistent"))
+		a.await("DISPLAY CHSTATUS(A.B)", "STATUS=RUNNING", "LASTERR~silent", "LSTSEQNO="+round, "XQMSGSA=0")
+	}
+	if got := succeeds(t, b.CLI("", "get", "Q")); got != "1\n2\n" {
+		t.Errorf("got %q", got)
+	}
+	b.await("DISPLAY CHSTATUS(B.A)", "STATUS=RUNNING", "FAILURES=0")
+}

@@ -16,7 +16,9 @@ type wire struct {
 
 	mu    sync.Mutex
 	isCut bool
-	open  map[net.Conn]bool
+	// silent has the connections that pass nothing on, and stay open.
+	silent sync.Map
+	open   map[net.Conn]bool
 }
 
 func newWire(t testing.TB, to string) *wire {
@@ -63,7 +65,25 @@ func (w *wire) carry(near net.Conn) {
 		defer far.Close()
 		_, _ = io.Copy(far, near)
 	}()
-	_, _ = io.Copy(near, far)
+	_, _ = io.Copy(writerFunc(func(p []byte) (int, error) {
+		if _, silent := w.silent.Load(near); silent {
+			return len(p), nil
+		}
+		return near.Write(p)
+	}), far)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// silence loses all that the far end sends on the wire's present connections, as if its host had frozen.
+func (w *wire) silence() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for conn := range w.open {
+		w.silent.Store(conn, true)
+	}
 }
 
 // cut breaks the wire's connections, and those made before mend.

@@ -14,17 +14,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
 
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
 const (
-	// dialTime is short, so that the next address of a list gets its turn.
 	dialTime = 5 * time.Second
-	// A peer that has been silent for pingAfter is pinged, and given up after pingTimeout more.
-	pingAfter, pingTimeout = 10 * time.Second, 10 * time.Second
 	// lingerTime is how long a socket waits for another call.
 	lingerTime = 30 * time.Second
 )
@@ -118,15 +114,22 @@ func (d *TCP) newSocket(address string) (s *socket, err error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		if failure, ok := errors.AsType[*net.OpError](err); ok {
 			s.failure.Store(&failure.Err)
-		} else {
-			s.failure.Store(nil)
 		}
-		return conn, err
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{conn}, nil
 	}
 	s.ClientConn, err = grpc.NewClient("passthrough:///"+address, append(rpc.DialOptions(),
-		grpc.WithTransportCredentials(security), grpc.WithContextDialer(connect),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}))...)
-	return s, err
+		grpc.WithTransportCredentials(security), grpc.WithContextDialer(connect))...)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		takePulses(s.ClientConn)
+		d.retire(address, s)
+	}()
+	return s, nil
 }
 
 func (d *TCP) release(address string, s *socket) {

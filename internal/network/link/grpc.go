@@ -17,7 +17,10 @@ const (
 )
 
 // Register has serve called with each connection that another broker makes to server. ctx is the gRPC stream's.
-func Register(server grpc.ServiceRegistrar, security Security, serve func(ctx context.Context, conn Conn)) {
+// Call stop before stopping the server, which would otherwise wait for idle peers to leave.
+func Register(server grpc.ServiceRegistrar, security Security, serve func(ctx context.Context, conn Conn)) (stop func()) {
+	serving, stop := context.WithCancel(context.Background())
+	pulse := func(_ any, stream grpc.ServerStream) error { return sendPulses(stream, serving.Done()) }
 	handle := func(_ any, stream grpc.ServerStream) error {
 		ctx, cancel := context.WithCancel(stream.Context())
 		from, _ := peer.FromContext(ctx)
@@ -31,8 +34,12 @@ func Register(server grpc.ServiceRegistrar, security Security, serve func(ctx co
 	}
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: serviceName,
-		Streams:     []grpc.StreamDesc{{StreamName: methodName, Handler: handle, ServerStreams: true, ClientStreams: true}},
+		Streams: []grpc.StreamDesc{
+			{StreamName: methodName, Handler: handle, ServerStreams: true, ClientStreams: true},
+			{StreamName: pulseName, Handler: pulse, ServerStreams: true},
+		},
 	}, nil)
+	return stop
 }
 
 type grpcConn struct {
