@@ -66,3 +66,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "One commit in a hundred takes over {{ $value | humanizeDuration }}"
+
+      - alert: GraftMQChannelRetrying
+        expr: graftmq_channel_retrying == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Channel {{ $labels.channel }} gets nowhere with {{ $labels.peer }}: graftmq doctor has the cause"
+
+      - alert: GraftMQChannelStuck
+        expr: graftmq_channel_backlog > 0 and increase(graftmq_channel_messages_total[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanize }} messages wait for {{ $labels.peer }}, and channel {{ $labels.channel }} moves none"
+
+      - alert: GraftMQChannelFlapping
+        expr: increase(graftmq_channel_failures_total[15m]) > 5 and changes(graftmq_channel_running[15m]) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "Channel {{ $labels.channel }} keeps losing its connection with {{ $labels.peer }}"
+
+      - alert: GraftMQChannelFallingBehind
+        expr: graftmq_channel_backlog > 1000 and deriv(graftmq_channel_backlog[10m]) > 0 and graftmq_channel_running == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages for {{ $labels.peer }} come faster than channel {{ $labels.channel }} moves them"

@@ -36,6 +36,7 @@ func TestInChromium(t *testing.T) {
 		DEFINE SUB('tight') TOPICSTR('orders') DEST(TIGHT)
 		DEFINE SUB('heavy') TOPICSTR('parcels/#') SELECTOR('kilos > 20') DEST(MINE)
 		DEFINE SUB('` + markup + `') TOPICSTR('odd/#') DESTCLAS(MANAGED)`)
+	startNeighbours(t, b)
 	odd := retained("odd/"+markup+"\u202e", "<script>window.ran=1</script>"+markup)
 	odd.Message.Properties, odd.Message.ContentType = fields{"note": markup}, markup
 	order := sdk.Send{Message: sdk.Message{Topic: "orders", Body: []byte("an order")}}
@@ -57,4 +58,21 @@ func TestInChromium(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// startNeighbours leads a channel from b to HUB, and one from there to FAR, which has no receiver for it.
+func startNeighbours(t *testing.T, b *brokertest.Broker) {
+	start := func(name string) *brokertest.Broker {
+		return brokertest.Start(t, brokertest.Options{Settings: []string{"name=" + name, "storage.plugin=memory"}})
+	}
+	connect := func(from, to *brokertest.Broker, name string) {
+		from.MQSC(fmt.Sprintf(`DEFINE QLOCAL(%s) USAGE(XMITQ)
+			DEFINE CHANNEL(TO.%[1]s) CHLTYPE(SDR) XMITQ(%[1]s) CONNAME('%s')
+			START CHANNEL(TO.%[1]s)`, name, to.Address("grpc")))
+	}
+	hub, far := start("HUB"), start("FAR")
+	hub.MQSC("DEFINE CHANNEL(TO.HUB) CHLTYPE(RCVR)")
+	connect(b, hub, "HUB")
+	connect(hub, far, "FAR")
+	hub.CLI("", "put", "ORDERS@FAR", "1", "2", "3")
 }

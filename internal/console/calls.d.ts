@@ -18,6 +18,7 @@ interface Calls {
   traces: [null, TraceRow[]];
   trace: [string, { trace_id: string; spans: Span[] }];
   watch: [{ topic: string; queue: string }, object];
+  network: [null, { brokers: Broker[]; links: Link[] }];
   doctor: [null, Finding];
   plugins: [null, PluginStatus];
   "restart-plugin": [string, PluginStatus];
@@ -188,6 +189,21 @@ interface Span {
   attributes?: Record<string, unknown>;
   events?: { name: string; attributes?: Record<string, unknown> }[];
   children?: Span[];
+}
+
+interface Broker extends Record<"answered" | "repository" | "topic_host", boolean> {
+  name: string;
+  problem?: string;
+  parent?: string;
+  clusters?: string[];
+}
+
+interface Link extends Record<"channel" | "type" | "from" | "to" | "queue", string> {
+  state: "INACTIVE" | "BINDING" | "RUNNING" | "RETRYING" | "STOPPED";
+  backlog: number;
+  messages: number;
+  last_message?: string;
+  problem?: string;
 }
 
 interface Finding extends Record<"check" | "subject" | "problem" | "remedy", string> {

@@ -9,35 +9,55 @@ import (
 	"github.com/graftmq/graftmq/internal/network/cluster"
 )
 
-// enoughRepositories is the fewest of which one can be lost.
-const enoughRepositories = 3
-
 func (e *examination) checkClusters() {
 	for _, name := range e.Clusters.Clusters() {
 		e.checkRepositories(name)
+	}
+	for _, m := range e.Memberships {
+		e.checkMembership(m)
 	}
 	e.checkTopicHosts()
 	e.checkClusterTopics()
 }
 
+func (e *examination) checkMembership(m cluster.Membership) {
+	f := Finding{
+		Severity: Warning, Check: "cluster-membership", Subject: m.Cluster,
+		Remedy: "Mend that cause. Until then this broker routes by what it last knew, and its changes wait.", Command: "DISPLAY CLUSQMGR(*) ALL",
+	}
+	switch {
+	case m.State == cluster.Invalid:
+		f.Severity, f.Problem = Critical, fmt.Sprintf("Cluster %s refuses this broker: %s", m.Cluster, m.Problem)
+	case m.Problem == "":
+		return
+	case m.Repository == "":
+		f.Problem = fmt.Sprintf("This broker is in touch with no full repository of cluster %s: %s", m.Cluster, m.Problem)
+	default:
+		f.Problem = fmt.Sprintf("A full repository of cluster %s is in trouble: %s", m.Cluster, m.Problem)
+	}
+	e.report(f)
+}
+
 func (e *examination) checkRepositories(name string) {
 	var repositories []string
+	// That is the fewest of which any one can be lost, if they vote among themselves.
+	enough := 3
 	for _, m := range e.Clusters.MembersOf(name) {
 		if m.Repository {
 			repositories = append(repositories, m.Name)
 		}
+		if m.Role == cluster.External {
+			enough = 2
+		}
 	}
 	f := Finding{
 		Severity: Warning, Check: "few-repositories", Subject: name,
-		Remedy:  "Make three members full repositories, on different machines. On each one to add, run:",
+		Remedy:  fmt.Sprintf("Make %d members full repositories, on different machines. On each one to add, run:", enough),
 		Command: fmt.Sprintf("ALTER QMGR REPOS(%s)", mqsc.Quote(name)),
 	}
 	switch n := len(repositories); {
-	case n >= enoughRepositories:
+	case n >= enough, n == 0: // The membership says why none is known.
 		return
-	case n == 0:
-		f.Problem = fmt.Sprintf("No full repository of cluster %s is known, so this broker learns nothing of the others.", name)
-		f.Remedy, f.Command = "Define a CLUSSDR channel to a broker that has REPOS set, and see that it runs.", "DISPLAY CHSTATUS(*)"
 	case n == 1:
 		f.Problem = fmt.Sprintf("Cluster %s has one full repository, %s. While it is down, no member can join or change a definition.", name, repositories[0])
 	default:

@@ -10,8 +10,12 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/internal/network/cluster"
+	"github.com/graftmq/graftmq/internal/network/pubsub"
+	"github.com/graftmq/graftmq/internal/network/topology"
 	"github.com/graftmq/graftmq/plugins"
+	"github.com/graftmq/graftmq/sdk"
 )
 
 // A Broker is all that the checks look at.
@@ -22,7 +26,15 @@ type Broker struct {
 
 	Listeners []Listener
 	Plugins   []plugins.Status
-	Clusters  *cluster.View
+	// Redundancy is that of a store that instances can share. RedundancyError is why it is not known.
+	Redundancy      sdk.Redundancy
+	RedundancyError error
+
+	Channels    []network.Definition
+	Links       []topology.Link
+	Relations   []pubsub.Relation
+	Clusters    *cluster.View
+	Memberships []cluster.Membership
 }
 
 // A Severity says how soon a finding needs attention.
@@ -65,12 +77,15 @@ type examination struct {
 func Examine(b Broker) []Finding {
 	e := &examination{Broker: b, findings: map[string][]Finding{}, found: map[string]int{}}
 	e.checkStore()
+	e.checkRedundancy()
 	e.checkPlugins()
 	e.checkLimits()
 	e.checkListeners()
 	e.checkDeadLetterQueue()
 	e.checkQueues()
 	e.checkSubscriptions()
+	e.checkChannels()
+	e.checkRelations()
 	e.checkClusters()
 
 	var all []Finding

@@ -95,12 +95,12 @@ func TestUndeliveredCopies(t *testing.T) {
 		ALTER QMGR DEADQ(DEAD)`})
 	b.CLI("", "pub", "a", "dropped")
 	expect(t, examine(t, b), "critical subscription-blocked A", "critical subscription-blocked B", "critical subscription-blocked C",
-		"warning near-limit limits.subscriptions", "warning no-deadq QM1", "warning volatile-store memory", "note copies-dropped A")
+		"warning near-limit limits.subscriptions", "warning no-deadq QM1", "warning volatile-store memory", "note copies-dropped A", "note no-standby QM1")
 
 	b.MQSC("DEFINE QLOCAL(DEAD)\nDELETE SUB(A)")
 	b.CLI("", "pub", "b", "dead-lettered")
 	b.MQSC("DEFINE QLOCAL(NOWHERE)\nDEFINE QLOCAL(TYPO)")
-	expect(t, examine(t, b), "warning dead-letters DEAD", "warning volatile-store memory")
+	expect(t, examine(t, b), "warning dead-letters DEAD", "warning volatile-store memory", "note no-standby QM1")
 }
 
 func TestManyOfAKindAreCounted(t *testing.T) {

@@ -58,7 +58,10 @@ func healthy(t *testing.T, settings ...string) doctor.Broker {
 	definition := broker.Definition()
 	definition.DeadLetterQueue = "SYSTEM.DEAD.LETTER.QUEUE"
 	must(t, broker.Alter(t.Context(), definition))
-	return doctor.Broker{Core: broker, Settings: loaded, Now: time.Now(), Clusters: &cluster.View{}}
+	return doctor.Broker{
+		Core: broker, Settings: loaded, Now: time.Now(), Clusters: &cluster.View{},
+		Redundancy: sdk.Redundancy{Standbys: []string{"another"}, Replicas: 1, Synchronous: true},
+	}
 }
 
 func TestABacklogBecomesAWarningWithAge(t *testing.T) {
@@ -135,6 +138,16 @@ func TestADataFolderThatHasGone(t *testing.T) {
 	}
 }
 
+func TestReplication(t *testing.T) {
+	b := healthy(t)
+	expect(t, doctor.Examine(b))
+	b.Redundancy.Synchronous = false
+	findings := doctor.Examine(b)
+	if expect(t, findings, "warning replication custom"); !strings.Contains(doctor.Text(findings), "asynchronous") {
+		t.Error(findings)
+	}
+}
+
 func TestClusters(t *testing.T) {
 	b := healthy(t)
 	member := func(name string, repository bool, topics ...cluster.Topic) cluster.Record {
@@ -147,11 +160,17 @@ func TestClusters(t *testing.T) {
 		return cluster.Topic{Name: strings.ToUpper(topic), Topic: topic, Route: cluster.TopicHost, State: state}
 	}
 	records := []cluster.Record{member("QM1", false)}
-	for _, name := range []string{"R1", "R2", "R3"} {
+	for _, name := range []string{"R1", "R2"} {
+		records = append(records, member(name, true))
 		b.Clusters = cluster.NewView(records...)
 		expect(t, doctor.Examine(b), "warning few-repositories SHOPS")
-		records = append(records, member(name, true))
 	}
+	external := member("R2", true)
+	external.Member.Role = cluster.External
+	b.Clusters = cluster.NewView(member("R1", true), external)
+	expect(t, doctor.Examine(b))
+
+	records = append(records, member("R3", true))
 	b.Clusters = cluster.NewView(append(records,
 		member("HUB1", false, hosted("stock", cluster.Active), hosted("stocktake", cluster.Active), hosted("new", cluster.Pending)),
 		member("HUB2", false, hosted("stock", cluster.Active), hosted("stocktake", cluster.Invalid), cluster.Topic{Name: "D", Topic: "d", Route: cluster.Direct, State: cluster.Active}),

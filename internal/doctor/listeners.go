@@ -41,6 +41,9 @@ func (e *examination) checkListeners() {
 			e.checkCertificate(files)
 		}
 	}
+	if files := (tlsfiles.Files{Cert: e.Settings.NetworkTLS.Cert, Key: e.Settings.NetworkTLS.Key}); files.Cert != "" && !examined[files] {
+		e.checkCertificate(files)
+	}
 }
 
 func (e *examination) checkCertificate(files tlsfiles.Files) {

@@ -14,24 +14,25 @@ const (
 	abandonedAfter = time.Hour
 	// agesRead bounds the backlogs whose age is looked up, each of which takes a read of the store.
 	agesRead = 1000
+
+	setDeadLetterQueue = "ALTER QMGR DEADQ(SYSTEM.DEAD.LETTER.QUEUE)"
 )
 
 func (e *examination) checkDeadLetterQueue() {
 	name := e.Core.Definition().DeadLetterQueue
 	q, problem := e.destination(name)
-	const command = "ALTER QMGR DEADQ(SYSTEM.DEAD.LETTER.QUEUE)"
 	switch {
 	case name == "":
 		e.report(Finding{
 			Severity: Note, Check: "no-deadq", Subject: e.Core.Name(),
 			Problem: "There is no DEADQ: a copy that a subscription's queue refuses fails the publication, or is dropped.",
-			Remedy:  "To keep such copies for `graftmq dlq replay`, name a queue for them.", Command: command,
+			Remedy:  "To keep such copies for `graftmq dlq replay`, name a queue for them.", Command: setDeadLetterQueue,
 		})
 	case problem != "":
 		e.report(Finding{
 			Severity: Warning, Check: "no-deadq", Subject: e.Core.Name(),
 			Problem: fmt.Sprintf("The DEADQ can take no dead letters: %s.", problem),
-			Remedy:  "Mend that queue, or name another.", Command: command,
+			Remedy:  "Mend that queue, or name another.", Command: setDeadLetterQueue,
 		})
 	case q.Depth > 0:
 		e.report(Finding{
@@ -72,7 +73,9 @@ func (e *examination) checkQueues() {
 			continue
 		}
 		e.checkBackout(q)
-		if !q.Transmission && q.Name != deadLetters.Name {
+		if q.Transmission {
+			e.checkTransmissionQueue(q)
+		} else if q.Name != deadLetters.Name && q.Name != core.PublicationsQueue {
 			unread.consider(q, "")
 		}
 	}
@@ -151,18 +154,20 @@ func (e *examination) reportBacklogs(check string, all backlogs, describe func(b
 	deepest := all[:min(len(all), agesRead)]
 	e.found[check] += len(all) - len(deepest)
 	for _, b := range deepest {
-		waiting, severity := plural(b.depth, "message")+" waiting", Note
-		// A queue that cannot be read has no age. Its consumers are told why.
-		if oldest, err := e.Core.OldestMessage(b.queue); err == nil && !oldest.IsZero() {
-			age := max(0, e.Now.Sub(oldest))
-			if waiting += ", the oldest for " + roughly(age); age >= abandonedAfter {
-				severity = Warning
-			}
-		}
-		f := describe(b, waiting)
-		if f.Severity, f.Check = severity, check; severity == Note {
-			f.Command = "" // It is too soon to offer one that deletes messages.
+		age := e.oldestAge(b.queue)
+		f := describe(b, fmt.Sprintf("%s waiting, the oldest for %s", plural(b.depth, "message"), roughly(age)))
+		if f.Severity, f.Check = Warning, check; age < abandonedAfter {
+			f.Severity, f.Command = Note, "" // It is too soon to offer one that deletes messages.
 		}
 		e.report(f)
 	}
+}
+
+// oldestAge is zero for a queue that cannot be read. Its consumers are told why.
+func (e *examination) oldestAge(queue string) time.Duration {
+	oldest, err := e.Core.OldestMessage(queue)
+	if err != nil || oldest.IsZero() {
+		return 0
+	}
+	return max(0, e.Now.Sub(oldest))
 }

@@ -1,12 +1,15 @@
 package doctor
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // littleSpace is what a busy broker writes in well under a minute.
 const littleSpace = 1 << 30
 
 func (e *examination) checkStore() {
-	name, plugin := e.Core.Name(), e.Settings.StoragePlugin
+	plugin := e.Settings.StoragePlugin
 	if e.Core.Status().StoreFull {
 		e.report(Finding{
 			Severity: Critical, Check: "store-full", Subject: plugin,
@@ -24,12 +27,47 @@ func (e *examination) checkStore() {
 		})
 	case "wal":
 		e.checkDisk()
-		e.report(Finding{
-			Severity: Note, Check: "no-standby", Subject: name,
-			Problem: fmt.Sprintf("%s has no standby: while this machine is down, nobody can reach its messages.", name),
-			Remedy:  "Take backups with `graftmq store backup`. For fail-over, move to PostgreSQL with `graftmq store migrate` and start a second instance.",
-		})
 	}
+}
+
+func (e *examination) checkRedundancy() {
+	noStandby := Finding{
+		Severity: Warning, Check: "no-standby", Subject: e.Core.Name(),
+		Problem: fmt.Sprintf("%s has no standby: while this machine is down, nobody can reach its messages.", e.Core.Name()),
+		Remedy:  "Start a second instance on another machine, with the same name and storage settings.",
+	}
+	switch err := e.RedundancyError; {
+	case errors.Is(err, errors.ErrUnsupported):
+		noStandby.Severity = Note
+		noStandby.Remedy = "Take backups with `graftmq store backup`. For fail-over, move to PostgreSQL with `graftmq store migrate` and start a second instance."
+		e.report(noStandby)
+	case err != nil:
+		e.report(Finding{
+			Severity: Warning, Check: "replication", Subject: e.Settings.StoragePlugin,
+			Problem: fmt.Sprintf("The store cannot say whether it has standbys and replicas: %v", err),
+			Remedy:  "See that the database is running, and has a connection to spare.",
+		})
+	default:
+		if len(e.Redundancy.Standbys) == 0 {
+			e.report(noStandby)
+		}
+		e.checkReplication()
+	}
+}
+
+func (e *examination) checkReplication() {
+	f := Finding{Severity: Warning, Check: "replication", Subject: e.Settings.StoragePlugin}
+	switch {
+	case e.Redundancy.Replicas == 0:
+		f.Problem = "The database has no replica: while it is down no instance can serve, and its disk has the only copy."
+		f.Remedy = "Add a streaming replica, and name it in synchronous_standby_names. A service that replicates its disks instead needs none."
+	case !e.Redundancy.Synchronous:
+		f.Problem = "The database's replication is asynchronous: if a replica takes over, the last acknowledged messages may be lost."
+		f.Remedy = "Name a replica in PostgreSQL's synchronous_standby_names, and promote only that one."
+	default:
+		return
+	}
+	e.report(f)
 }
 
 func (e *examination) checkDisk() {

@@ -11,6 +11,9 @@ import (
 func (e *examination) checkSubscriptions() {
 	var abandoned backlogs
 	for s := range e.Core.Subscriptions("") {
+		if s.Proxy != nil {
+			continue
+		}
 		name := cmp.Or(s.Name, s.ID)
 		if s.ManagedQueue == "" {
 			e.checkDestination(s, name)

@@ -58,3 +58,19 @@ func TestASurveyGoesAlongRunningChannels(t *testing.T) {
 	b.MQSC("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('partner') AUTHADD(CONNECT)\nALTER CHANNEL(A.B) CHLTYPE(RCVR) MCAUSER('partner')")
 	awaitSurvey(t, a, "A>B SDR RUNNING 0", "C>A RCVR RUNNING 0", "B is silent, refusing: true", "C is silent, refusing: false")
 }
+
+func TestASurveyOfAClusterStartsNoChannel(t *testing.T) {
+	t.Parallel()
+	net := networktest.New(t)
+	repository, a, b := net.Start("R", ""), net.Start("A", ""), net.Start("B", "")
+	for _, member := range []*networktest.Broker{repository, a, b} {
+		member.Join("SHOPS", repository)
+	}
+	networktest.Eventually(t, "all are members", func() bool { return len(a.Cluster.View().Members()) == 3 })
+	// The first survey to reach everyone would leave its channels for the second to find.
+	for range 2 {
+		awaitSurvey(t, a, "A>R CLUSSDR RUNNING 0", "B>R CLUSSDR RUNNING 0")
+	}
+	b.Stop()
+	awaitSurvey(t, a, "A>R CLUSSDR RUNNING 0", "B is silent, refusing: false")
+}

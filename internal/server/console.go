@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/console"
 	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/internal/network/topology"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -60,6 +61,7 @@ func (s *Server) consoleRoutes(ctx context.Context) http.Handler {
 			consoleCall("plugins", s.listPlugins),
 			consoleCall("restart-plugin", s.restartPlugin),
 			consoleCall("doctor", s.examine),
+			consoleCall("network", s.surveyNetwork),
 			consoleCall("replay", replayForConsole),
 		},
 	})))
@@ -87,6 +89,18 @@ func consoleCall[Request, Reply any](name string, run func(context.Context, call
 	return console.Handle(name, func(ctx context.Context, who console.Caller, request Request, reply func(Reply) error) error {
 		return run(ctx, caller{&broker{core: who.Broker, admin: who.Admin, auth: who.Authority}, who.Principal}, request, reply)
 	})
+}
+
+// surveyNetwork is for administrators, since other brokers answer it on this one's standing.
+func (s *Server) surveyNetwork(ctx context.Context, who caller, _ struct{}, reply func(topology.Map) error) error {
+	if err := who.mustBeAdmin("see the network"); err != nil {
+		return err
+	}
+	b, err := s.serving()
+	if err != nil {
+		return err
+	}
+	return reply(b.network.Topology.Survey(ctx))
 }
 
 func replayForConsole(ctx context.Context, who caller, pick control.DeadLetters, reply func(console.Replay) error) error {

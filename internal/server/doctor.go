@@ -5,16 +5,26 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/doctor"
-	"github.com/graftmq/graftmq/internal/network/cluster"
+	"github.com/graftmq/graftmq/internal/network/topology"
+	"github.com/graftmq/graftmq/sdk"
 )
 
 // examine is for administrators, since its findings name other users' objects and the broker's weak points.
-func (s *Server) examine(_ context.Context, who caller, _ struct{}, reply func(doctor.Finding) error) error {
+func (s *Server) examine(ctx context.Context, who caller, _ struct{}, reply func(doctor.Finding) error) error {
 	if err := who.mustBeAdmin("run doctor"); err != nil {
 		return err
 	}
-	return replyEach(reply, doctor.Examine(doctor.Broker{
-		Core: who.core, Settings: s.config, Now: time.Now(),
-		Listeners: describeListeners(s.addresses), Plugins: s.plugins.Status(), Clusters: &cluster.View{},
-	}), nil)
+	b, err := s.serving()
+	if err != nil {
+		return err
+	}
+	facts := doctor.Broker{
+		Core: b.core, Settings: s.config, Now: time.Now(), Listeners: describeListeners(s.addresses), Plugins: s.plugins.Status(),
+		Channels: b.network.Node.Definitions(), Links: topology.Links(b.network.Node), Relations: b.network.Router.Relations(),
+		Clusters: b.network.Cluster.View(), Memberships: b.network.Cluster.Memberships(),
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	facts.Redundancy, facts.RedundancyError = sdk.RedundancyOf(ctx, s.store)
+	return replyEach(reply, doctor.Examine(facts), nil)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/network/topology"
 	"github.com/graftmq/graftmq/internal/telemetry"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
@@ -25,6 +26,12 @@ func (s *Server) startTelemetry(ctx context.Context) (err error) {
 			return nil
 		},
 		Plugins: func() []plugins.Status { return s.plugins.Status() },
+		Links: func() []topology.Link {
+			if b := s.broker.Load(); b != nil {
+				return topology.Links(b.network.Node)
+			}
+			return nil
+		},
 	})
 	if err == nil {
 		s.log = s.telemetry.Log

@@ -61,7 +61,7 @@ func (a *announcer) announce(ctx context.Context, topic string, fields map[strin
 		var content any = fields
 		var expires time.Time
 		if fields == nil {
-			content, expires = Gather(broker, a.options.Plugins()), time.Now().Add(statisticsLife)
+			content, expires = gather(broker, a.options), time.Now().Add(statisticsLife)
 		}
 		body, _ := json.Marshal(content) // Both hold only text, integers and finite numbers.
 		return sdk.Message{Body: body, ContentType: "application/json", ExpiresAt: expires}

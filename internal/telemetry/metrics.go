@@ -84,7 +84,7 @@ func oneIf(condition bool) int {
 	return 0
 }
 
-var measurements = []measurement{
+var measurements = append([]measurement{
 	count("graftmq.messages.sent", "{message}", "Publications and puts accepted.", func(s *Statistics) uint64 { return s.Sent }),
 	count("graftmq.messages.persistent", "{message}", "Those of them that were persistent.", func(s *Statistics) uint64 { return s.Persistent }),
 	count("graftmq.sent", "By", "Bytes in their bodies.", func(s *Statistics) uint64 { return s.SentBytes }),
@@ -114,7 +114,7 @@ var measurements = []measurement{
 	byPlugin("graftmq.plugin.down", "1 while a plugin is needed and not running.", false, func(p plugins.Status) int {
 		return oneIf(p.State == plugins.Restarting || p.State == plugins.Missing)
 	}),
-}
+}, channelMeasurements...)
 
 // observe registers the measurements, to be read from one set of statistics at each collection.
 func observe(meter metric.Meter, options Options) error {
@@ -135,7 +135,7 @@ func observe(meter metric.Meter, options Options) error {
 		if broker == nil {
 			return nil
 		}
-		statistics := Gather(broker, options.Plugins())
+		statistics := gather(broker, options)
 		for i, m := range measurements {
 			m.read(&statistics, func(value float64, labels ...attribute.KeyValue) {
 				observer.ObserveFloat64(instruments[i], value, metric.WithAttributes(labels...))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -49,6 +50,9 @@ type Statistics struct {
 	// Queues are the deepest first, and then the two sums.
 	Queues  []QueueStatistics `json:"queues"`
 	Plugins []plugins.Status  `json:"plugins"`
+	// Channels are those that most need attention, and ChannelStates counts them all.
+	Channels      []ChannelStatistics   `json:"channels"`
+	ChannelStates map[network.State]int `json:"channel_states"`
 }
 
 // QueueStatistics are the state of one queue, or the sum of many.
@@ -62,8 +66,8 @@ type QueueStatistics struct {
 	OldestSeconds float64 `json:"oldest_seconds"`
 }
 
-// Gather reads a broker's statistics. It checks no rights.
-func Gather(broker *core.Broker, plugins []plugins.Status) Statistics {
+func gather(broker *core.Broker, options Options) Statistics {
+	channels, states := gatherChannels(options.Links())
 	status := broker.Status()
 	c := status.Counts
 	return Statistics{
@@ -73,7 +77,7 @@ func Gather(broker *core.Broker, plugins []plugins.Status) Statistics {
 		Refused: c.Refused, Skipped: c.Skipped, DeadLettered: c.DeadLettered,
 		Connections: status.Connections, Subscriptions: status.Subscriptions, Topics: status.TopicNodes, Retained: status.Retained,
 		MemoryBytes: status.MemoryBytes, StoreFull: status.StoreFull,
-		Queues: gatherQueues(broker), Plugins: plugins,
+		Queues: gatherQueues(broker), Plugins: options.Plugins(), Channels: channels, ChannelStates: states,
 	}
 }
 

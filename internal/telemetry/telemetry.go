@@ -23,6 +23,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network/topology"
 	"github.com/graftmq/graftmq/plugins"
 )
 
@@ -36,9 +37,10 @@ type Options struct {
 	RecordBodies, RecordProperties bool
 	// StatisticsEvery is how often statistics are published under $SYS/MQ.
 	StatisticsEvery time.Duration
-	// Broker returns the core that is serving, or nil. Plugins lists the plugins.
+	// Broker returns the core that is serving, or nil. Plugins lists the plugins, and Links its channels.
 	Broker  func() *core.Broker
 	Plugins func() []plugins.Status
+	Links   func() []topology.Link
 }
 
 // Telemetry is the tracing and metrics of one server, which outlive its cores.

@@ -6,6 +6,7 @@ import { visible } from "./format.js";
 import { deadLetters } from "./pages/dead-letters.js";
 import { doctor } from "./pages/doctor.js";
 import { mqsc } from "./pages/mqsc.js";
+import { network } from "./pages/network.js";
 import { overview } from "./pages/overview.js";
 import { plugins } from "./pages/plugins.js";
 import { publish } from "./pages/publish.js";
@@ -22,6 +23,7 @@ const pages = [
   { path: "subscriptions", title: "Subscriptions", open: subscriptions },
   { path: "queues", title: "Queues", open: queues },
   { path: "dead-letters", title: "Dead letters", open: deadLetters },
+  { path: "network", title: "Network", open: network, needs: "admin" },
   { path: "publish", title: "Publish", open: publish },
   { path: "traces", title: "Traces", open: traces, needs: "admin" },
   { path: "doctor", title: "Doctor", open: doctor, needs: "admin" },

@@ -164,6 +164,22 @@ test("the MQSC prompt completes and recalls", async () => {
   await see("AMQ8150E");
 });
 
+test("the network's picture has each link's state and backlog", async () => {
+  const drawn = (name) => region("Topology").getByRole("img", { name });
+  await open("Network");
+  await drawn("QM1 to HUB: TO.HUB is running, with 0 waiting").waitFor();
+  await drawn("HUB to FAR: TO.FAR is retrying, with 3 waiting").waitFor();
+  await see(/^retrying · 3$/, region("Topology"));
+  await see("broker FAR has no RCVR channel", region("Channels"));
+  const [here, hub, far] = await Promise.all([/^QM1: this broker$/, /^HUB$/, /^FAR$/].map((name) => drawn(name).boundingBox()));
+  assert.ok(here.x + here.width < hub.x && hub.x + hub.width < far.x);
+
+  await mqsc("STOP CHANNEL(TO.HUB)", "AMQ8019I");
+  await open("Network");
+  await drawn("QM1 to HUB: TO.HUB is stopped").waitFor();
+  assert.equal(await drawn(/FAR/).count(), 0);
+});
+
 test("restarting a plugin", async () => {
   await open("Plugins");
   await press("Restart selector/sql92");
@@ -224,7 +240,7 @@ test("a user sees only what is hers, and only while she may connect", async () =
   await signIn(ann, "ann", PASSWORD);
   await ann.getByRole("link", { name: "Queues" }).click();
   await see("MINE", ann);
-  assert.equal(await ann.getByText(/SECRET|Traces|Overview|Doctor/).count(), 0);
+  assert.equal(await ann.getByText(/SECRET|Traces|Overview|Doctor|Network/).count(), 0);
   await mqsc("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('ann') AUTHRMV(CONNECT)", "AMQ8862I");
   await ann.keyboard.press("1");
   await ann.getByLabel("Password").waitFor();

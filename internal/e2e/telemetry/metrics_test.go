@@ -34,9 +34,10 @@ func TestMetrics(t *testing.T) {
 		ALTER QMGR DEADQ(SYSTEM.DEAD.LETTER.QUEUE)
 		DEFINE QLOCAL(ORDERS) MAXDEPTH(2)
 		DEFINE SUB(S) TOPICSTR('t') DEST(ORDERS) SELECTOR('kind IS NULL')
+		DEFINE QLOCAL(QM2) USAGE(XMITQ)
 	`
 	for i := range 150 {
-		script += fmt.Sprintf("DEFINE QLOCAL(Q%d)\n", i)
+		script += fmt.Sprintf("DEFINE QLOCAL(Q%d)\nDEFINE CHANNEL(C%[1]d) CHLTYPE(SDR) XMITQ(QM2) CONNAME(unused)\n", i)
 	}
 	b := brokertest.Start(t, brokertest.Options{Listeners: []string{"console"}, Settings: []string{"storage.plugin=memory"}, MQSC: script})
 	run(t, b, "", "pub", "t", "1", "2", "3", "--persistent")
@@ -61,6 +62,10 @@ func TestMetrics(t *testing.T) {
 		t.Errorf("150 queues have %d series of depth, want the deepest 100 and the two sums", series)
 	}
 
+	if series := strings.Count(text, "\ngraftmq_channel_backlog{"); series != 100 || !strings.Contains(text, `graftmq_channels{state="INACTIVE"} 150`) {
+		t.Errorf("150 channels have %d series of backlog, want 100 and a count of them all", series)
+	}
+
 	rules, err := os.ReadFile(alertRules)
 	check(t, err)
 	manual, err := os.ReadFile("../../../docs/observability.md")
@@ -75,6 +80,30 @@ func TestMetrics(t *testing.T) {
 			t.Errorf("the manual lacks %s", served[1])
 		}
 	}
+}
+
+func TestChannelMetrics(t *testing.T) {
+	t.Parallel()
+	start := func(name, script string) *brokertest.Broker {
+		return brokertest.Start(t, brokertest.Options{Listeners: []string{"console"}, Settings: []string{"name=" + name, "storage.plugin=memory"}, MQSC: script})
+	}
+	b := start("B", "DEFINE QLOCAL(Q)")
+	a := start("A", "DEFINE QLOCAL(B) USAGE(XMITQ)\nDEFINE CHANNEL(A.B) CHLTYPE(SDR) XMITQ(B) CONNAME('"+b.Address("grpc")+"')\nSTART CHANNEL(A.B)")
+	shows := func(broker *brokertest.Broker, labels string, values ...string) {
+		t.Helper()
+		for _, value := range values {
+			want := "graftmq_channel_" + strings.Replace(value, " ", `{channel="A.B",`+labels+"} ", 1)
+			brokertest.Eventually(t, "a line is "+want, func() bool {
+				_, text := scrape(t, broker, "")
+				return regexp.MustCompile("(?m)^" + want + "$").MatchString(text)
+			})
+		}
+	}
+	run(t, a, "", "put", "Q@B", "1", "2", "3")
+	shows(a, `peer="B",type="SDR"`, "retrying 1", "running 0", "backlog 3", "messages_total 0", `failures_total [1-9]\d*`)
+	b.MQSC("DEFINE CHANNEL(A.B) CHLTYPE(RCVR)")
+	shows(a, `peer="B",type="SDR"`, "retrying 0", "running 1", "backlog 0", "messages_total 3", `transferred_bytes_total [1-9]\d+`)
+	shows(b, `peer="A",type="RCVR"`, "running 1", "messages_total 3")
 }
 
 func TestPrometheusAcceptsTheAlertRules(t *testing.T) {

@@ -12,9 +12,10 @@ const tones = { critical: "bad", warning: "warn", note: "" };
  * @type {[RegExp, string, (subject: string) => string][]}
  */
 const places = [
-  [/^(queue-full|queue-filling|unread-queue|no-backout-queue|no-channel)$/, "Queue", (name) => route("queues", { name })],
+  [/^(queue-full|queue-filling|unread-queue|no-backout-queue|no-channel|publications-stuck)$/, "Queue", (name) => route("queues", { name })],
   [/^(abandoned-subscription|subscription-blocked|copies-dropped)$/, "Subscription", (name) => route("subscriptions", { name })],
   [/^dead-letters$/, "Dead letters", () => route("dead-letters")],
+  [/^channel-/, "Network", () => route("network")],
   [/^plugin-/, "Plugins", () => route("plugins")],
 ];
 

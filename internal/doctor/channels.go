@@ -1,0 +1,85 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/mqsc"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/internal/network/topology"
+)
+
+func (e *examination) checkChannels() {
+	for _, l := range e.Links {
+		e.checkLink(l)
+	}
+	for _, d := range e.Channels {
+		if !d.Type.Sends() {
+			e.checkReceiver(d)
+		}
+	}
+	e.checkArrivals()
+}
+
+func (e *examination) checkLink(l topology.Link) {
+	channel := mqsc.Quote(l.Channel)
+	f := Finding{Subject: l.Channel}
+	switch {
+	case l.State == network.Retrying:
+		f.Severity, f.Check = Warning, "channel-retrying"
+		f.Problem = fmt.Sprintf("Channel %s to %s is retrying, with %s waiting: %s", l.Channel, l.To, plural(l.Backlog, "message"), l.Problem)
+		f.Remedy, f.Command = "Mend that cause. The channel then goes on by itself, with nothing lost. To test the connection:", fmt.Sprintf("PING CHANNEL(%s)", channel)
+	case l.State == network.Stopped || l.State == network.Inactive && l.Backlog > 0:
+		if l.Queue != "" && slices.ContainsFunc(e.Links, func(other topology.Link) bool { return other.Queue == l.Queue && other.State == network.Running }) {
+			return // It is a spare.
+		}
+		f.Severity, f.Check = Note, "channel-stopped"
+		f.Problem = fmt.Sprintf("Channel %s is stopped, and lets no other broker in.", l.Channel)
+		if l.Type.Sends() {
+			f.Problem = fmt.Sprintf("Channel %s is not started, and has %s waiting.", l.Channel, plural(l.Backlog, "message"))
+		}
+		f.Remedy, f.Command = "Start it, unless that is meant.", fmt.Sprintf("START CHANNEL(%s)", channel)
+	default:
+		return
+	}
+	if l.Backlog > 0 {
+		f.Severity = Critical
+	}
+	e.report(f)
+}
+
+func (e *examination) checkReceiver(d network.Definition) {
+	const harm = "one message that it cannot deliver holds up all behind it"
+	f := Finding{Check: "receiver-without-deadq", Subject: d.Name}
+	if _, problem := e.destination(e.Core.Definition().DeadLetterQueue); d.NoDeadLetters {
+		f.Severity, f.Problem = Note, fmt.Sprintf("Receiving channel %s has USEDLQ(NO): %s.", d.Name, harm)
+		f.Remedy, f.Command = "Unless order matters more, let it use the DEADQ.", fmt.Sprintf("ALTER CHANNEL(%s) CHLTYPE(%s) USEDLQ(YES)", mqsc.Quote(d.Name), d.Type)
+	} else if problem != "" {
+		f.Severity, f.Problem = Warning, fmt.Sprintf("Receiving channel %s has no DEADQ to use: %s.", d.Name, harm)
+		f.Remedy, f.Command = "Give the broker a dead-letter queue.", setDeadLetterQueue
+	} else {
+		return
+	}
+	e.report(f)
+}
+
+func (e *examination) checkTransmissionQueue(q core.QueueStatus) {
+	if q.Depth > 0 && !slices.ContainsFunc(e.Links, func(l topology.Link) bool { return l.Queue == q.Name }) {
+		e.report(Finding{
+			Severity: Critical, Check: "no-channel", Subject: q.Name,
+			Problem: fmt.Sprintf("Transmission queue %s has %s waiting, and no channel sends from it.", q.Name, plural(q.Depth, "message")),
+			Remedy:  fmt.Sprintf("Define a channel with CHLTYPE(SDR) XMITQ(%s) and the other broker's CONNAME, and start it.", mqsc.Quote(q.Name)),
+		})
+	}
+}
+
+func (e *examination) checkArrivals() {
+	if cause := e.Core.ArrivalsHoldUp(); cause != nil {
+		e.report(Finding{
+			Severity: Critical, Check: "publications-stuck", Subject: core.PublicationsQueue,
+			Problem: fmt.Sprintf("Publications from other brokers are held up on %s: %v", core.PublicationsQueue, cause),
+			Remedy:  "Mend that cause. They then go on by themselves, with nothing lost.",
+		})
+	}
+}
