@@ -73,7 +73,7 @@ func (a *app) onUsers(command *cobra.Command, mayCreate bool, work func(ctx cont
 		if err != nil {
 			return err
 		}
-		if _, err := os.Stat(settings.DataDir); err != nil && !mayCreate {
+		if _, err := os.Stat(settings.DataDir); err != nil && !mayCreate && settings.StoragePlugin != "postgres" {
 			return fmt.Errorf("--data: %w", err)
 		}
 		settings.LogLevel = max(settings.LogLevel, slog.LevelWarn)

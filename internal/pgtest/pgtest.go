@@ -72,10 +72,10 @@ func newServer(t testing.TB) *Server {
 }
 
 var findPrograms = sync.OnceValues(func() (string, error) {
-	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(debian) > 0 {
-		return filepath.Dir(debian[len(debian)-1]), nil
-	}
 	initdb, err := exec.LookPath("initdb")
+	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); err != nil && len(debian) > 0 {
+		initdb, err = debian[len(debian)-1], nil
+	}
 	return filepath.Dir(initdb), err
 })
 

@@ -97,7 +97,7 @@ func (t *tableChanges) add(c sdk.Change) {
 func (t *tableChanges) flush(ctx context.Context, tx pgx.Tx) error {
 	_, err := tx.Exec(ctx, `
 		WITH deleted AS (DELETE FROM entries WHERE key = ANY($1))
-		INSERT INTO entries SELECT * FROM unnest($2::bytea[], $3::bytea[], $4::integer[])
+		INSERT INTO entries SELECT unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::integer[])
 		ON CONFLICT (key) DO UPDATE SET value = excluded.value, checksum = excluded.checksum`,
 		t.deleted, t.keys, t.values, t.checksums)
 	*t = tableChanges{}

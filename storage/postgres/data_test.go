@@ -42,6 +42,20 @@ func damageIsDetected(t *testing.T, db *pgtest.Database) {
 	}
 }
 
+func damageHidesNoOtherRow(t *testing.T, db *pgtest.Database) {
+	owner := start(t, db.URL()).acquire()
+	must(t, owner.put("a", "1"))
+	must(t, owner.put("b", "2"))
+	must(t, owner.putInTable("c", "3"))
+	db.Exec(`UPDATE graftmq.entries SET value = '9' WHERE key = 'b'`)
+	got, err := owner.contents()
+	if wantError(t, err, sdk.ErrDamaged, `key \x62`); got != "a=1 c=3" {
+		t.Errorf("the scan gave %q", got)
+	}
+	must(t, owner.put("b", ""))
+	owner.want(1, 4, "a=1 c=3")
+}
+
 func fullDiskIsDefinite(t *testing.T, db *pgtest.Database) {
 	owner := start(t, db.URL()).acquire()
 	must(t, owner.put("a", "1"))

@@ -23,7 +23,8 @@ func epochAloneFences(t *testing.T, db *pgtest.Database) {
 	} {
 		db.Exec("UPDATE graftmq.ownership SET epoch = epoch + 1")
 		wantError(t, call(), sdk.ErrFenced, "its epoch is")
-		owner.acquire()
+		must(t, owner.Close())
+		owner = start(t, db.URL()).acquire()
 	}
 	owner.want(11, 1, "a=1")
 }

@@ -25,6 +25,7 @@ func TestStore(t *testing.T) {
 		"a given schema is enough":          givenSchemaIsEnough,
 		"instances start together":          instancesStartTogether,
 		"damage is detected":                damageIsDetected,
+		"damage hides no other row":         damageHidesNoOtherRow,
 		"a full disk is a definite error":   fullDiskIsDefinite,
 		"commits wait for the disk":         commitsWaitForDisk,
 		"consumed messages leave no rows":   consumedMessagesLeaveNoRows,
@@ -41,7 +42,11 @@ func TestStore(t *testing.T) {
 	}
 }
 
-func conforms(t *testing.T, db *pgtest.Database) { storetest.Run(t, New, suiteSettings(db)) }
+func conforms(t *testing.T, db *pgtest.Database) {
+	// No statement may spool its rows, or a backup would need room for a second copy of the store.
+	db.Exec("ALTER DATABASE " + db.Name + " SET work_mem = '1MB'; ALTER DATABASE " + db.Name + " SET temp_file_limit = 0")
+	storetest.Run(t, New, suiteSettings(db))
+}
 
 // Few of the suite's checks write enough to reach the table, or to have a read race a checkpoint.
 func conformsWithManyCheckpoints(t *testing.T, db *pgtest.Database) {

@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -35,11 +37,11 @@ func (s *store) Get(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	if len(others) == 0 {
 		return values, nil
 	}
-	err = v.readTable(ctx, `key = ANY($1)`, []any{others}, func(_ uint64, entry sdk.Change) error {
-		for _, i := range places[string(entry.Key)] {
-			values[i] = entry.Value
+	err = v.readTable(ctx, `key = ANY($1)`, []any{others}, func(r row) error {
+		for _, i := range places[string(r.Key)] {
+			values[i] = r.Value
 		}
-		return nil
+		return r.check()
 	})
 	if err != nil {
 		return nil, s.explain(err)
@@ -47,6 +49,7 @@ func (s *store) Get(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	return values, nil
 }
 
+// Scan reports a damaged row only after it has visited the others, so that those can be salvaged.
 func (s *store) Scan(ctx context.Context, r sdk.Range, visit func(key, value []byte) error) (uint64, error) {
 	v, err := s.acquired()
 	if err != nil {
@@ -64,12 +67,12 @@ func (s *store) Scan(ctx context.Context, r sdk.Range, visit func(key, value []b
 		args[2] = r.Limit + len(m.changes)
 	}
 	sequence := v.lease.Sequence
-	err = v.readTable(ctx, `key >= $1 AND key < $2 ORDER BY key LIMIT $3`, args, func(checkpoint uint64, entry sdk.Change) error {
-		if checkpoint > sequence {
+	err = v.readTable(ctx, `key >= $1 AND key < $2 ORDER BY key LIMIT $3`, args, func(next row) error {
+		if next.checkpoint > sequence {
 			// A checkpoint has overtaken the view, so the table by itself is a whole commit.
-			sequence, m.changes = checkpoint, nil
+			sequence, m.changes = next.checkpoint, nil
 		}
-		err := m.row(entry)
+		err := m.add(next)
 		if m.failure != nil {
 			abandon() // Otherwise the rest of the rows would be read, to keep the connection.
 		}
@@ -83,6 +86,8 @@ func (s *store) Scan(ctx context.Context, r sdk.Range, visit func(key, value []b
 		return 0, m.failure
 	case err != nil && !errors.Is(err, errEnough):
 		return 0, s.explain(err)
+	case m.damage != nil:
+		return 0, s.explain(m.damage)
 	}
 	return sequence, nil
 }
@@ -102,25 +107,36 @@ func (v *view) changesIn(r sdk.Range) (changes []sdk.Change) {
 	return changes
 }
 
-// readTable visits the entries that a condition selects, with the commit that they are as of. If there are none, it
-// visits one without a key. Being one statement, it has one snapshot and costs one round trip.
-func (v *view) readTable(ctx context.Context, condition string, args []any, visit func(checkpoint uint64, entry sdk.Change) error) error {
+// A row is an entry of the table, with the commit that it is as of.
+type row struct {
+	sdk.Change
+	checksum   int32
+	checkpoint uint64
+}
+
+func (r row) check() error {
+	if r.Key != nil && r.checksum != checksum(r.Key, r.Value) {
+		return damaged(`the row of table entries with key \x%x does not match its checksum`, r.Key)
+	}
+	return nil
+}
+
+// readTable visits the rows that a condition selects or, if there are none, one without a key. Being one statement,
+// it has one snapshot and costs one round trip.
+func (v *view) readTable(ctx context.Context, condition string, args []any, visit func(row) error) error {
 	rows, _ := v.readers.Query(ctx, `SELECT epoch, checkpoint, key, value, coalesce(checksum, 0) FROM ownership
 		LEFT JOIN (SELECT * FROM entries WHERE `+condition+`) AS selected ON true`, args...)
-	var epoch, checkpoint uint64
-	var entry sdk.Change
-	var sum int32
-	read, err := pgx.ForEachRow(rows, []any{&epoch, &checkpoint, &entry.Key, &entry.Value, &sum}, func() error {
+	var epoch uint64
+	var r row
+	read, err := pgx.ForEachRow(rows, []any{&epoch, &r.checkpoint, &r.Key, &r.Value, &r.checksum}, func() error {
 		switch {
 		case epoch > v.lease.Epoch:
 			// The new owner may have removed what this one still expects.
 			return fmt.Errorf("%w: its epoch is %d, not %d", sdk.ErrFenced, epoch, v.lease.Epoch)
-		case epoch < v.lease.Epoch || checkpoint < v.checkpoint:
+		case epoch < v.lease.Epoch || r.checkpoint < v.checkpoint:
 			return errors.New("a read has reached a server that is behind the owner's")
-		case entry.Key != nil && sum != checksum(entry.Key, entry.Value):
-			return damaged(`the row of table entries with key \x%x does not match its checksum`, entry.Key)
 		}
-		return visit(checkpoint, entry)
+		return visit(r)
 	})
 	if err == nil && read.RowsAffected() == 0 {
 		return errNoOwnership
@@ -134,27 +150,34 @@ type merge struct {
 	limit   int
 	visit   func(key, value []byte) error
 
-	lastRow []byte
+	lastKey []byte
 	visited int
-	// failure is the visitor's.
-	failure error
+	// failure is the visitor's, and damage that of the first row that was left out.
+	failure, damage error
 }
 
-func (m *merge) row(entry sdk.Change) error {
-	if entry.Key == nil {
+func (m *merge) add(r row) error {
+	if r.Key == nil {
 		return nil
 	}
-	if bytes.Compare(entry.Key, m.lastRow) <= 0 {
-		return damaged(`the index of table entries has key \x%x after \x%x`, entry.Key, m.lastRow)
+	if damage := r.check(); damage != nil {
+		// It does not matter if it has been replaced or deleted since.
+		if _, changed := slices.BinarySearchFunc(m.changes, r.Change, compareKeys); !changed {
+			m.damage = cmp.Or(m.damage, damage)
+		}
+		return nil
 	}
-	m.lastRow = entry.Key
-	if err := m.changesBefore(entry.Key); err != nil {
+	if bytes.Compare(r.Key, m.lastKey) <= 0 {
+		return damaged(`the index of table entries has key \x%x after \x%x`, r.Key, m.lastKey)
+	}
+	m.lastKey = r.Key
+	if err := m.changesBefore(r.Key); err != nil {
 		return err
 	}
-	if len(m.changes) > 0 && bytes.Equal(m.changes[0].Key, entry.Key) {
-		entry, m.changes = m.changes[0], m.changes[1:]
+	if len(m.changes) > 0 && bytes.Equal(m.changes[0].Key, r.Key) {
+		r.Change, m.changes = m.changes[0], m.changes[1:]
 	}
-	return m.emit(entry)
+	return m.emit(r.Change)
 }
 
 func (m *merge) changesBefore(key []byte) error {

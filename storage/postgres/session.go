@@ -19,8 +19,8 @@ const sessionSettings = `
 		('default_transaction_isolation', 'read committed'),
 		('client_min_messages', 'warning'),
 		('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
-		('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('jit', 'off'), ('max_parallel_workers_per_gather', '0'),
-		('plan_cache_mode', 'force_generic_plan')
+		('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_material', 'off'), ('jit', 'off'),
+		('max_parallel_workers_per_gather', '0'), ('plan_cache_mode', 'force_generic_plan')
 	) AS settings (name, value) JOIN pg_settings USING (name)`
 
 // A session is an instance's connections from one failure to the next.

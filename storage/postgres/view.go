@@ -30,8 +30,10 @@ type view struct {
 	weight int
 }
 
+func compareKeys(a, b sdk.Change) int { return bytes.Compare(a.Key, b.Key) }
+
 func newOverlay() *btree.BTreeG[sdk.Change] {
-	byKey := func(a, b sdk.Change) bool { return bytes.Compare(a.Key, b.Key) < 0 }
+	byKey := func(a, b sdk.Change) bool { return compareKeys(a, b) < 0 }
 	// Small nodes, since each commit copies those that it touches.
 	return btree.NewBTreeGOptions(byKey, btree.Options{NoLocks: true, Degree: 12})
 }

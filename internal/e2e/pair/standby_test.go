@@ -30,6 +30,7 @@ func TestPair(t *testing.T) {
 		"mistakes stop the start":             mistakesStopStart,
 		"channels follow the owner":           channelsFollowOwner,
 		"the plugin conforms as a process":    conformsAsProcess,
+		"the first user is added offline":     firstUserIsAddedOffline,
 		"the example runs":                    exampleRuns,
 		"the checker fails without fencing":   checkerFailsWithoutFencing,
 	} {
@@ -108,6 +109,29 @@ func mistakesStopStart(t *testing.T, db *pgtest.Database) {
 		if got := fmt.Sprint(err); !strings.Contains(got, "exit status 1") || !strings.Contains(got, c.want) || strings.Contains(got, pgtest.Password) {
 			t.Errorf("got %s, want %q and no password", got, c.want)
 		}
+	}
+}
+
+func firstUserIsAddedOffline(t *testing.T, db *pgtest.Database) {
+	settings := append(storeSettings(db.URL(), time.Minute), "plugins.mode=linked", "auth.required=true")
+	b := brokertest.New(t, brokertest.Options{Settings: settings})
+	offline := func(stdin string, args ...string) brokertest.Outcome {
+		// Each instance has a folder of its own, which the store does not need.
+		args = append(args, "--data", t.TempDir()+"/absent")
+		for _, setting := range settings {
+			args = append(args, "--set", setting)
+		}
+		return b.CLI(stdin, args...)
+	}
+	if got := offline("a long password\n", "user", "add", "admin", "--group", "mqm"); got.Status != 0 {
+		t.Fatal(got)
+	}
+	if got := offline("", "user", "list"); !strings.Contains(got.Stdout, "admin") {
+		t.Fatal(got)
+	}
+	b.Start()
+	if got := b.CLI("", "GRAFTMQ_USER=admin", "GRAFTMQ_PASSWORD=a long password", "user", "list"); got.Status != 0 {
+		t.Fatal(got)
 	}
 }
 
