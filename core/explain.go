@@ -19,8 +19,8 @@ const (
 	OnRequestOnly Verdict = "request-only" // it has REQONLY(YES)
 	AboveLevel    Verdict = "above-level"  // its SUBLEVEL is above the publication's level
 	Local         Verdict = "local"        // it is the publisher's own, and one of the two skips those
-	LocalScope    Verdict = "local-scope"  // it has SUBSCOPE(QMGR), and another broker made the publication
-	NewOnly       Verdict = "new-only"     // it wants no retained publications, and another broker has sent one
+	scopedLocally Verdict = "local-scope"  // it has SUBSCOPE(QMGR), and another broker made the publication
+	newOnly       Verdict = "new-only"     // it wants no retained publications, and another broker has sent one
 	KeptHome      Verdict = "kept-home"    // it is a proxy, and the topic has PUBSCOPE(QMGR)
 	OtherRoute    Verdict = "other-route"  // it is a proxy, and the publication does not go its way
 	Considered    Verdict = "considered"   // the publication failed before it came to a choice

@@ -84,9 +84,9 @@ func (b *Broker) relayVerdict(sub *subscription, p *publication) Verdict {
 	case sub.Proxy:
 		return b.proxyVerdict(sub.neighbour(), b.scopeOf(p.target.topic, &p.target.attributes), p.journey())
 	case sub.takesOnlyLocal():
-		return LocalScope
+		return scopedLocally
 	case sub.NewOnly && p.arrival.catchUp:
-		return NewOnly
+		return newOnly
 	}
 	return Considered
 }

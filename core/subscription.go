@@ -125,7 +125,7 @@ func (b *Broker) routeOf(sub *subscription) (route, sdk.Reason) {
 
 // planSubscription checks a new subscription against the tree, and fills in what follows from that.
 func (b *Broker) planSubscription(sub *subscription) (managed *QueueDefinition, err error) {
-	if _, replaces := b.named(sub.Name); !replaces && b.options.MaxSubscriptions > 0 && b.subscriptions.Len() >= b.options.MaxSubscriptions {
+	if _, replaces := b.named(sub.Name); !replaces && b.options.MaxSubscriptions > 0 && b.subscriptions.Len()-b.relay.proxies >= b.options.MaxSubscriptions {
 		return nil, sdk.Errorf(sdk.ReasonTooManyConsumers,
 			"broker %s already has its limit of %d subscriptions; delete some, or raise limits.subscriptions", b.Name(), b.options.MaxSubscriptions)
 	}

@@ -128,6 +128,9 @@ func (who Caller) subscriptionRowOf(s core.SubscriptionStatus) subscriptionRow {
 		Queue: cmp.Or(s.ManagedQueue, s.Queue), Managed: s.ManagedQueue != "", Depth: -1, Consumers: len(s.Connections),
 		Delivered: s.Delivered, Filtered: s.Filtered, Skipped: s.Skipped, DeadLettered: s.DeadLettered,
 	}
+	if !row.Managed && s.QueueBroker != "" && s.QueueBroker != who.Broker.Name() {
+		row.Queue += "@" + s.QueueBroker
+	}
 	q, exists := who.Broker.Queue(row.Queue)
 	switch {
 	case exists && who.seesQueue(row.Queue):

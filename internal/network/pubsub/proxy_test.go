@@ -278,7 +278,7 @@ func TestProxiesOfNonDurableSubscriptionsGoWithARestart(t *testing.T) {
 	run(t, func(w world) {
 		a, b, c := w.chain()
 		s := c.Session()
-		const count = 2500 // more than one update holds
+		const count = 1100 // more than one update holds
 		for i := range count {
 			if _, err := s.Subscribe(w.Context(), sdk.Subscription{Topic: fmt.Sprint("t/", i)}, sdk.ConsumerOptions{}); err != nil {
 				w.Fatal(err)

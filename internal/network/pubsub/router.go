@@ -228,7 +228,11 @@ func (a *arrivals) start(node *network.Node) {
 		defer context.AfterFunc(ctx, cancel)()
 		pause, last := network.Backoff{Longest: time.Second}, ""
 		for ok := true; ok; ok = pause.Wait(stopped) {
-			if err := node.Core().PublishArrivals(stopped); stopped.Err() == nil && err.Error() != last {
+			err := node.Core().PublishArrivals(stopped)
+			if stopped.Err() != nil || node.Core().Err() != nil {
+				return
+			}
+			if err.Error() != last {
 				last = err.Error()
 				node.Log().Warn("publications from other brokers are waiting", "queue", core.PublicationsQueue, "cause", err)
 			}
