@@ -72,3 +72,34 @@ func channelsFollowOwner(t *testing.T, db *pgtest.Database) {
 	roundTrip(func() { thaw = owner.freeze() })
 	roundTrip(thaw)
 }
+
+// The pair is a cluster's only full repository, so its standby also has to rebuild that.
+func clusterFollowsOwner(t *testing.T, db *pgtest.Database) {
+	p := newPair(t, db, shortLease)
+	for _, i := range p.instances {
+		i.Options.Settings = append(i.Options.Settings, "cluster.listen="+reserveAddress())
+	}
+	owner, standby := p.start(`
+		ALTER QMGR REPOS(C)
+		DEFINE CHANNEL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C) CONNAME('` + p.connName() + `')`)
+	shop := brokertest.Start(t, brokertest.Options{Settings: []string{"name=SHOP"}})
+	shop.MQSC(`
+		DEFINE CHANNEL(C.SHOP) CHLTYPE(CLUSRCVR) CLUSTER(C) CONNAME('` + connName(shop.Address("grpc")) + `')
+		DEFINE CHANNEL(C.QM1) CHLTYPE(CLUSSDR) CLUSTER(C) CONNAME('` + p.connName() + `')`)
+
+	// The last round is back on the first instance, whose copy of the repository is out of date.
+	for round := range 3 {
+		if round > 0 {
+			owner.link.Cut()
+			p.awaitServing(standby)
+			owner.link.Heal()
+			owner, standby = p.settle()
+		}
+		queue := fmt.Sprint("Q", round)
+		owner.MQSC("DEFINE QLOCAL(" + queue + ") CLUSTER(C)")
+		p.await("SHOP can put to "+queue, func() bool { return shop.CLI("", "put", queue, "hello", "--persistent").Status == 0 })
+		if got := owner.CLI("", "get", queue, "--count", "1", "--wait", "50s"); got.Stdout != "hello\n" {
+			t.Fatalf("round %d: %+v", round, got)
+		}
+	}
+}

@@ -29,6 +29,7 @@ func TestPair(t *testing.T) {
 		"only the owner has client listeners": onlyOwnerListens,
 		"mistakes stop the start":             mistakesStopStart,
 		"channels follow the owner":           channelsFollowOwner,
+		"a cluster follows the owner":         clusterFollowsOwner,
 		"the plugin conforms as a process":    conformsAsProcess,
 		"the first user is added offline":     firstUserIsAddedOffline,
 		"the example runs":                    exampleRuns,
