@@ -67,8 +67,6 @@ const (
 	descriptive
 	// guard is a security measure in MQ and none here.
 	guard
-	// networked matters only between brokers.
-	networked
 	// effective is acted on in a channel that joins brokers, although the core has no field for it.
 	effective
 	// foreign has no counterpart here, and is shown only when it is set or asked for.

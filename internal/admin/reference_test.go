@@ -45,7 +45,6 @@ The *Effect* of an attribute is one of:
 | note | It is there to be read. |
 | shown | Only DISPLAY has it. |
 | stored | It is kept, shown and dumped, and changes nothing. The description says what it does in MQ. |
-| network | Stored. It matters only between brokers, and this one exchanges no messages with others. |
 | protects nothing | Stored. It is a security measure in MQ, and none here. |
 
 A *fixed* attribute cannot be altered, a *secret* one is never shown, and one marked *ours* is not in MQ.
@@ -150,8 +149,6 @@ func effectOf(k *kind, a *attribute) string {
 		effect = "acted on"
 	case a.has(guard) || k == authInfos || k == channelRules:
 		effect = "protects nothing"
-	case a.has(networked):
-		effect = "network"
 	case a.field != "":
 		effect = "acted on"
 	}

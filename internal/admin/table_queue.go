@@ -76,7 +76,7 @@ var queues = define(kind{
 	choice("TARGTYPE", "QUEUE TOPIC", "What TARGET names.").of("QALIAS").in("TargetIsTopic"),
 	text("TRIGDATA", 64, "Data for trigger messages.").of(holdingQueues),
 	number("TRIGDPTH", 1, 1, maxInt, "The depth that triggers.").of(holdingQueues),
-	toggle("TRIGGER", "Triggering.").of(holdingQueues),
+	toggle("TRIGGER", "On a transmission queue, starts its sender channel with the first message. Nothing else is ever triggered.").of(holdingQueues),
 	number("TRIGMPRI", 0, 0, 9, "The least priority that triggers.").of(holdingQueues),
 	choice("TRIGTYPE", "FIRST EVERY DEPTH NONE", "When to trigger.").of(holdingQueues),
 	choice("USAGE", "NORMAL XMITQ", "XMITQ makes a transmission queue.").of(holdingQueues).in("Transmission"),

@@ -29,7 +29,7 @@ func (c *call) warnAbout(o object) {
 
 func (c *call) warnOfIdleAttributes(o object) {
 	pristine, system := o.pristine()
-	var guards, network, idle []string
+	var guards, idle []string
 	var changed bool
 	inert := o.kind.inert != "" && !o.joinsBrokers()
 	for _, a := range o.differences(pristine) {
@@ -39,11 +39,10 @@ func (c *call) warnOfIdleAttributes(o object) {
 		changed = true
 		switch {
 		case a.has(effective) && o.joinsBrokers():
+		case a.name == "TRIGGER" && o.get("USAGE") == "XMITQ":
 		case a.has(guard):
 			guards = append(guards, a.name)
 		case inert:
-		case a.has(networked):
-			network = append(network, a.name)
 		case a.field == "":
 			idle = append(idle, a.name)
 		}
@@ -53,9 +52,6 @@ func (c *call) warnOfIdleAttributes(o object) {
 	}
 	if guards != nil {
 		c.warn("%s: stored but not acted on, and protects nothing; use `graftmq user`, SET AUTHREC and the listeners' TLS settings", strings.Join(guards, ", "))
-	}
-	if network != nil {
-		c.warn("%s: stored but not acted on, since this broker exchanges no messages with others", strings.Join(network, ", "))
 	}
 	if idle != nil {
 		c.warn("%s: stored but not acted on", strings.Join(idle, ", "))

@@ -51,6 +51,8 @@ type Status struct {
 	LastErrorAt time.Time
 
 	complaint bool
+	// logged is the last failure in the log, until the channel has got past it.
+	logged string
 }
 
 func (s *Status) noteConnection(peer string, remote link.Remote) {
@@ -62,13 +64,14 @@ func (s *Status) noteConnection(peer string, remote link.Remote) {
 
 func (s *Status) noteBatch(messages int) {
 	if messages > 0 {
-		s.Messages, s.Batches, s.LastMessage = s.Messages+uint64(messages), s.Batches+1, time.Now()
+		s.Messages, s.Batches, s.LastMessage, s.logged = s.Messages+uint64(messages), s.Batches+1, time.Now(), ""
 	}
 }
 
 // noteFailure logs a cause once, however often it recurs. It needs the lock.
 func (n *Node) noteFailure(s *Status, state State, err error) {
-	if s.State == Running || s.LastError == nil || s.LastError.Error() != err.Error() {
+	if s.logged != err.Error() {
+		s.logged = err.Error()
 		n.Log().Warn("a channel has failed", "channel", s.Channel, "peer", s.Peer, "reason", int(sdk.ReasonOf(err)), "cause", detailOf(err))
 	}
 	s.LastError, s.LastErrorAt = err, time.Now()
@@ -81,7 +84,9 @@ func (n *Node) setState(s *Status, state State) {
 	if s.State == state {
 		return
 	}
-	if s.State = state; state == Running {
+	// A receiver that refuses a message runs for a moment at every retry.
+	if s.State = state; state == Running && (s.Type.Sends() || s.logged == "") {
+		s.logged = ""
 		n.Log().Info("a channel is running", "channel", s.Channel, "peer", s.Peer, "address", s.Address)
 	}
 	n.noteStatus()
