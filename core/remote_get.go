@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,6 +18,8 @@ type RemoteGet struct {
 	Source            sdk.Source
 	AutoAck           bool
 	User, Application string
+	// ID is empty unless the client has an id. It then repeats only once the session that had it has ended.
+	ID string
 
 	consumer       *consumer
 	named          string
@@ -77,7 +80,9 @@ func (s *Session) consumeElsewhere(ctx context.Context, right Right, from sdk.So
 			s.remoteGets, s.fetched = map[*RemoteGet]struct{}{}, map[sdk.DeliveryTag]*RemoteGet{}
 		}
 		s.remoteGets[r] = struct{}{}
-		b.attach(r.consumer)
+		if b.attach(r.consumer); s.clientID != "" {
+			r.ID = fmt.Sprintf("%s/%s/%d", s.protocol, s.clientID, r.consumer.id)
+		}
 		return nil
 	})
 	if r == nil {
@@ -184,11 +189,14 @@ func (r *RemoteGet) Drained(drain uint64, unasked error) {
 	}
 }
 
-// End dismisses the consumer.
+// End dismisses the consumer. If the broker is stopping it ends the session, so that the client reconnects.
 func (r *RemoteGet) End(why error) {
 	b := r.consumer.session.broker
 	b.lock()
 	defer b.unlock()
+	if sdk.ReasonOf(why) == sdk.ReasonBrokerStopping {
+		b.endSession(r.consumer.session, why, sdk.CloseOptions{})
+	}
 	b.dismiss(r.consumer, why)
 }
 
@@ -269,7 +277,13 @@ func (s *Session) forwardOutcomes(settlements []sdk.Settlement, done func(error)
 	report := func(err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		failure = cmp.Or(failure, err)
+		if failure = cmp.Or(failure, err); err != nil {
+			select {
+			case <-s.done: // This tells the client to settle them again on its next connection.
+				failure = s.ended
+			default:
+			}
+		}
 		if parts--; parts == 0 && done != nil {
 			done(failure)
 		}

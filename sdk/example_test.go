@@ -65,3 +65,13 @@ func ExampleReasonOf() {
 	// order 17: MQRC_Q_FULL (2053): QLOCAL(ORDERS) is at its MAXDEPTH
 	// true 2053 false
 }
+
+func ExampleAddress_QueueAddress() {
+	for _, replyTo := range []sdk.Address{{Queue: "REPLIES"}, {Queue: "REPLIES", Broker: "QM1"}, {Queue: "REPLIES@QM2", Broker: "QM1"}} {
+		fmt.Println(replyTo.QueueAddress())
+	}
+	// Output:
+	// REPLIES
+	// REPLIES@QM1
+	// REPLIES@QM2
+}

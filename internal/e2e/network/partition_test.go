@@ -22,7 +22,7 @@ type shop struct {
 func startShop(t *testing.T) shop {
 	const point = "DEFINE QLOCAL(ORDERS) CLUSTER(SHOP) DEFBIND(NOTFIXED) DEFPSIST(YES)"
 	s := shop{
-		front: startBroker(t, "FRONT", "ALTER QMGR REPOS(SHOP)", "cluster.listen=127.0.0.1:0"),
+		front: startBroker(t, "FRONT", "ALTER QMGR REPOS(SHOP)"),
 		east:  startBroker(t, "EAST", point, "labels=zone=east"),
 		west:  startBroker(t, "WEST", point, "labels=zone=west"),
 	}
@@ -88,21 +88,21 @@ func TestAPartitionedQueueOutlivesAMember(t *testing.T) {
 	s.east.awaitOrders(0)
 }
 
-func TestARemoteGetLosesAndRepeatsNothingWhenItsLinkOrPointFails(t *testing.T) {
+func TestARemoteGetLosesAndRepeatsNothingWhenALinkOrBrokerFails(t *testing.T) {
 	t.Parallel()
 	s := startShop(t)
 	s.front.MQSC("DEFINE QALIAS(ORDERS.EAST) TARGET(ORDERS) POINTS(EAST)")
 	l := startLoad(t, s.front, sdk.Send{Queue: "ORDERS.EAST"}, s.front.consume("ORDERS.EAST"))
 	random := rand.New(rand.NewPCG(*seed, 0))
-	for range *faults {
+	kinds := []func(){
+		func() { s.toEast.cut(); s.toEast.mend() },
+		func() { s.east.Kill(); s.east.Start() },
+		func() { s.front.Stop(); s.front.Start() },
+		func() { s.front.Kill(); s.front.Start() },
+	}
+	for i := range *faults {
 		l.awaitProgress(1 + random.IntN(300))
-		if random.IntN(4) == 0 {
-			s.east.Kill()
-			s.east.Start()
-		} else {
-			s.toEast.cut()
-			s.toEast.mend()
-		}
+		kinds[i%len(kinds)]()
 	}
 	l.finish()
 	s.east.awaitOrders(0)

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -36,7 +37,7 @@ type feed struct {
 }
 
 func newFeed(s *service, get *core.RemoteGet) *feed {
-	return &feed{service: s, get: get, id: rand.Text()[:16], inbox: make(chan func()), held: map[sdk.DeliveryTag]*hold{}}
+	return &feed{service: s, get: get, id: cmp.Or(get.ID, rand.Text()[:16]), inbox: make(chan func()), held: map[sdk.DeliveryTag]*hold{}}
 }
 
 func (f *feed) run() {

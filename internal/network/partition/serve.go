@@ -47,7 +47,8 @@ func (b pointBroker) Connect(ctx context.Context, asked sdk.ConnectOptions) (sdk
 	return pointSession{s, b}, nil
 }
 
-// sessionOptions let a feed's new session end its last, whose broken link the point may not have noticed.
+// sessionOptions let a new session end the last of its feed, or of the feed that its client had before reconnecting.
+// The point may not have noticed that that one is lost, and would go on holding its messages.
 func sessionOptions(broker, feed, application string) sdk.ConnectOptions {
 	return sdk.ConnectOptions{
 		Protocol: getProtocol, RemoteAddress: broker, Application: application,
