@@ -133,6 +133,8 @@ func TestErrorsNameCauseAndPlace(t *testing.T) {
 		{other: "transports.feed.enabled=maybe", want: "expected: true or false"},
 		{other: "selectors.extended_precedence=3", want: "expected: 0 to 2"},
 		{other: "port_offset=60000", want: "moves console.listen from port 9090 to beyond 65535"},
+		{other: "labels=zone=eu1,rack", want: "expected: list of KEY=VALUE"},
+		{other: "cluster.advertise=fr1", want: "expected: HOST:PORT"},
 		{other: "name=my broker", want: "1 to 48"},
 		{other: "GRAFTMQ_PLUGIN_MODE=linked", want: `GRAFTMQ_PLUGIN_MODE: unknown setting "plugin.mode"; did you mean GRAFTMQ_PLUGINS_MODE`},
 	} {

@@ -3,12 +3,16 @@ package launcher
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 )
 
 // patience bounds the wait for a step of a tour to come out as it should.
 const patience = time.Minute
+
+// mqscFrame is what `graftmq mqsc` prints around the answer to a single command.
+var mqscFrame = regexp.MustCompile(`(?m)^(Starting MQSC .*\n+| +1 : .*\n|One MQSC command read\.\n.*\n.*\n)`)
 
 // A Step is one command of a tour.
 type Step struct {
@@ -45,7 +49,7 @@ func (r *Run) Show(steps ...Step) error {
 		}
 		fmt.Printf("$ %sgraftmq %s\n", typed, shellWords(args))
 		output, err := r.repeat(step, args)
-		fmt.Print(output)
+		fmt.Print(mqscFrame.ReplaceAllString(output, ""))
 		if err != nil {
 			return fmt.Errorf("the step at %s failed: %w", step.At, err)
 		}

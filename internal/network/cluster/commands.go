@@ -23,8 +23,11 @@ func (s *Service) CheckTopic(def core.TopicDefinition) error {
 		return refusal
 	}
 	standing := filter(view.Topics(), func(t Topic) bool {
-		_, defined := s.broker.Topic(t.Name)
-		return t.State != Invalid && (defined || t.Owner != s.name)
+		if t.Owner == s.name && t.State == Pending { // It may be one that is being withdrawn.
+			defined, _ := s.broker.Topic(t.Name)
+			return defined.Cluster == t.Cluster
+		}
+		return t.State != Invalid
 	})
 	if refusal := s.topicOf(def).conflictWith(standing); refusal != nil {
 		return refusal
@@ -49,14 +52,17 @@ func (s *Service) CheckBroker(def core.BrokerDefinition) error {
 // settleWait is how long a command waits to be able to report a repository's verdict.
 const settleWait = 2 * time.Second
 
-// Settle waits a moment for the repositories to take the broker's changes, unless they are out of reach.
+// Settle waits a moment for the repositories to take the broker's changes, unless they are out of reach or a
+// script is making changes faster than they are announced.
 func (s *Service) Settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, settleWait)
 	defer cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.mu.await(ctx, func() bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(s.memberships)), func(m *membership) bool { return m.repository != "" && !m.settled() })
+		return !slices.ContainsFunc(slices.Collect(maps.Values(s.memberships)), func(m *membership) bool {
+			return m.repository != "" && time.Until(m.quietUntil) < settleWait/100 && !m.settled()
+		})
 	})
 }
 

@@ -6,10 +6,11 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"time"
 )
 
 // A membership is a broker's place in one cluster, until it has left. The service's lock guards its fields, and
-// only its own goroutine changes known.
+// only its own goroutine changes known and quietUntil.
 type membership struct {
 	service *Service
 	cluster string
@@ -25,6 +26,10 @@ type membership struct {
 	refused             bool
 	// through is the way to that repository.
 	through Contact
+	// quietUntil is the earliest time for its next announcement.
+	quietUntil time.Time
+	// advised is set once the log has said that two full repositories are too few.
+	advised bool
 	// refresh is the REFRESH CLUSTER that is under way.
 	refresh *refresh
 }
@@ -126,6 +131,16 @@ func (m *membership) otherRepositories() []Contact {
 	return slices.Concat(senders, learned)
 }
 
+// logAdvice tells the administrator of a learner that has only a voter for company.
+func (m *membership) logAdvice(view *View) {
+	if own, _ := view.Member(m.cluster, m.service.name); own.Role == Learner && !m.advised {
+		if members := view.MembersOf(m.cluster); len(filter(members, func(m Member) bool { return m.Repository })) == 2 {
+			m.advised = true
+			m.service.log.Warn(advise(members), "cluster", m.cluster)
+		}
+	}
+}
+
 // report notes which repository the broker is in touch with, or why it is not, and logs a change.
 func (m *membership) report(through Contact, repository, problem string, refused bool) {
 	s := m.service
@@ -137,7 +152,8 @@ func (m *membership) report(through Contact, repository, problem string, refused
 	switch {
 	case problem == "":
 		s.log.Info("in touch with a full repository", "cluster", m.cluster, "repository", repository)
-	case m.problem == "" || refused:
+	case problem == errNoRepository.Error(): // That is so between the two definitions that join.
+	case m.problem == "" || m.problem == errNoRepository.Error() || refused:
 		s.log.Warn("out of touch with the full repositories; changes to the cluster wait", "cluster", m.cluster, "cause", problem)
 	}
 	m.repository, m.problem, m.refused = repository, problem, refused

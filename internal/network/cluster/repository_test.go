@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"errors"
 	"log/slog"
 	"net"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
+	"golang.org/x/crypto/bcrypt"
 
 	"github.com/graftmq/graftmq/internal/network/repository"
 	"github.com/graftmq/graftmq/internal/network/stack"
@@ -126,22 +128,32 @@ func TestATakenPeerPortShowsAndPasses(t *testing.T) {
 	await(t, fr, "DISPLAY CLUSQMGR(FR)", "CLSTATE ROLE PROBLEM", "ACTIVE VOTER")
 }
 
+const etcdPassword = "open sesame"
+
 // startExternalEtcd returns the client address of an etcd that no broker runs.
 func startExternalEtcd(t *testing.T) (endpoint string, client *clientv3.Client) {
 	config := embed.NewConfig()
 	config.Dir, config.ListenPeerUrls, config.ZapLoggerBuilder = t.TempDir(), nil, embed.NewZapLoggerBuilder(zap.NewNop())
 	config.ListenClientUrls, config.EnableGRPCGateway = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}, false
+	config.BcryptCost = uint(bcrypt.MinCost)
 	etcd, err := embed.StartEtcd(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	client = v3client.New(etcd.Server)
-	t.Cleanup(func() {
-		client.Close()
-		etcd.Close()
-	})
+	t.Cleanup(etcd.Close)
 	<-etcd.Server.ReadyNotify()
-	return "http://" + etcd.Clients[0].Addr().String(), client
+	own := v3client.New(etcd.Server)
+	defer own.Close()
+	_, addErr := own.UserAdd(t.Context(), "root", etcdPassword)
+	_, grantErr := own.UserGrantRole(t.Context(), "root", "root")
+	_, enableErr := own.AuthEnable(t.Context())
+	endpoint = "http://" + etcd.Clients[0].Addr().String()
+	client, err = clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Username: "root", Password: etcdPassword, Logger: zap.NewNop()})
+	if err := errors.Join(addErr, grantErr, enableErr, err); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { client.Close() })
+	return endpoint, client
 }
 
 // It is not parallel, since etcd has package variables that a repository sets when it first starts one.
@@ -149,9 +161,15 @@ func TestRepositoriesShareAnExternalEtcd(t *testing.T) {
 	endpoint, client := startExternalEtcd(t)
 	brokers := newNetwork(t)
 	brokers.Configure = func(b *broker, options *stack.Options) {
-		o := repository.Options{Broker: b.Name, Log: slog.New(slog.DiscardHandler), Dir: brokers.etcdDir(b), Endpoints: []string{endpoint}, Prefix: "/ours/"}
-		if b.Name == "STRAY" {
+		o := repository.Options{
+			Broker: b.Name, Log: slog.New(slog.DiscardHandler), Dir: brokers.etcdDir(b),
+			Endpoints: []string{endpoint}, Prefix: "/ours/", User: "root", Password: etcdPassword,
+		}
+		switch b.Name {
+		case "STRAY":
 			o.Prefix = "/theirs/"
+		case "FORGETFUL":
+			o.Password = "open barley"
 		}
 		options.Cluster.OpenRepository = o.Open
 	}
@@ -178,4 +196,7 @@ func TestRepositoriesShareAnExternalEtcd(t *testing.T) {
 	stray := brokers.Start("STRAY", "")
 	stray.Join("C", stray, two)
 	awaitMention(t, stray, "DISPLAY CLUSQMGR(STRAY)", "PROBLEM", "STRAY and FR2 use different etcds")
+	forgetful := brokers.Start("FORGETFUL", "")
+	forgetful.Join("C", forgetful)
+	awaitMention(t, forgetful, "DISPLAY CLUSQMGR(FORGETFUL)", "PROBLEM", "authentication failed")
 }

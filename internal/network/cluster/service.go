@@ -156,6 +156,9 @@ func (s *Service) publish() {
 	s.Set(view)
 	s.mu.notify()
 	if registry := s.registry.Load(); registry != nil {
+		for _, m := range s.memberships {
+			m.logAdvice(view)
+		}
 		nudge(registry.news)
 	}
 }

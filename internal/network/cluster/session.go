@@ -19,6 +19,8 @@ const (
 // errStartOver ends a session that has nothing wrong with it, but is not the one to be in.
 var errStartOver = errors.New("start over")
 
+var errNoRepository = errors.New("no full repository is known; define a CLUSSDR channel to one, or make this broker one with ALTER QMGR REPOS")
+
 // run keeps the broker in touch with one repository or another, until it has left the cluster or ctx ends.
 func (m *membership) run(ctx context.Context) {
 	for pause := firstPause; ctx.Err() == nil && !m.finishLeaving(ctx); pause = min(2*pause, longestPause) {
@@ -61,7 +63,7 @@ func (m *membership) tryRepositories(ctx context.Context) error {
 		causes = append(causes, fmt.Sprintf("%s: %s", contact, Cause(err)))
 	}
 	if causes == nil {
-		return fmt.Errorf("no full repository is known; define a CLUSSDR channel to one, or make this broker one with ALTER QMGR REPOS('%s')", m.cluster)
+		return errNoRepository
 	}
 	return errors.New(strings.Join(causes, "; "))
 }
@@ -124,8 +126,6 @@ type session struct {
 	// stored is the member's record as this repository has it, and seen has the brokers that it has told of.
 	stored Record
 	seen   map[string]bool
-	// quietUntil is the earliest time for the next announcement.
-	quietUntil time.Time
 }
 
 // attend never returns nil.
@@ -177,7 +177,9 @@ func (s *session) announce(ctx context.Context, wanted Record) error {
 	if err != nil {
 		return err
 	}
+	s.service.mu.Lock()
 	s.quietUntil = time.Now().Add(time.Duration(size) * time.Second / announceRate)
+	s.service.mu.Unlock()
 	if err := s.take(ctx, answer.Records); err != nil || wanted.present() {
 		return err
 	}

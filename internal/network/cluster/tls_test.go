@@ -59,7 +59,9 @@ func TestOnlyFullRepositoriesReachEtcdUnderTLS(t *testing.T) {
 	}
 	one, two, a := brokers.Start("FR1", ""), brokers.Start("FR2", ""), brokers.Start("A", "")
 	one.Join("C", one)
+	awaitRoles(t, one, "FR1 VOTER")
 	two.Join("C", two, one)
+	awaitRoles(t, two, "FR1 VOTER, FR2 LEARNER")
 	a.Join("C", two)
 	awaitRoles(t, a, "FR1 VOTER, FR2 LEARNER")
 

@@ -26,6 +26,7 @@ import (
 
 const (
 	mostLearners = 16
+	handOverTime = 500 * time.Millisecond
 	stopTimeout  = 3 * time.Second
 )
 
@@ -145,6 +146,8 @@ func (e *etcd) stop() {
 	go func() {
 		defer close(stopped)
 		_ = e.client.Close() // It has no connection, and reports only its own cancellation.
+		// A leader first hands over, and would wait long for a successor that is down.
+		defer time.AfterFunc(handOverTime, e.embedded.Server.HardStop).Stop()
 		e.embedded.Close()
 	}()
 	select {
