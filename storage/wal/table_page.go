@@ -47,6 +47,7 @@ func (m meta) encode(id uint64) []byte {
 // A page is a node of the tree, or the free list, with the pages that it overflows into.
 type page []byte
 
+func (p page) id() uint64   { return native.Uint64(p) }
 func (p page) kind() uint16 { return native.Uint16(p[8:]) }
 func (p page) count() int   { return int(native.Uint16(p[10:])) }
 func (p page) span() uint64 { return uint64(native.Uint32(p[12:])) + 1 }

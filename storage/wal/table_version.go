@@ -30,15 +30,17 @@ func (v *version) unsound(id uint64) error {
 	return damaged(v.file, "page %d does not match its checksum in %s", id, sumsName)
 }
 
-func (v *version) page(id uint64) (page, error) {
+func (v *version) page(id uint64) (page, error) { return v.readInto(make(page, pageSize), id) }
+
+// readInto takes room for one page.
+func (v *version) readInto(p page, id uint64) (page, error) {
 	if id < metaPages || id >= v.end {
 		return nil, damaged(v.file, "it refers to page %d, and has %d pages", id, v.end)
 	}
-	p := make(page, pageSize)
 	if err := readAt(v.pages, p, id*pageSize); err != nil {
 		return nil, err
 	}
-	if native.Uint64(p) != id || p.span() > min(v.end-id, maxSpan) {
+	if p.id() != id || p.span() > min(v.end-id, maxSpan) {
 		return nil, v.unsound(id)
 	}
 	if p.span() > 1 {
@@ -94,14 +96,14 @@ func (v *version) freePages(id uint64) ([]uint64, error) {
 	return nil, v.unsound(id)
 }
 
-// eachPage visits ascending ids, but for those that an earlier one overflows into.
+// eachPage visits ascending ids, but for those that an earlier one overflows into. A page is valid during its visit.
 func (v *version) eachPage(ids []uint64, visit func(uint64, page) error) error {
-	var next uint64
+	next, room := uint64(0), make(page, pageSize)
 	for _, id := range ids {
 		if id < next {
 			continue
 		}
-		p, err := v.page(id)
+		p, err := v.readInto(room, id)
 		if err == nil {
 			next, err = id+p.span(), visit(id, p)
 		}

@@ -101,6 +101,8 @@ type writer struct {
 	// The table has no key between last and old's. Most deletes are of keys that never got here, and most puts are
 	// new, so this spares their searches.
 	last []byte
+	// shrinking is the leaf whose siblings were last checked.
+	shrinking uint64
 }
 
 func (w *writer) dirtied() int64 {
@@ -121,8 +123,11 @@ func (w *writer) apply(c sdk.Change) error {
 	case !exists:
 		return nil
 	}
-	if err := w.old.checkSiblings(); err != nil {
-		return err
+	if leaf := w.old.path[len(w.old.path)-1].page.id(); leaf != w.shrinking {
+		if err := w.old.checkSiblings(); err != nil {
+			return err
+		}
+		w.shrinking = leaf
 	}
 	return w.entries.Delete(c.Key)
 }
