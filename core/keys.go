@@ -14,7 +14,7 @@ const BarKey = "!"
 
 // The first byte of a key says what it holds. Kinds in upper case are read when the broker starts. Those in
 // lower case grow with the backlog, and are read only as consumers need them. A new kind needs a line in
-// survey.go, and a record in the reference store of internal/e2e.
+// survey.go, and a record in the reference store of internal/e2e/network.
 const (
 	keyIdentity     = 'A' // the format version and the broker's name
 	keyBroker       = 'B'

@@ -137,6 +137,13 @@ func TestSalvageRebuildsTheIndex(t *testing.T) {
 	})
 }
 
+func TestSurveyFindsAFieldOrKindThatWouldBeIgnored(t *testing.T) {
+	flaws := strings.Join(flawsOf([]sdk.Change{{Key: []byte("QQ"), Value: []byte(`{"Renamed":1}`)}, {Key: []byte("~"), Value: []byte("?")}}), "\n")
+	if !strings.Contains(flaws, `unknown field "Renamed"`) || !strings.Contains(flaws, "unknown kind") {
+		t.Fatalf("got %s", flaws)
+	}
+}
+
 func TestSurveyRefusesANewerFormat(t *testing.T) {
 	newer := []sdk.Change{{Key: []byte{keyIdentity}, Value: []byte(`{"Format":2,"Name":"QM1"}`)}}
 	if _, err := Survey(readerOf(newer), func(string) {}); err == nil || !strings.Contains(err.Error(), "in format 2") {

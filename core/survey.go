@@ -1,8 +1,10 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -66,22 +68,22 @@ type recordKind struct {
 
 func (s *survey) kinds() map[byte]recordKind {
 	return map[byte]recordKind{
-		keyIdentity:     {"the broker's name", fromJSON(s.checkIdentity)},
-		keyBroker:       {"the QMGR's attributes", parses[BrokerDefinition]()},
-		keyClient:       {"a client's session", fromJSON(func(r *clientRecord) error { s.clients[r.Key] = true; return nil })},
+		keyIdentity:     {"the broker's name", strictly(s, s.checkIdentity)},
+		keyBroker:       {"the QMGR's attributes", parses[BrokerDefinition](s)},
+		keyClient:       {"a client's session", strictly(s, func(r *clientRecord) error { s.clients[r.Key] = true; return nil })},
 		keySummary:      {"a queue's summary", s.checkSummary},
-		keyRouting:      {"the routing of publications", parses[Routing]()},
+		keyRouting:      {"the routing of publications", parses[Routing](s)},
 		keyRelayed:      {"another broker's retained publication", s.checkRelayed},
 		keyClientState:  {"a client's state", s.checkState},
 		keyLastNumber:   {"the last number given out", s.checkLastNumber},
-		keyRecord:       {"a definition", parses[Record]()},
+		keyRecord:       {"a definition", parses[Record](s)},
 		keyPublisher:    {"a publisher's sequence numbers", func(key, value []byte) error { _, err := decodePublisher(key, value); return err }},
-		keyQueue:        {"a queue", fromJSON(s.checkQueue)},
+		keyQueue:        {"a queue", strictly(s, s.checkQueue)},
 		keyRetained:     {"a retained publication", s.checkRetained},
-		keySubscription: {"a subscription", fromJSON(s.checkSubscription)},
-		keyTopic:        {"a topic object", parses[TopicDefinition]()},
-		keyReceiver:     {"a receiving channel's state", parses[ReceiverState]()},
-		keySender:       {"a sending channel's state", parses[SenderState]()},
+		keySubscription: {"a subscription", strictly(s, s.checkSubscription)},
+		keyTopic:        {"a topic object", parses[TopicDefinition](s)},
+		keyReceiver:     {"a receiving channel's state", parses[ReceiverState](s)},
+		keySender:       {"a sending channel's state", parses[SenderState](s)},
 		keyDoubt:        {"a batch in doubt", func(key, value []byte) error { _, _, err := decodeDoubt(key, value); return err }},
 		keyCopies:       {"a count of copies", s.checkCopies},
 		keyIndex:        {"an index entry", s.checkIndex},
@@ -90,7 +92,24 @@ func (s *survey) kinds() map[byte]recordKind {
 	}
 }
 
-func parses[T any]() func(key, value []byte) error { return fromJSON(func(*T) error { return nil }) }
+// strictly is like fromJSON, but also reports a field that loading would pass over in silence.
+func strictly[T any](s *survey, check func(*T) error) func(key, value []byte) error {
+	return func(key, value []byte) error {
+		if err := fromJSON(check)(key, value); err != nil {
+			return err
+		}
+		d := json.NewDecoder(bytes.NewReader(value))
+		d.DisallowUnknownFields()
+		if err := d.Decode(new(T)); err != nil {
+			s.flawf("this release does not know all of the record with key %x: %v", key, err)
+		}
+		return nil
+	}
+}
+
+func parses[T any](s *survey) func(key, value []byte) error {
+	return strictly(s, func(*T) error { return nil })
+}
 
 // errUseless is for a record that can be read, but has lost what it belongs to. That has been reported.
 var errUseless = errors.New("the record is of no use")

@@ -1,0 +1,97 @@
+package network_test
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/storage/wal"
+)
+
+const sourceRoot = "../../.."
+
+// sourceOf joins the Go files in a folder, but for its tests.
+func sourceOf(t *testing.T, dir string) string {
+	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
+	check(t, err)
+	var source strings.Builder
+	for _, path := range paths {
+		if !strings.HasSuffix(path, "_test.go") {
+			data, err := os.ReadFile(path)
+			check(t, err)
+			source.Write(data)
+		}
+	}
+	return source.String()
+}
+
+// captures returns what the pattern's group matches, which must be something.
+func captures(t *testing.T, pattern, source string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(source, -1) {
+		found = append(found, match[1])
+	}
+	if found == nil {
+		t.Fatalf("%s is not in the source, so this test cannot tell what kinds of record there are", pattern)
+	}
+	return found
+}
+
+// kindsInSource lists the first bytes of the core's keys, and each Kind that another package gives to a core.Record.
+func kindsInSource(t *testing.T) []string {
+	kinds := captures(t, `\n\tkey\w+ += '(.)'`, sourceOf(t, filepath.Join(sourceRoot, "core")))
+	check(t, filepath.WalkDir(filepath.Join(sourceRoot, "internal"), func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		source := sourceOf(t, dir)
+		if !strings.Contains(source, ".ChangeRecords(") {
+			return nil
+		}
+		for _, kind := range captures(t, `core\.Record\{[{\s]*Kind: +([^,}]+)`, source) {
+			switch {
+			case kind[0] == '"':
+				kinds = append(kinds, strings.Trim(kind, `"`))
+			case kind == "o.kind.keyword":
+				hasOwnKey := func(object string) bool { return object == "QMGR" || object == "QUEUE" || object == "TOPIC" }
+				kinds = append(kinds, slices.DeleteFunc(captures(t, `keyword: "(\w+)",[^}]*changed:`, source), hasOwnKey)...)
+			default:
+				kinds = append(kinds, captures(t, `\b`+regexp.QuoteMeta(kind)+` += "([^"]+)"`, source)...)
+			}
+		}
+		return nil
+	}))
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
+}
+
+// recordKey starts the key of a core.Record.
+const recordKey = 'O'
+
+func TestReferenceStoresHaveEveryKindOfRecord(t *testing.T) {
+	t.Parallel()
+	stored := map[string]bool{}
+	for _, path := range referenceStorePaths(t) {
+		_, err := wal.Inspect(t.Context(), walFolder(filepath.Join(unpack(t, path), dataName)), func(key, value []byte) (err error) {
+			var record core.Record
+			if stored[string(key[:1])] = true; key[0] == recordKey {
+				err = json.Unmarshal(value, &record)
+				stored[record.Kind] = true
+			}
+			return err
+		}, func(damage error) error { return damage })
+		check(t, err)
+	}
+	for _, kind := range kindsInSource(t) {
+		if !stored[kind] {
+			t.Errorf("no reference store has a record of kind %q; add one to TestMakeReferenceStore, and see docs/storage.md", kind)
+		}
+	}
+}
+
+func walFolder(dataDir string) string { return filepath.Join(dataDir, "storage", "wal") }

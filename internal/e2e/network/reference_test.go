@@ -1,0 +1,230 @@
+package network_test
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/graftmq/graftmq/internal/brokertest"
+	"github.com/graftmq/graftmq/internal/pgtest"
+	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/client"
+)
+
+// A reference store is a zip file that one release made, and that all later ones must open. It has the data folder of
+// a broker named REF, a backup of that, and what the broker showed of it then. None is ever changed or removed.
+const (
+	referenceStores = "testdata/stores/*.zip"
+	referenceName   = "REF"
+
+	dataName     = "data"
+	backupName   = "backup"
+	showingsName = "showings.json"
+)
+
+// A showing is a command and the objects that it printed.
+type showing struct {
+	Command string
+	Objects []map[string]any
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func referenceStorePaths(t *testing.T) []string {
+	paths, err := filepath.Glob(referenceStores)
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("there is no %s: %v", referenceStores, err)
+	}
+	return paths
+}
+
+func unpack(t *testing.T, path string) (dir string) {
+	archive, err := zip.OpenReader(path)
+	check(t, err)
+	defer archive.Close()
+	dir = t.TempDir()
+	check(t, os.CopyFS(dir, archive))
+	return dir
+}
+
+// newReference returns a stopped broker with a copy of the data folder in files, if that is not nil.
+func newReference(t *testing.T, files fs.FS) *broker {
+	b := &broker{brokertest.New(t, brokertest.Options{Args: []string{"--name", referenceName}}), t, referenceName}
+	if files != nil {
+		check(t, os.CopyFS(b.DataDir, files))
+	}
+	return b
+}
+
+// store runs a store command on the stopped broker, which must find nothing wrong.
+func (b *broker) store(args ...string) {
+	b.t.Helper()
+	if got := b.CLI("", append([]string{"GRAFTMQ_PLUGINS_MODE=linked", "store", "--data", b.DataDir}, args...)...); got.Status != 0 {
+		b.t.Fatalf("store %q gave %+v", args, got)
+	}
+}
+
+// show runs a DISPLAY, or a command line that prints JSON.
+func (b *broker) show(command string) (objects []map[string]any) {
+	b.t.Helper()
+	stdin, args := "", strings.Fields(command)
+	if args[0] == "DISPLAY" {
+		stdin, args = command, []string{"mqsc"}
+	}
+	got := b.CLI(stdin, append(args, "--json")...)
+	if got.Status != 0 {
+		b.t.Fatalf("%s gave %+v", command, got)
+	}
+	for line := range strings.Lines(got.Stdout) {
+		var reply struct{ Objects []map[string]any }
+		var object map[string]any
+		check(b.t, json.Unmarshal([]byte(line), &object))
+		check(b.t, json.Unmarshal([]byte(line), &reply))
+		if objects = append(objects, reply.Objects...); stdin == "" {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+func TestReferenceStoresOpen(t *testing.T) {
+	t.Parallel()
+	for _, path := range referenceStorePaths(t) {
+		dir := unpack(t, path)
+		data := os.DirFS(filepath.Join(dir, dataName))
+		for name, prepare := range map[string]func(*testing.T) *broker{
+			"as it is": func(t *testing.T) *broker {
+				b := newReference(t, data)
+				b.store("verify")
+				return b
+			},
+			"from its backup": func(t *testing.T) *broker {
+				b := newReference(t, nil)
+				b.store("restore", filepath.Join(dir, backupName))
+				return b
+			},
+			"salvaged": func(t *testing.T) *broker {
+				b := newReference(t, nil)
+				newReference(t, data).store("salvage", b.DataDir)
+				return b
+			},
+			"migrated to PostgreSQL": func(t *testing.T) *broker {
+				b, url := newReference(t, data), "storage.postgres.url="+pgtest.Start(t).NewDatabase(t).URL()
+				b.store("migrate", "--to", "postgres", "--set", url)
+				b.Options.Settings = []string{"storage.plugin=postgres", url}
+				return b
+			},
+		} {
+			t.Run(filepath.Base(path)+" "+name, func(t *testing.T) {
+				t.Parallel()
+				b := prepare(t)
+				b.Start()
+				b.expectShowings(filepath.Join(dir, showingsName))
+				b.await("DISPLAY CHSTATUS(DOWN.REF)", "STATUS=STOPPED")
+				b.expectMessages()
+				b.expectClients()
+			})
+		}
+	}
+}
+
+// expectShowings allows for attributes that have been added since.
+func (b *broker) expectShowings(path string) {
+	data, err := os.ReadFile(path)
+	check(b.t, err)
+	var showings []showing
+	check(b.t, json.Unmarshal(data, &showings))
+	for _, then := range showings {
+		now := b.show(then.Command)
+		if len(now) != len(then.Objects) {
+			b.t.Errorf("%s shows %d objects, and showed %d", then.Command, len(now), len(then.Objects))
+			continue
+		}
+		for i, object := range then.Objects {
+			for key, was := range object {
+				if is := now[i][key]; !reflect.DeepEqual(is, was) {
+					b.t.Errorf("%s: %s of object %d is %.80v, and was %.80v", then.Command, key, i+1, is, was)
+				}
+			}
+		}
+	}
+}
+
+// What follows is in every reference store.
+
+var (
+	farFuture = time.Date(2200, time.January, 2, 3, 4, 5, 0, time.UTC)
+
+	fullMessage = sdk.Message{
+		Body: []byte("every field"), ID: []byte("full"), CorrelationID: []byte("order-17"), ContentType: "text/plain", Type: "order",
+		Properties: map[string]any{"text": "é", "integer": int64(-5), "float": 0.25, "flag": true, "bytes": []byte{0, 255}},
+		ReplyTo:    sdk.Address{Queue: "REPLIES", Broker: "UP"}, Persistent: true, Priority: 7, ExpiresAt: farFuture,
+		AppIdentity: "till-3", AccountingToken: []byte("account"), Annotations: map[string][]byte{"mqtt.qos": {1}},
+	}
+	largeBody    = []byte(strings.Repeat("large ", 30_000))
+	numberedSend = sdk.Send{Queue: "REF.ORDERS", Message: sdk.Message{Body: []byte("numbered"), Persistent: true}, Publisher: "till", Sequence: 1}
+	keptSession  = sdk.ConnectOptions{ClientID: "kept", Resume: true, KeepFor: sdk.Forever}
+	login        = client.Options{User: "app", Password: "reference-password"}
+)
+
+func (b *broker) expectMessages() {
+	ctx, c := b.t.Context(), b.Client()
+	take := func(from sdk.Source) (m sdk.Message) {
+		from.Queue = "REF.ORDERS"
+		consumer, err := c.Consume(ctx, from, client.ConsumerOptions{})
+		check(b.t, err)
+		delivery, err := consumer.TryNext(ctx)
+		if check(b.t, err); delivery != nil {
+			m = *delivery.Message
+			delivery.Ack()
+		}
+		check(b.t, consumer.Close(ctx))
+		return m
+	}
+	got := take(sdk.Source{CorrelationID: fullMessage.CorrelationID})
+	want := fullMessage
+	want.Origin, want.Timestamp, want.Application, got.ExpiresAt = referenceName, got.Timestamp, got.Application, got.ExpiresAt.UTC()
+	if !reflect.DeepEqual(got, want) {
+		b.t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+	if got := take(sdk.Source{MessageID: []byte("large")}); !slices.Equal(got.Body, largeBody) {
+		b.t.Errorf("the large message has %d bytes", len(got.Body))
+	}
+}
+
+func (b *broker) expectClients() {
+	ctx := b.t.Context()
+	if user := b.ClientWith(login).Info().User; user != login.User {
+		b.t.Errorf("logged in as %q", user)
+	}
+	session, err := b.Native().Connect(ctx, keptSession)
+	check(b.t, err)
+	state, err := session.State(ctx)
+	if !session.Info().Resumed || string(state["cursor"]) != "17" {
+		b.t.Errorf("the kept session has the state %q: %v", state, err)
+	}
+	if result := send(b.t, session, numberedSend); !result.Duplicate {
+		b.t.Error("a message that was sent before is taken for a new one")
+	}
+}
+
+func send(t testing.TB, session sdk.Session, s sdk.Send) sdk.Result {
+	t.Helper()
+	answer := make(chan sdk.Result, 1)
+	session.Send(t.Context(), []sdk.Send{s}, func(results []sdk.Result) { answer <- results[0] })
+	result := <-answer
+	check(t, result.Err)
+	return result
+}
