@@ -29,7 +29,7 @@ func (e *examination) checkLink(l topology.Link) {
 	case l.State == network.Retrying:
 		f.Severity, f.Check = Warning, "channel-retrying"
 		f.Problem = fmt.Sprintf("Channel %s to %s is retrying, with %s waiting: %s", l.Channel, l.To, plural(l.Backlog, "message"), l.Problem)
-		f.Remedy, f.Command = "Mend that cause. The channel then goes on by itself, with nothing lost. To test the connection:", fmt.Sprintf("PING CHANNEL(%s)", channel)
+		f.Remedy, f.Command = "Mend that cause. The channel then goes on by itself. To test the connection:", fmt.Sprintf("PING CHANNEL(%s)", channel)
 	case l.State == network.Stopped || l.State == network.Inactive && l.Backlog > 0:
 		if l.Queue != "" && slices.ContainsFunc(e.Links, func(other topology.Link) bool { return other.Queue == l.Queue && other.State == network.Running }) {
 			return // It is a spare.
@@ -79,7 +79,7 @@ func (e *examination) checkArrivals() {
 		e.report(Finding{
 			Severity: Critical, Check: "publications-stuck", Subject: core.PublicationsQueue,
 			Problem: fmt.Sprintf("Publications from other brokers are held up on %s: %v", core.PublicationsQueue, cause),
-			Remedy:  "Mend that cause. They then go on by themselves, with nothing lost.",
+			Remedy:  "Mend that cause. They then go on by themselves.",
 		})
 	}
 }

@@ -78,3 +78,37 @@ function level(points) {
   const side = (points[0][0] - cx) * cos + (points[0][1] - cy) * sin > 0 ? -1 : 1;
   return points.map(([x, y]) => [side * ((x - cx) * cos + (y - cy) * sin), (y - cy) * cos - (x - cx) * sin]);
 }
+
+/**
+ * Turns hops into pixels, to fill a page's width with room for a label on each link.
+ * @param {Point[]} points
+ * @returns {Point[]}
+ */
+export function fit(points) {
+  /** @type {(axis: number, room: number, least: number, most: number) => number} */
+  const hop = (axis, room, least, most) => {
+    const along = points.map((point) => point[axis]);
+    return Math.max(least, Math.min(most, room / (Math.max(...along) - Math.min(...along))));
+  };
+  const [across, down] = [hop(0, 820, 270, points.length > 3 ? 640 : 340), hop(1, 300 + 12 * points.length, 150, 360)];
+  return separate(points.map(([x, y]) => [x * across, y * down]), points.length > 12 ? [150, 76] : [220, 120]);
+}
+
+/**
+ * Pushes points apart until each has an ellipse to itself.
+ * @param {Point[]} points
+ * @param {Point} room
+ * @returns {Point[]}
+ */
+function separate(points, [wide, high]) {
+  for (let round = 0; round < rounds; round++) {
+    points.forEach((a, i) =>
+      points.slice(0, i).forEach((b) => {
+        const [dx, dy] = [a[0] - b[0], a[1] - b[1] || 1];
+        const push = Math.max(0, 1 / Math.hypot(dx / wide, dy / high) - 1) / 2;
+        [a[0], a[1], b[0], b[1]] = [a[0] + push * dx, a[1] + push * dy, b[0] - push * dx, b[1] - push * dy];
+      }),
+    );
+  }
+  return points.map(([x, y]) => [Math.round(x), Math.round(y)]);
+}

@@ -1,17 +1,15 @@
 // Draws brokers as boxes and channels as arrows.
 
 import { svg } from "../dom.js";
-import { roughly, visible } from "../format.js";
-import { layout } from "../layout.js";
+import { count, roughly, visible } from "../format.js";
+import { fit, layout } from "../layout.js";
 
 /** @import { Point } from "../layout.js" */
 /** @typedef {{broker: Broker, at: Point, width: number, title: string, role: string}} Box */
 
 const boxHeight = 46;
 const margin = 28;
-/** The length of a hop, across and down, and the least that two boxes' centres may be apart in hops. */
-const [across, down, closest] = [290, 170, 0.7];
-/** With more links than this, only those that need attention have a label. */
+/** With more links than this, only those that need attention have a label, and the others fade. */
 const labelledLinks = 24;
 
 /** @type {Record<Link["state"], "" | "good" | "warn" | "bad">} */
@@ -53,10 +51,11 @@ export function picture(brokers, links) {
   const height = Math.max(...boxes.map((b) => b.at[1])) + boxHeight / 2 + margin - top;
   return svg(
     "svg",
-    { class: "topology", viewBox: `${left} ${top} ${width} ${height}`, style: `--width: ${width}px`, role: "group", "aria-label": "Brokers and channels" },
-    ...arrows.map((a) => a.line),
+    { class: links.length > labelledLinks ? "topology crowded" : "topology", viewBox: `${left} ${top} ${width} ${height}`, style: `--width: ${width}px`, role: "group", "aria-label": "Brokers and channels" },
+    // Links come with the most urgent first, which belongs on top.
+    ...arrows.map((a) => a.line).reverse(),
     ...boxes.map((b, i) => drawBox(b, i === 0)),
-    ...arrows.map((a) => a.label),
+    ...arrows.map((a) => a.label).reverse(),
   );
 }
 
@@ -67,10 +66,7 @@ export function picture(brokers, links) {
 function placesFor(size, edges) {
   const graph = `${size} ${[...new Set(edges.map((ends) => String(ends.toSorted())))].sort().join(" ")}`;
   if (graph !== latest.graph) {
-    const points = layout(size, edges);
-    const nearest = Math.min(closest, ...points.flatMap(([x, y], i) => points.slice(0, i).map(([u, v]) => Math.hypot(x - u, y - v))));
-    const spread = closest / Math.max(nearest, closest / 4);
-    latest = { graph, places: points.map(([x, y]) => [Math.round(x * across * spread), Math.round(y * down * spread)]) };
+    latest = { graph, places: fit(layout(size, edges)) };
   }
   return latest.places;
 }
@@ -89,7 +85,7 @@ function boxOf(broker, at, here) {
     here && "this broker", broker.problem && "no answer", broker.repository && "repository", broker.topic_host && "topic host",
     broker.parent && `child of ${broker.parent}`,
   ].filter(Boolean);
-  const [title, role] = [clipped(broker.name, 18), clipped(roles.join(" · ") || (broker.clusters?.join(", ") ?? ""), 28)];
+  const [title, role] = [clipped(broker.name, 18), clipped(roles.join(" · ") || (broker.clusters ? `in ${broker.clusters.join(", ")}` : ""), 28)];
   return { broker, at, title, role, width: Math.max(92, 24 + Math.max(8.6 * title.length, 5.9 * role.length)) };
 }
 
@@ -147,8 +143,8 @@ function arrow(link, from, to, bend, labelled) {
   // Nearer the start, where the messages wait, so that the labels of the two directions pass each other.
   const t = bend ? 0.4 : 0.5;
   const place = [0, 1].map((i) => (1 - t) ** 2 * start[i] + 2 * t * (1 - t) * control[i] + t ** 2 * end[i]);
-  const text = [link.state !== "RUNNING" && state, link.queue && roughly(link.backlog)].filter(Boolean).join(" · ");
-  const width = 14 + 6.3 * text.length;
+  const text = [link.state !== "RUNNING" && state, link.queue && (link.backlog < 100_000 ? count : roughly)(link.backlog)].filter(Boolean).join(" · ");
+  const width = 14 + 6.6 * text.length;
   const label = svg(
     "g",
     { class: `label ${classes}`, transform: `translate(${place})`, "aria-hidden": "true" },

@@ -10,6 +10,9 @@ import { onlyCalls, picture, tones, troubled } from "./network-picture.js";
 const brokersDrawn = 30;
 const linksListed = 200;
 
+/** @param {Link} link */
+const urgency = (link) => (troubled(link) ? 2 : Number(!onlyCalls(link)));
+
 /** @param {Visit} visit */
 export function network({ signal, session }) {
   const view = live(signal, 2000, async (signal) => {
@@ -17,7 +20,7 @@ export function network({ signal, session }) {
     if (brokers.length === 1) {
       return h("section", { class: "card" }, note(`${session.broker} has no channels to other brokers. They appear here once it has a sender channel, or is in a cluster.`));
     }
-    links.sort((a, b) => Number(troubled(b)) - Number(troubled(a)) || a.from.localeCompare(b.from) || a.to.localeCompare(b.to));
+    links.sort((a, b) => urgency(b) - urgency(a) || a.from.localeCompare(b.from) || a.to.localeCompare(b.to));
     return [
       tiles(brokers, links),
       ...brokers.filter((b) => b.problem).slice(0, 5).map((b) => h("p", { class: "notice warn" }, name(b.name), ` has not answered: ${visible(b.problem ?? "")}`)),
