@@ -99,6 +99,8 @@ func TestEachCallNeedsItsRight(t *testing.T) {
 		{"browse", fields{"queue": "MINE"}, "OBJTYPE(QUEUE) PROFILE(MINE) AUTHADD(BROWSE)"},
 		{"dead-letters", "", "OBJTYPE(QUEUE) PROFILE(SYSTEM.DEAD.LETTER.QUEUE) AUTHADD(BROWSE)"},
 		{"replay", nil, "OBJTYPE(QUEUE) PROFILE(SYSTEM.DEAD.LETTER.QUEUE) AUTHADD(GET)"},
+		{"doctor", nil, ""},
+		{"network", nil, ""},
 		{"traces", nil, ""},
 		{"trace", "", ""},
 		{"watch", fields{"topic": "#"}, ""},
