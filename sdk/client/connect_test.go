@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/credentials"
 
@@ -62,6 +63,14 @@ func TestAServerThatPassesOnlyGRPCIsReachedThatWay(t *testing.T) {
 	w := newWorldOf(t, &broker{name: "QM1", onlyGRPC: true})
 	must(t, w.client().Put(w.ctx, "Q", numbered(0)))
 	same(t, w.depth("Q"), 1)
+}
+
+func TestASlowCallbackIsNotTakenForASilentBroker(t *testing.T) {
+	w := newWorld(t)
+	c := w.connect(client.Options{LostAfter: time.Second, RetryFor: -1})
+	must(t, c.SendAsync(w.ctx, sdk.Send{Queue: "Q", Message: numbered(0)}, func(sdk.Result) { time.Sleep(1500 * time.Millisecond) }))
+	must(t, c.Flush(w.ctx))
+	must(t, c.Put(w.ctx, "Q", numbered(1)))
 }
 
 func TestCommandJoinsItsReply(t *testing.T) {

@@ -58,7 +58,7 @@ func (r *sendReader) read(encoded []byte, s *sdk.Send) error {
 	for fields.Next() {
 		switch fields.Tag {
 		case messageField:
-			s.Message = sdk.Message{} // Or each repeat of the field could copy the body again.
+			s.Message = sdk.Message{} // Or each repeat of the field would copy the body again.
 			fields.Err = r.messages.Copy(fields.Bytes(), &s.Message)
 		case queueField:
 			s.Queue = wire.Reuse(&r.queue, fields.Bytes())

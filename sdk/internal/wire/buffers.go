@@ -40,9 +40,10 @@ func NewFrame(size int) Writer { return Writer{(*Buffers.Get(size))[:0]} }
 // Reserve makes room for n more bytes in a frame.
 func (w *Writer) Reserve(n int) {
 	if cap(w.Encoded)-len(w.Encoded) < n {
-		larger := append(NewFrame((len(w.Encoded)+n)/8*9+8).Encoded, w.Encoded...)
+		larger := NewFrame((len(w.Encoded)+n)/8*9 + 8)
+		larger.Encoded = append(larger.Encoded, w.Encoded...)
 		Recycle(w.Encoded)
-		w.Encoded = larger
+		*w = larger
 	}
 }
 
