@@ -102,7 +102,7 @@ func (n *Node) answer(ctx context.Context, v visit) {
 		<-v.conn.Done()
 		cancel()
 	}()
-	passed := append(v.Passed, v.Broker)
+	passed := slices.Concat(v.Passed, []string{v.Broker})
 	from := Peer{
 		Name: passed[0], ID: v.ID, Via: passed[1:],
 		Channel: v.through.Name, Clusters: v.through.Clusters, Principal: v.through.principal(),

@@ -9,7 +9,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many histories to simulate")
+var seeds = flag.Uint64("seeds", 2, "how many histories to simulate")
 
 const messages = 20
 

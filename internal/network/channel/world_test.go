@@ -43,7 +43,7 @@ type senderData struct {
 
 type numbered struct{ sequence, id uint64 }
 
-func (d senderData) clone() senderData {
+func (d senderData) Clone() senderData {
 	d.queue, d.doubted, d.state.InDoubt = slices.Clone(d.queue), slices.Clone(d.doubted), slices.Clone(d.state.InDoubt)
 	return d
 }
@@ -53,13 +53,13 @@ type receiverData struct {
 	at    Position
 }
 
-func (d receiverData) clone() receiverData {
+func (d receiverData) Clone() receiverData {
 	d.queue = slices.Clone(d.queue)
 	return d
 }
 
 // A store commits changes in order, some time after they are made.
-type store[T interface{ clone() T }] struct {
+type store[T interface{ Clone() T }] struct {
 	memory, disk T
 	pending      []commit[T]
 }
@@ -70,7 +70,7 @@ type commit[T any] struct {
 }
 
 func (s *store[T]) record(done func()) {
-	s.pending = append(s.pending, commit[T]{s.memory.clone(), done})
+	s.pending = append(s.pending, commit[T]{s.memory.Clone(), done})
 }
 
 func (s *store[T]) commitOne() {
@@ -80,7 +80,7 @@ func (s *store[T]) commitOne() {
 	}
 }
 
-func (s *store[T]) restartFrom(data T) { s.memory, s.disk, s.pending = data.clone(), data, nil }
+func (s *store[T]) restartFrom(data T) { s.memory, s.disk, s.pending = data.Clone(), data, nil }
 
 // A wire has the frames that are on their way. Those of a sender that has gone may still arrive.
 type wire struct {
