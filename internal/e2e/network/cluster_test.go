@@ -1,6 +1,7 @@
 package network_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -116,20 +117,34 @@ func TestChangesGoOnWithOneOfThreeRepositoriesDown(t *testing.T) {
 	a := startMember(t, "A", "", one)
 	for _, repository := range []*broker{one, two, three} {
 		a.awaitRole(repository, "VOTER")
+		repository.awaitRole(repository, "VOTER")
 	}
 
 	// FR1 founded the group, and is the only one that A was told of.
 	one.Kill()
+	etcd, old := filepath.Join(one.DataDir, "etcd"), filepath.Join(t.TempDir(), "etcd")
+	if err := os.CopyFS(old, os.DirFS(etcd)); err != nil {
+		t.Fatal(err)
+	}
 	a.MQSC(sharing("FIRST"))
 	three.awaitTopic("FIRST", "ACTIVE")
 	one.Start()
 	one.awaitTopic("FIRST", "ACTIVE")
+
+	// etcd ends its process over a voter that has forgotten what it had confirmed. The broker must outlive that.
+	one.Kill()
+	if err := errors.Join(os.RemoveAll(etcd), os.Rename(old, etcd)); err != nil {
+		t.Fatal(err)
+	}
+	one.Start()
+	one.await("DISPLAY CLUSQMGR(FR1)", "REPOSQM=FR1", "ROLE=VOTER", "PROBLEM=")
 
 	// A wiped one takes its vote again, so that another may fail.
 	two.wipe()
 	two.enrol(beRepository, three)
 	two.awaitTopic("FIRST", "ACTIVE")
 	a.awaitRole(two, "VOTER")
+	two.awaitRole(two, "VOTER")
 	three.Kill()
 	a.MQSC(sharing("SECOND"))
 	one.awaitTopic("SECOND", "ACTIVE")

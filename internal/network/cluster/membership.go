@@ -133,7 +133,7 @@ func (m *membership) otherRepositories() []Contact {
 
 // logAdvice tells the administrator of a learner that has only a voter for company.
 func (m *membership) logAdvice(view *View) {
-	if own, _ := view.Member(m.cluster, m.service.name); own.Role == Learner && !m.advised {
+	if own, _ := view.Member(m.cluster, m.service.name); own.Role == Learner && m.repository == own.Name && !m.advised {
 		if members := view.MembersOf(m.cluster); len(filter(members, func(m Member) bool { return m.Repository })) == 2 {
 			m.advised = true
 			m.service.log.Warn(advise(members), "cluster", m.cluster)

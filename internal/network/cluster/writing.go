@@ -87,7 +87,8 @@ func (r *Registry) restoreEachEdition() {
 }
 
 func (r *Registry) restore() error {
-	cached := r.service.cached()
+	// The broker announces itself, as it is now.
+	cached := slices.DeleteFunc(r.service.cached(), func(c Record) bool { return c.Member.Name == r.service.name && c.present() })
 	// The oldest come first, as they did before, so that the same topics are Active.
 	slices.SortFunc(cached, func(a, b Record) int { return a.Member.Announced.Compare(b.Member.Announced) })
 	for _, copied := range cached {

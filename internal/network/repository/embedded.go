@@ -37,6 +37,8 @@ type embedded struct {
 	mu   sync.Mutex
 	etcd *etcd
 	term int
+	// role is as it was when etcd last worked.
+	role cluster.Role
 	// failure is why etcd does not work, and failing since when.
 	failure error
 	failing time.Time
@@ -182,6 +184,9 @@ func (e *embedded) stop() {
 }
 
 func (e *embedded) erase() error {
+	e.mu.Lock()
+	e.role = cluster.Learner // It has no vote until it is given one.
+	e.mu.Unlock()
 	e.stop()
 	return os.RemoveAll(e.options.Dir)
 }
@@ -239,9 +244,10 @@ func (e *embedded) report() {
 	status := cluster.RepositoryStatus{Apart: e.apart}
 	if e.failure != nil {
 		status.Problem = e.failure.Error()
-	} else if status.Role = cluster.Learner; (standing{Seat: e.etcd.ownSeat(), Seats: e.etcd.seats()}).votes() {
-		status.Role = cluster.Voter
+	} else if e.role = cluster.Learner; (standing{Seat: e.etcd.ownSeat(), Seats: e.etcd.seats()}).votes() {
+		e.role = cluster.Voter
 	}
+	status.Role = e.role
 	if e.ctx.Err() == nil {
 		e.registry.Report(status)
 	}
