@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/graftmq/graftmq/internal/network/networktest"
@@ -34,10 +35,15 @@ func newNetwork(t *testing.T) testNetwork {
 	return net
 }
 
+// simulated runs a test whose repositories are in memory, on a clock that skips the pauses between retries.
+func simulated(t *testing.T, test func(*testing.T, *networktest.Network)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) { test(t, networktest.New(t)) })
+}
+
 // startCluster starts cluster C with the full repository FR and some members, and waits until all know each other.
-func startCluster(t *testing.T, names ...string) (net testNetwork, fr *broker, members []*broker) {
+func startCluster(t *testing.T, net *networktest.Network, names ...string) (fr *broker, members []*broker) {
 	t.Helper()
-	net = newNetwork(t)
 	fr = net.Start("FR", "")
 	fr.Join("C", fr)
 	for _, name := range names {
@@ -48,7 +54,7 @@ func startCluster(t *testing.T, names ...string) (net testNetwork, fr *broker, m
 	for _, b := range append(members, fr) {
 		awaitMembers(t, b, append(names, "FR")...)
 	}
-	return net, fr, members
+	return fr, members
 }
 
 // columns returns some attributes of each object that a DISPLAY shows, as "A B, A B".

@@ -160,5 +160,6 @@ func (m *membership) report(through Contact, repository, problem string, refused
 	if len(m.wanted().Topics)+len(m.accepted().Topics) > 0 && !m.settled() {
 		s.publish() // Pending topics show the problem.
 	}
+	m.logAdvice(s.View())
 	s.mu.notify()
 }

@@ -22,7 +22,8 @@ import (
 
 func TestARebuiltRepositoryForgetsNoMemberThatIsDown(t *testing.T) {
 	t.Parallel()
-	brokers, fr, members := startCluster(t, "A", "B")
+	brokers := newNetwork(t)
+	fr, members := startCluster(t, brokers.Network, "A", "B")
 	a, b := members[0], members[1]
 	a.MQSC("DEFINE TOPIC(T) TOPICSTR('t') CLUSTER(C)")
 	awaitTopics(t, b, "T A ACTIVE")
@@ -60,7 +61,8 @@ func TestARebuiltRepositoryForgetsNoMemberThatIsDown(t *testing.T) {
 
 func TestALearnerTakesOverByCommandOrWhenTheVoterRetires(t *testing.T) {
 	t.Parallel()
-	brokers, fr, members := startCluster(t, "A")
+	brokers := newNetwork(t)
+	fr, members := startCluster(t, brokers.Network, "A")
 	a, second := members[0], brokers.Start("FR2", "")
 	second.Join("C", second, fr)
 	awaitRoles(t, a, "FR VOTER, FR2 LEARNER")
@@ -88,7 +90,8 @@ func TestALearnerTakesOverByCommandOrWhenTheVoterRetires(t *testing.T) {
 
 func TestThreeVoteAndOfTwoOnlyOne(t *testing.T) {
 	t.Parallel()
-	brokers, fr, members := startCluster(t, "A")
+	brokers := newNetwork(t)
+	fr, members := startCluster(t, brokers.Network, "A")
 	a := members[0]
 	var more []*broker
 	for _, name := range []string{"FR2", "FR3"} {
