@@ -173,7 +173,7 @@ func exampleRuns(t *testing.T, db *pgtest.Database) {
 	// The example has fixed ports, which are moved out of the way of one that somebody is running.
 	offset := fmt.Sprint(1000 + os.Getpid()%1000*2)
 	example := exec.CommandContext(t.Context(), "go", "run", "../../../examples/pair", "-once", "-graftmq", graftmq.Path, "-port-offset", offset)
-	example.Env = append(graftmq.Env, "GRAFTMQ_STORAGE_POSTGRES_URL="+db.URL())
+	example.Env = append(graftmq.Environ(), "GRAFTMQ_STORAGE_POSTGRES_URL="+db.URL())
 	output, err := example.CombinedOutput()
 	if err != nil || strings.Count(string(output), " is killed") != 2 || !strings.HasSuffix(string(output), "order 1\norder 2\n") {
 		t.Fatalf("%v:\n%s", err, output)
