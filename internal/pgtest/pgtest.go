@@ -76,6 +76,10 @@ var findPrograms = sync.OnceValues(func() (string, error) {
 	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); err != nil && len(debian) > 0 {
 		initdb, err = debian[len(debian)-1], nil
 	}
+	if err == nil {
+		// The other programs are beside the real one.
+		initdb, err = filepath.EvalSymlinks(initdb)
+	}
 	return filepath.Dir(initdb), err
 })
 
