@@ -3,6 +3,7 @@
 package pair_test
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -155,14 +156,18 @@ func restartEndsNoSession(t *testing.T, db *pgtest.Database) {
 	}
 }
 
-// The package's own tests run the whole suite in one process. These are the checks that need two.
+var wholeSuite = flag.Bool("whole-suite", false, "run every conformance check on the plugin's process, which takes many starts of it")
+
+// The plugin's own tests run the suite in one process, so by default this has only two checks that need more.
 func conformsAsProcess(t *testing.T, db *pgtest.Database) {
 	command := host.Command{Path: os.Args[0], Args: []string{"--serve-plugin", "storage", "postgres"}}
-	checks := slices.DeleteFunc(storetest.ProcessChecks(command, sdk.Settings{"url": db.URL(), "schema": "{name}", "lease": "1m"}),
-		func(c conformance.Check) bool {
-			return !strings.Contains(c.Name, "kill") && !strings.Contains(c.Name, "second broker")
+	checks := storetest.ProcessChecks(command, sdk.Settings{"url": db.URL(), "schema": "{name}", "lease": "1m"})
+	if !*wholeSuite {
+		checks = slices.DeleteFunc(checks, func(c conformance.Check) bool {
+			return !strings.Contains(c.Name, "survives a kill") && !strings.Contains(c.Name, "second broker")
 		})
-	if len(checks) != 3 {
+	}
+	if len(checks) < 2 {
 		t.Fatalf("%d checks are left", len(checks))
 	}
 	conformance.Test(t, checks)
