@@ -224,10 +224,10 @@ func (b *Broker) describeSpreadRefusal(reason sdk.Reason, sp *spread, p *publica
 			continue
 		}
 		var cause string
-		switch condition := b.conditionAt(sp, at); {
-		case condition == PointInhibited:
+		switch b.conditionAt(sp, at) {
+		case PointInhibited:
 			cause = "it has PUT(DISABLED)"
-		case condition == PointFull:
+		case PointFull:
 			cause = "it is at its MAXDEPTH"
 		default:
 			cause = b.describeQueueRefusal(reason, sp.face.Name+"@"+at.Broker, p)

@@ -95,11 +95,12 @@ func (f *receiveFlags) print(ctx context.Context, consumer *client.Consumer, out
 			text.Reset()
 			unwritten = unwritten[:0]
 		}
-		if errors.Is(err, sdk.ReasonNoMessage) && errors.Is(err, sdk.ReasonPointUnavailable) {
+		switch empty := errors.Is(err, sdk.ReasonNoMessage); {
+		case empty && errors.Is(err, sdk.ReasonPointUnavailable):
 			return unaskedPoints{err}
-		} else if errors.Is(err, sdk.ReasonNoMessage) || ctx.Err() != nil {
+		case empty || ctx.Err() != nil:
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 	}
