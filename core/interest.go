@@ -7,12 +7,25 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
+// An Interest is how a broker's own subscriptions want a pattern from other brokers.
+type Interest int
+
+// The degrees of [Interest].
+const (
+	Unwanted Interest = iota
+	Wanted
+	// WantedPastBlocks says that a subscription is not bound by all of today's WILDCARD(BLOCK) branches.
+	WantedPastBlocks
+)
+
 // interest counts the broker's own subscriptions by the pattern that a proxy for them would have.
 type interest struct {
 	// counts is nil until someone asks, so a single broker keeps nothing.
 	counts  map[string]int
 	changed map[string]struct{}
-	// stale is set when SUBSCOPE may have changed for any pattern.
+	// older has, by pattern, the subscriptions that were made before a WILDCARD(BLOCK) that would now bind them.
+	older map[string]map[*subscription]struct{}
+	// stale is set when SUBSCOPE or WILDCARD may have changed for any pattern.
 	stale bool
 	news  chan struct{}
 }
@@ -85,7 +98,11 @@ func (b *Broker) countSubscription(sub *subscription, change int) {
 			delete(i.counts, pattern)
 			b.forgetUnfollowed(pattern)
 		}
-		if before == 0 || before+change == 0 {
+		older := i.older[pattern]
+		if delete(older, sub); len(older) == 0 {
+			delete(i.older, pattern)
+		}
+		if before == 0 || before+change == 0 || older != nil && len(older) == 0 {
 			i.changed[pattern] = struct{}{}
 			signal(i.news)
 		}
@@ -95,32 +112,50 @@ func (b *Broker) countSubscription(sub *subscription, change int) {
 // InterestChanged is signalled when [Broker.InterestChanges] has something to tell. It is for one listener.
 func (b *Broker) InterestChanged() <-chan struct{} { return b.relay.interest.news }
 
-// InterestChanges says of each pattern that has changed since the last call whether subscriptions here want it
-// from other brokers. One that is wanted still has not been for a moment, and must be asked for again. With all set,
-// which the first call needs, it gives every pattern.
-func (b *Broker) InterestChanges(all bool) map[string]bool {
+// InterestChanges gives the patterns that have changed since the last call. One that is wanted still may not have been
+// for a moment, and must be asked for again. With all set, which the first call needs, it gives every pattern.
+func (b *Broker) InterestChanges(all bool) map[string]Interest {
 	b.lock()
 	defer b.unlock()
 	i := &b.relay.interest
-	if i.counts == nil {
-		i.counts, i.changed = map[string]int{}, map[string]struct{}{}
-		b.subscriptions.Scan(func(_ string, sub *subscription) bool {
-			if sub.asksOthers() {
-				i.counts[sub.proxyPattern()]++
-			}
-			return true
-		})
-	}
 	if all || i.stale {
-		for pattern := range i.counts {
-			i.changed[pattern] = struct{}{}
-		}
+		b.countAllSubscriptions()
 		b.forgetUnfollowed(anyLevels)
 	}
-	changes := make(map[string]bool, len(i.changed))
+	changes := make(map[string]Interest, len(i.changed))
 	for pattern := range i.changed {
-		changes[pattern] = i.counts[pattern] > 0 && !b.SubscribesLocally(pattern)
+		switch {
+		case i.counts[pattern] == 0 || b.SubscribesLocally(pattern):
+			changes[pattern] = Unwanted
+		case i.older[pattern] != nil:
+			changes[pattern] = WantedPastBlocks
+		default:
+			changes[pattern] = Wanted
+		}
 	}
 	i.changed, i.stale = map[string]struct{}{}, false
 	return changes
+}
+
+func (b *Broker) countAllSubscriptions() {
+	i := &b.relay.interest
+	i.counts, i.older = map[string]int{}, map[string]map[*subscription]struct{}{}
+	if i.changed == nil {
+		i.changed = map[string]struct{}{}
+	}
+	b.subscriptions.Scan(func(_ string, sub *subscription) bool {
+		if !sub.asksOthers() {
+			return true
+		}
+		pattern := sub.proxyPattern()
+		i.counts[pattern]++
+		i.changed[pattern] = struct{}{}
+		if slices.ContainsFunc(b.blocksBelow(sub.pattern()), func(branch string) bool { return !sub.blocked(branch) }) {
+			if i.older[pattern] == nil {
+				i.older[pattern] = map[*subscription]struct{}{}
+			}
+			i.older[pattern][sub] = struct{}{}
+		}
+		return true
+	})
 }

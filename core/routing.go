@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -158,16 +159,12 @@ func (b *Broker) ownObject(n *node) *TopicDefinition {
 
 // setObject takes nil for none.
 func (b *Broker) setObject(n *node, def *TopicDefinition) {
-	scopeOf := func(def *TopicDefinition) Switch {
-		if def == nil {
-			return AsParent
-		}
-		return def.LocalSubscriptions
-	}
-	if scopeOf(n.object.Swap(def)) != scopeOf(def) {
+	var none TopicDefinition
+	old, now := cmp.Or(n.object.Swap(def), &none), cmp.Or(def, &none)
+	if old.LocalSubscriptions != now.LocalSubscriptions || old.Block != now.Block {
 		b.relay.interest.review()
 	}
-	b.noteBlock(n.topic, def != nil && def.Block)
+	b.noteBlock(n.topic, now.Block)
 }
 
 // topicObject finds an object by name, among the broker's own and then its clusters'.

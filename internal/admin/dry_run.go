@@ -31,6 +31,9 @@ func (a *Admin) Rehearse(ctx context.Context, original mqsc.Executor, caller aut
 	if err := d.dump(); err != nil {
 		return nil, nil, err
 	}
+	if err := a.copyClusterTopics(ctx, original); err != nil {
+		return nil, nil, err
+	}
 	for statement, err := range mqsc.Statements(&script) {
 		err = errors.Join(err, a.Run(ctx, core.Principal{Unrestricted: true}, statement.Text, func(r sdk.Reply) error {
 			if !r.OK {
@@ -52,6 +55,20 @@ func (a *Admin) Rehearse(ctx context.Context, original mqsc.Executor, caller aut
 	return func(ctx context.Context, text string, reply func(sdk.Reply) error) error {
 		return a.Run(ctx, caller.Who, text, reply)
 	}, warnings, nil
+}
+
+// copyClusterTopics lets TOPICOBJ name them, though the copy is in no cluster.
+func (a *Admin) copyClusterTopics(ctx context.Context, original mqsc.Executor) error {
+	var routing core.Routing
+	_, err := display(ctx, original, clusterTopics, "DISPLAY TCLUSTER(*) WHERE(CLSTATE EQ ACTIVE) ALL", func(o object) {
+		def := core.TopicDefinition{Name: o.name}
+		store(o, &def)
+		routing.Topics = append(routing.Topics, core.ClusterTopic{Cluster: o.get("CLUSTER"), Object: def})
+	})
+	if err != nil {
+		return err
+	}
+	return a.broker.SetRouting(ctx, routing)
 }
 
 // askOriginal returns what a DISPLAY of one object shows on the real broker.

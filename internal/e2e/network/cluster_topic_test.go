@@ -49,6 +49,8 @@ func TestEightBrokerWalkThrough(t *testing.T) {
 		b.await("DISPLAY TPSTATUS('stock')", "CLUSTER=SHOPS", "CLROUTE=TOPICHOST")
 	}
 
+	succeeds(t, shop1.CLI("DEFINE SUB(REHEARSED) TOPICOBJ(STOCK) TOPICSTR('#')", "mqsc", "--dry-run"))
+
 	shop4.MQSC(subscribing("STOCK", "stock/#"))
 	shop5.MQSC(subscribing("STOCK", "stock/#"))
 	hub.awaitProxies("SYSTEM.PROXY.SHOP4 SHOPS stock/# to SHOP4", "SYSTEM.PROXY.SHOP5 SHOPS stock/# to SHOP5")
@@ -90,18 +92,11 @@ func TestEightBrokerWalkThrough(t *testing.T) {
 
 func TestPublicationsArriveWithOneOfTwoHostsDown(t *testing.T) {
 	t.Parallel()
-	receiver := func(b *broker) string {
-		return fmt.Sprintf("DEFINE CHANNEL(K.%s) CHLTYPE(CLUSRCVR) CLUSTER(K) CONNAME('%s')\n", b.name, b.connName())
-	}
-	subscriber := startBroker(t, "SUB", "ALTER QMGR REPOS(K)\n"+subscribing("STOCK", "stock/#"))
-	subscriber.MQSC(receiver(subscriber))
-	publisher, first, second := startBroker(t, "PUB", ""), startBroker(t, "H1", ""), startBroker(t, "H2", "")
-	for _, b := range []*broker{publisher, first, second} {
-		b.MQSC(receiver(b) + "DEFINE CHANNEL(K.SUB) CHLTYPE(CLUSSDR) CLUSTER(K) CONNAME('" + subscriber.connName() + "')")
-	}
+	subscriber := startMember(t, "SUB", "ALTER QMGR REPOS(C)\n"+subscribing("STOCK", "stock/#"))
+	publisher, first, second := startMember(t, "PUB", "", subscriber), startMember(t, "H1", "", subscriber), startMember(t, "H2", "", subscriber)
 	for _, host := range []*broker{first, second} {
-		host.MQSC("DEFINE TOPIC(STOCK) TOPICSTR('stock') CLUSTER(K) CLROUTE(TOPICHOST)")
-		host.awaitProxies("SYSTEM.PROXY.SUB K stock/# to SUB")
+		host.MQSC("DEFINE TOPIC(STOCK) TOPICSTR('stock') CLUSTER(C) CLROUTE(TOPICHOST)")
+		host.awaitProxies("SYSTEM.PROXY.SUB C stock/# to SUB")
 	}
 	brokertest.Eventually(t, "the publisher knows both hosts", func() bool {
 		return strings.Contains(publisher.CLI("", "explain", "stock/x").Stdout, "H1, H2 host")
@@ -135,19 +130,19 @@ func TestPublicationsArriveWithOneOfTwoHostsDown(t *testing.T) {
 
 	publish("both up")
 	awaitAll("both up")
-	publisher.await("DISPLAY CHSTATUS(K.H1)", "STATUS=RUNNING")
-	publisher.await("DISPLAY CHSTATUS(K.H2)", "STATUS=RUNNING")
+	publisher.await("DISPLAY CHSTATUS(C.H1)", "STATUS=RUNNING")
+	publisher.await("DISPLAY CHSTATUS(C.H2)", "STATUS=RUNNING")
 
 	publish("caught")
 	first.Kill()
-	publisher.await("DISPLAY CHSTATUS(K.H1)", "STATUS=RETRYING")
+	publisher.await("DISPLAY CHSTATUS(C.H1)", "STATUS=RETRYING")
 	publish("one down")
 	awaitAll("one down")
 
 	// What the dead host had taken, or may have, is not sent by the other, and so comes once.
 	first.Start()
 	awaitAll("caught")
-	publisher.await("DISPLAY CHSTATUS(K.H1) ALL", "STATUS=RUNNING", "XQMSGSA=0")
+	publisher.await("DISPLAY CHSTATUS(C.H1) ALL", "STATUS=RUNNING", "XQMSGSA=0")
 	publish("back")
 	awaitAll("back")
 	if want := map[string]int{"both up": topics, "caught": topics, "one down": topics, "back": topics}; !maps.Equal(arrived, want) {

@@ -85,13 +85,25 @@ func TestWildcardAboveAClusterTopic(t *testing.T) {
 		a, b, _ := w.cluster("K")
 		a.share("K", "DIRECT", "")
 		b.subscribe("ALL", "#")
-		b.subscribe("MISSES", "+")
+		b.subscribe("ONE", "+")
 		b.subscribe("NEVER", "other/+")
 		a.wantProxies("K2:#", "K2:+")
 		a.publish("stock/tea", "shared")
 		a.publish("private/x", "not shared")
 		b.wantGot("ALL", "shared@K1")
+
+		// A block binds only the subscriptions that are made under it.
+		proxy := a.MQSC("DISPLAY SUB('SYSTEM.PROXY.K2 K #')")[0]["SUBID"]
 		a.share("K", "DIRECT", "WILDCARD(BLOCK)")
+		b.subscribe("BOUND", "#")
+		b.unsubscribe("ONE")
+		a.MQSC("DISPLAY SUB SUBID(" + proxy + ")")
+		b.Restart()
+		flow()
+		a.publish("stock/tea", "blocked")
+		b.wantGot("ALL", "blocked@K1")
+		b.wantGot("BOUND")
+		b.unsubscribe("ALL")
 		a.wantProxies()
 	})
 }
@@ -228,6 +240,7 @@ func TestHostsShareTheLoadAndStandInForEachOther(t *testing.T) {
 		first.wantSent(second, 0)
 
 		first.Stop()
+		flow()
 		publisher.publishWidely(2)
 		subscriber.wantWideInOrder("S", 2)
 
@@ -244,11 +257,12 @@ func TestPublicationsWaitForWhicheverHostReturns(t *testing.T) {
 		publisher, subscriber, first, second := w.twoHosts()
 		first.Stop()
 		second.Stop()
-		publisher.publishWidely(2)
+		// One on each topic, since order does not hold while the choice of host changes.
+		publisher.publishWidely(1)
 		publisher.Restart()
 		second.Start()
 		settle()
-		subscriber.wantWideInOrder("S", 2)
+		subscriber.wantWideInOrder("S", 1)
 	})
 }
 

@@ -7,11 +7,12 @@ import (
 	"github.com/graftmq/graftmq/core"
 )
 
-// demand counts who wants each pattern. The broker's own subscribers are the zero [core.Neighbour], and all the
-// members of a cluster are one with no Broker.
+// demand counts who wants each pattern. All the members of a cluster are one [core.Neighbour] with no Broker.
 type demand map[string]map[core.Neighbour]int
 
-var ownSubscribers core.Neighbour
+// ownSubscribers stands for the broker's own among the takers, and olderSubscribers for those of them that were there
+// before a WILDCARD(BLOCK).
+var ownSubscribers, olderSubscribers = core.Neighbour{}, core.Neighbour{Broker: "(older)"}
 
 // count notes that a pattern has gained (1) or lost (-1) a taker, and reports whether that can change what is asked
 // of anyone.
@@ -41,7 +42,7 @@ func (p *plan) asks(n core.Neighbour, pattern string, d demand) bool {
 		return false
 	case r.standing != nil && within(stemOf(pattern), r.standing):
 		return slices.ContainsFunc(r.standing, func(branch string) bool { return core.BranchPattern(branch) == pattern })
-	case n.Cluster != "" && !p.reaches(pattern, r.topics):
+	case n.Cluster != "" && !p.reaches(pattern, r.topics, d[pattern][olderSubscribers] > 0):
 		return false
 	}
 	for taker := range d[pattern] {
@@ -56,7 +57,7 @@ func (p *plan) asks(n core.Neighbour, pattern string, d demand) bool {
 // directly, even if they are relatives, and clusters that overlap do not serve each other at all.
 func (p *plan) carries(from, to core.Neighbour) bool {
 	switch {
-	case to == ownSubscribers:
+	case to == ownSubscribers || to == olderSubscribers:
 		return true
 	case from.Cluster == "" && to.Cluster == "":
 		return from != to

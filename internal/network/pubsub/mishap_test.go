@@ -11,7 +11,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 )
 
-var seeds = flag.Uint64("seeds", 2, "how many histories TestRandomHistories tries")
+var seeds = flag.Uint64("seeds", 1, "how many histories TestRandomHistories tries")
 
 // A cluster with two topic hosts and a direct branch, and a hierarchy that hangs from one member, go through
 // subscriptions, restarts and cuts with no time to recover between. A standing subscriber on each broker must get

@@ -15,8 +15,9 @@ type facts struct {
 	self      string
 	view      *cluster.View
 	relatives []string
-	// own are the broker's topic objects.
-	own []core.TopicDefinition
+	// own are the broker's topic objects, and inTree the cluster topics that its core has taken so far.
+	own    []core.TopicDefinition
+	inTree []core.ClusterTopic
 	// localScope reports whether a pattern has SUBSCOPE(QMGR).
 	localScope func(pattern string) bool
 }
@@ -90,11 +91,13 @@ func makePlan(f facts) *plan {
 			forced = append(forced, object.Topic)
 		}
 	}
-	for _, t := range p.routing.Topics {
-		p.shared[t.Object.Topic] = true
+	for _, t := range f.inTree {
 		if t.Object.Block && !overridden[t.Object.Topic] {
 			p.blocks = append(p.blocks, t.Object.Topic)
 		}
+	}
+	for _, t := range p.routing.Topics {
+		p.shared[t.Object.Topic] = true
 		if slices.Contains(t.Hosts, f.self) {
 			p.hosted[t.Cluster] = append(p.hosted[t.Cluster], t.Object.Topic)
 		}
@@ -134,7 +137,7 @@ func (p *plan) addMembers(f facts, clusterName string, forced []string) {
 			}
 		}
 		for _, branch := range forced {
-			if p.reaches(core.BranchPattern(branch), r.topics) {
+			if p.reaches(core.BranchPattern(branch), r.topics, false) {
 				r.standing = append(r.standing, branch)
 			}
 		}
@@ -199,7 +202,7 @@ func atOrBelow(topic, branch string) bool {
 func stemOf(pattern string) string { return strings.Join(core.Stem(pattern), "/") }
 
 // reaches reports whether a pattern can match what is published under any of some cluster topics.
-func (p *plan) reaches(pattern string, topics []string) bool {
+func (p *plan) reaches(pattern string, topics []string, pastBlocks bool) bool {
 	if len(topics) == 0 {
 		return false
 	}
@@ -210,7 +213,7 @@ func (p *plan) reaches(pattern string, topics []string) bool {
 	}
 	return slices.ContainsFunc(topics, func(topic string) bool {
 		hides := func(block string) bool { return block != stem && atOrBelow(block, stem) && atOrBelow(topic, block) }
-		return topic == nearest || atOrBelow(topic, stem) && enters(pattern, topic) && !slices.ContainsFunc(p.blocks, hides)
+		return topic == nearest || atOrBelow(topic, stem) && enters(pattern, topic) && (pastBlocks || !slices.ContainsFunc(p.blocks, hides))
 	})
 }
 

@@ -176,7 +176,7 @@ func TestDeliveryPolicyEndsAtTheTransmissionQueue(t *testing.T) {
 		a.publish("t", "2")
 		a.MQSC("START CHANNEL(A.B)")
 		flow()
-		if _, err := a.Core.ReplayDeadLetters(w.Context(), core.Principal{Unrestricted: true}, "SYSTEM.DEAD.LETTER.QUEUE", func(sdk.DeadLetter) bool { return true }); err != nil {
+		if _, err := a.Core.ReplayDeadLetters(w.Context(), operator, "SYSTEM.DEAD.LETTER.QUEUE", func(sdk.DeadLetter) bool { return true }); err != nil {
 			w.Fatal(err)
 		}
 		flow()
@@ -334,7 +334,6 @@ func (b broker) wipe(script string) {
 
 func (b broker) wantExplained(topic string, want ...string) {
 	b.t.Helper()
-	operator := core.Principal{Unrestricted: true}
 	report, err := explain.Viewer{Broker: b.Core, Node: b.Node, Who: operator, SeesAll: true}.Explain(b.t.Context(), operator, publication(topic, ""))
 	if err != nil {
 		b.t.Fatal(err)

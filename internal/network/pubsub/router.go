@@ -114,15 +114,17 @@ func signal(c chan<- struct{}) {
 func (r *Router) replan(ctx context.Context) error {
 	r.planning.Lock()
 	defer r.planning.Unlock()
-	f := facts{self: r.core.Name(), view: r.views.View(), relatives: r.followParent(), localScope: r.core.SubscribesLocally}
+	before := r.core.Routing()
+	f := facts{self: r.core.Name(), view: r.views.View(), relatives: r.followParent(), inTree: before.Topics, localScope: r.core.SubscribesLocally}
 	if len(f.relatives)+len(f.view.Clusters()) > 0 {
 		f.own = slices.Collect(r.core.Topics(""))
 	}
-	p, before := makePlan(f), r.core.Routing()
-	if _, arrived := r.core.Queue(core.PublicationsQueue); !r.networked && (arrived || len(p.neighbours) > 0) {
-		r.networked = true
-		r.takeInterest(true)
-	}
+	p := makePlan(f)
+	_, arrived := r.core.Queue(core.PublicationsQueue)
+	first := !r.networked && (arrived || len(p.neighbours) > 0)
+	r.networked = r.networked || first
+	// This comes first, so that a new block takes away no proxy that an older subscription needs.
+	r.takeInterest(first)
 	settling := r.adoptPlan(p)
 	if settling {
 		r.arrivals.stop()
@@ -131,7 +133,7 @@ func (r *Router) replan(ctx context.Context) error {
 		return err
 	}
 	if !reflect.DeepEqual(before.Topics, p.routing.Topics) && !settling {
-		signal(r.outdated) // SUBSCOPE is read from the tree, which has only now taken the cluster topics.
+		signal(r.outdated) // SUBSCOPE and WILDCARD are read from the tree, which has only now taken the cluster topics.
 	}
 	if r.networked && !settling {
 		r.arrivals.start(r.node)
@@ -184,13 +186,15 @@ func (r *Router) takeInterest(all bool) {
 	changes := r.core.InterestChanges(all)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for pattern, wanted := range changes {
+	for pattern, interest := range changes {
 		// One that has lapsed and come back is withdrawn first, so that it is asked for again.
-		if r.demand[pattern][ownSubscribers] > 0 {
-			r.count(pattern, ownSubscribers, -1)
-		}
-		if wanted {
+		r.count(pattern, ownSubscribers, -r.demand[pattern][ownSubscribers])
+		r.count(pattern, olderSubscribers, -r.demand[pattern][olderSubscribers])
+		switch interest {
+		case core.Wanted:
 			r.count(pattern, ownSubscribers, 1)
+		case core.WantedPastBlocks:
+			r.count(pattern, olderSubscribers, 1)
 		}
 	}
 }

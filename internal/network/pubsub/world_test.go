@@ -19,6 +19,8 @@ type world struct {
 	*networktest.Network
 }
 
+var operator = core.Principal{Unrestricted: true}
+
 type broker struct {
 	*networktest.Broker
 	t *testing.T
