@@ -102,7 +102,7 @@ func TestSalvageOutlivesTheLossOfAnyRecord(t *testing.T) {
 			} {
 				kind, what := lost.Key[0], fmt.Sprintf("with record %q %s", lost.Key, how)
 				// Nothing refers to a definition, and an index is all in its keys.
-				unseen := how == "missing" && strings.Contains("KPQST", string(kind)) || how == "garbled" && kind == keyIndex
+				unseen := how == "missing" && strings.ContainsAny(string(kind), "KPQST") || how == "garbled" && kind == keyIndex
 				if flawsOf(records) == nil && !unseen {
 					r.Errorf("%s, the survey finds no flaw", what)
 				}

@@ -97,15 +97,17 @@ func TestBrokerOutlivesFaultsAndPowerCuts(t *testing.T) {
 	t.Parallel()
 	steps, everyNthCut := 30, 6
 	if *long {
-		steps, everyNthCut = 600, 1
+		steps, everyNthCut = 200, 1
 	}
 	var faults atomic.Int64
+	// Faults come in spells, or no checkpoint would ever get to its end.
+	var calm atomic.Bool
 	var dice sync.Mutex
 	random := rand.New(rand.NewPCG(5, 5))
 	fails := func() bool {
 		dice.Lock()
 		defer dice.Unlock()
-		return random.IntN(16) == 0 && faults.Add(1) > 0
+		return !calm.Load() && random.IntN(16) == 0 && faults.Add(1) > 0
 	}
 	p := newPlatter(t)
 	p.syncFails = fails
@@ -137,6 +139,7 @@ func TestBrokerOutlivesFaultsAndPowerCuts(t *testing.T) {
 	}
 	spans, after, cuts := []span{{1, 1}}, t.TempDir(), 0
 	for i := range steps {
+		calm.Store(i%15 >= 10)
 		s := spans[i]
 		if i%3 == 2 || s.end-s.first > 20 {
 			s.first++

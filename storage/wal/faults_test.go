@@ -1,12 +1,14 @@
 package wal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -24,7 +26,9 @@ func failing(fault func(op string) error) func(*config) {
 		sound := c.disk
 		c.disk.append = func(log *tidwall.Log, sequence uint64, data []byte) error {
 			err := fault("append")
-			if err != nil {
+			if err != nil && tailIsNearlyFull(*c) {
+				return err // The half would count as written, and start a segment, which no failed write does.
+			} else if err != nil {
 				data = data[:min(len(data)/2, 100)]
 			}
 			return errors.Join(err, sound.append(log, sequence, data))
@@ -46,6 +50,15 @@ func failing(fault func(op string) error) func(*config) {
 			return errors.Join(sound.allocate(f, from, to), fault("allocate"))
 		}
 	}
+}
+
+func tailIsNearlyFull(c config) bool {
+	segments, err := listSegments(c.path(logName))
+	if err != nil {
+		return true
+	}
+	tail, err := os.ReadFile(segmentPath(c.path(logName), slices.Max(segments)))
+	return err != nil || int64(len(bytes.TrimRight(tail, "\x00")))+200 > c.segmentBytes
 }
 
 // commitLikeTheBroker gets the changes committed, by the contract's rule for an unknown outcome.

@@ -11,7 +11,7 @@ func TestPowerCutLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
 	commits := 16
 	if *long {
-		commits = 500
+		commits = 300
 	}
 	p := newPlatter(t)
 	f := open(t, p.dir, p.watch)

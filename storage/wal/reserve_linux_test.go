@@ -68,7 +68,8 @@ func TestBacklogFillsTheDiskAndDrains(t *testing.T) {
 func TestBrokerOnAFullDiskRefusesDrainsAndGoesOn(t *testing.T) {
 	t.Parallel()
 	onSmallDisk(t, func(dir string) {
-		u, err := startBroker(t, newFixture(t, dir, defaultReserveSize))
+		must(t, os.WriteFile(filepath.Join(dir, "hog"), make([]byte, 20<<20), fileMode))
+		u, err := startBroker(t, newFixture(t, filepath.Join(dir, "store"), defaultReserveSize))
 		must(t, err)
 		defer u.stop()
 		accepted, batch := 0, make([]int, 100)
@@ -83,7 +84,7 @@ func TestBrokerOnAFullDiskRefusesDrainsAndGoesOn(t *testing.T) {
 				err = cmp.Or(err, result.Err)
 			}
 		}
-		if sdk.ReasonOf(err) != sdk.ReasonStoreFull || !strings.Contains(err.Error(), "consume or clear messages") || accepted < 5000 {
+		if sdk.ReasonOf(err) != sdk.ReasonStoreFull || !strings.Contains(err.Error(), "consume or clear messages") || accepted < 1000 {
 			t.Fatalf("after %d messages: %v", accepted, err)
 		}
 

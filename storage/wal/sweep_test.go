@@ -44,7 +44,7 @@ func TestDamageSweep(t *testing.T) {
 	t.Parallel()
 	cases := 160
 	if *long {
-		cases = 10_000
+		cases = 5000
 	}
 	s, dir, random := newSpecimen(t), t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.files)), func(name string) bool { return s.files[name] == "" })

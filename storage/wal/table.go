@@ -72,7 +72,7 @@ func probeTable(c config, s seed) (head, error) {
 	if err != nil {
 		return head{}, err
 	}
-	defer f.close() //nolint:errcheck // Nothing was written.
+	defer func() { _ = f.close() }() // Nothing was written.
 	h, err := f.readHead()
 	if err != nil {
 		return h, err
