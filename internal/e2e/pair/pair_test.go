@@ -39,6 +39,8 @@ type instance struct {
 	// address is its native listener's, and link its way to the database.
 	address string
 	link    *pgtest.Link
+	// logged is how long its log was at the last Launch.
+	logged int
 }
 
 var ports atomic.Int32
@@ -85,7 +87,7 @@ func (p *pair) settle() (owner, standby *instance) {
 			owner, standby = standby, owner
 		}
 		standby.TakeOvers() // It must be alive.
-		return p.serves(owner) && !standby.listens() && slices.Contains(p.lockHolders("ShareLock"), standby.name)
+		return p.serves(owner) && !standby.listens() && standby.hasStoodBy() && slices.Contains(p.lockHolders("ShareLock"), standby.name)
 	})
 	return owner, standby
 }
@@ -139,6 +141,14 @@ func (p *pair) connName() string {
 }
 
 func connName(address string) string { return strings.Replace(address, ":", "(", 1) + ")" }
+
+func (i *instance) Launch() {
+	i.logged = len(i.Log())
+	i.Broker.Launch()
+}
+
+// hasStoodBy reports that the instance is past its start, until which a failure of the database would end it.
+func (i *instance) hasStoodBy() bool { return strings.Contains(i.Log()[i.logged:], "standing by") }
 
 func (i *instance) listens() bool { return listens(i.address) }
 
