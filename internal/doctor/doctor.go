@@ -101,7 +101,7 @@ func bySeverity(a, b Finding) int { return a.Severity.rank() - b.Severity.rank()
 
 func (e *examination) report(f Finding) {
 	e.found[f.Check]++
-	findings := append(e.findings[f.Check], f)
+	findings := slices.Concat(e.findings[f.Check], []Finding{f})
 	slices.SortStableFunc(findings, bySeverity)
 	e.findings[f.Check] = findings[:min(len(findings), perCheck)]
 }

@@ -14,11 +14,11 @@ import (
 )
 
 func TestArchivesHoldTheProgramAndTheManual(t *testing.T) {
-	manual, err := manualFiles(os.DirFS("../.."))
+	files, err := manualFiles(os.DirFS("../.."))
 	if err != nil {
 		t.Fatal(err)
 	}
-	files := append(manual, file{"graftmq", 0o755, []byte("program")})
+	files = append(files, file{"graftmq", 0o755, []byte("program")})
 	for system, want := range map[string]string{"linux": "v1.tar.gz", "windows": "v1.zip"} {
 		name, archive, err := pack("v1", system, files)
 		if err != nil || name != want {
