@@ -107,10 +107,11 @@ func (f *feed) review(ctx context.Context) {
 		f.end(err)
 		return
 	}
+	for _, l := range f.legs {
+		l.dropped = !slices.Contains(brokers, l.broker)
+		l.wanted = l.wanted && !l.dropped
+	}
 	if f.get.Source.Gather {
-		for _, l := range f.legs {
-			l.wanted = false
-		}
 		for _, broker := range brokers {
 			f.leg(broker).wanted = true
 		}
@@ -121,7 +122,7 @@ func (f *feed) review(ctx context.Context) {
 		if r := f.service.reportOf(l.broker); l.link != nil && r.err != nil && r.asked.After(l.link.since) {
 			f.lose(l, l.link, unavailable(r.err))
 		}
-		if l.link == nil && (l.wanted && slices.Contains(brokers, l.broker) || len(l.inDoubt) > 0) {
+		if l.link == nil && (l.wanted || len(l.inDoubt) > 0) {
 			needed = append(needed, l.broker)
 		}
 	}
@@ -129,7 +130,7 @@ func (f *feed) review(ctx context.Context) {
 	if !f.get.Source.Gather && !f.keepToOne() {
 		others = slices.DeleteFunc(brokers, func(broker string) bool { return slices.Contains(needed, broker) })
 	}
-	if !f.attaching && (len(needed) > 0 || !f.attached()) {
+	if !f.attaching && (len(needed)+len(others) > 0 || !f.attached()) {
 		f.attaching = true
 		f.await(func() func() {
 			attempts := f.attach(ctx, needed, others)
@@ -147,7 +148,7 @@ func (f *feed) keepToOne() bool {
 	if slices.ContainsFunc(f.legs, func(l *leg) bool { return l.wanted && l.link != nil }) {
 		return true
 	}
-	chosen := slices.IndexFunc(f.legs, func(l *leg) bool { return l.link != nil })
+	chosen := slices.IndexFunc(f.legs, func(l *leg) bool { return l.link != nil && !l.dropped })
 	if chosen < 0 {
 		return false
 	}
@@ -229,12 +230,17 @@ func (f *feed) finishDrain(demand core.Demand) {
 		f.get.Drained(demand.Drain, nil)
 		return
 	}
+	// Between a point that was dropped and the next, any of the others may have messages.
+	adrift := !slices.ContainsFunc(f.legs, func(l *leg) bool { return l.wanted })
+	if adrift && f.attaching {
+		return
+	}
 	var unasked []attempt
 	for _, l := range f.legs {
 		switch a := l.link; {
 		case a != nil && (len(a.buffer) > 0 || l.wanted && a.answered != demand.Drain):
 			return
-		case a != nil || !l.wanted:
+		case a != nil || l.dropped || !l.wanted && !adrift:
 		case l.problem == nil || time.Since(l.lostAt) < patience:
 			return
 		default:

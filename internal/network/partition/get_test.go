@@ -104,6 +104,30 @@ func TestARemoteGetMovesOnFromALostPoint(t *testing.T) {
 	})
 }
 
+func TestARemoteGetLeavesAPointThatItsNameNoLongerLeadsTo(t *testing.T) {
+	inCluster(t, "", func(w *world) {
+		w.a.MQSC("DEFINE QALIAS(SOME) TARGET(Q) POINTS(B)")
+		w.b.Put("Q", "a")
+		w.c.Put("Q", "1")
+		c := w.consume(w.a, sdk.Source{Queue: "SOME"}, 10)
+		held := c.want("a")
+		w.a.MQSC("ALTER QALIAS(SOME) POINTS(C)")
+		held = append(held, c.want("1")...)
+		w.b.Put("Q", "b")
+		c.want("")
+		w.check(<-c.settle(sdk.Ack, held...))
+		w.wantDepths(1, 0)
+
+		w.Cut(w.a, w.b)
+		w.c.Put("Q", "2")
+		c.want("2")
+		w.a.MQSC("ALTER QALIAS(SOME) POINTS(B)")
+		w.pass(time.Second)
+		_, err := c.drain(0)
+		w.wantFailure(err, sdk.ReasonPointUnavailable, "more messages at B")
+	})
+}
+
 func TestGatheringKeepsToItsCreditAndNamesThePointsItMissed(t *testing.T) {
 	inCluster(t, "", func(w *world) {
 		w.b.Put("Q", each("abc")...)
@@ -200,6 +224,8 @@ func TestAnotherMemberCanOnlyConsumeAndOnlyFromSharedQueues(t *testing.T) {
 		_, err = s.Consume(w.Context(), sdk.Source{Queue: "PRIVATE"}, sdk.ConsumerOptions{})
 		w.wantFailure(err, sdk.ReasonUnknownObject, "B has no point")
 		_, err = s.Subscribe(w.Context(), sdk.Subscription{Topic: "#"}, sdk.ConsumerOptions{})
+		w.wantFailure(err, sdk.ReasonNotAuthorized, "only consume")
+		_, err = s.Resolve(w.Context(), sdk.Destination{Queue: "PRIVATE"})
 		w.wantFailure(err, sdk.ReasonNotAuthorized, "only consume")
 	})
 }

@@ -18,6 +18,8 @@ type leg struct {
 	broker string
 	// wanted is false if the leg lasts only to settle what came from it.
 	wanted bool
+	// dropped is set while the consumer's name does not lead to the point, as when that has left the cluster.
+	dropped bool
 	// link is nil while there is none, and problem is then why.
 	link    *attachment
 	problem error

@@ -95,6 +95,10 @@ func (pointSession) Inspect(context.Context, string) (sdk.Subscription, error) {
 	return sdk.Subscription{}, errOnlyGets
 }
 
+func (pointSession) Resolve(context.Context, sdk.Destination) (sdk.Destination, error) {
+	return sdk.Destination{}, errOnlyGets
+}
+
 func (pointSession) CreateQueue(context.Context, string, string) (string, error) {
 	return "", errOnlyGets
 }
