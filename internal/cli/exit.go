@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -45,7 +46,7 @@ func (a *app) report(command *cobra.Command, err error) int {
 
 // printError starts with the reason code if err has one, and otherwise with the program's name.
 func (a *app) printError(err error) {
-	text := strings.TrimSpace(err.Error())
+	text := config.MaskPasswords(strings.TrimSpace(err.Error()))
 	if errors.Is(err, context.Canceled) {
 		text = strings.Replace(text, context.Canceled.Error(), "interrupted", 1)
 	}

@@ -1,15 +1,38 @@
 package config
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+)
 
 const mask = "********"
 
 var (
 	secretKey = regexp.MustCompile(`(?i)password|passwd|passphrase|secret|token|credential|(api|access|private)[._-]?key`)
-	// A password is also found in a URL's user part, and as a parameter of a URL or a connection string.
-	urlPassword       = regexp.MustCompile(`(://[^:/]*:).*@`)
-	parameterPassword = regexp.MustCompile(`(?i)((?:password|passwd|secret|token)\s*=\s*)('(?:[^'\\]|\\.)*'|[^\s&]+)`)
+	// passwordsInValue find one in a URL's user part, with or without a scheme, and as a parameter of a URL or a
+	// connection string. Their groups are what stays on either side.
+	passwordsInValue = []*regexp.Regexp{
+		regexp.MustCompile(`(://[^:/]*:).*(@)`),
+		regexp.MustCompile(`^([^:\s=]+:)/?[^/].*(@)`),
+		regexp.MustCompile(`([?&]` + secretParameter + `)[^&]*`),
+		regexp.MustCompile(`((?:^|[^?&\w])` + secretParameter + `)(?:'(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)+)`),
+	}
+	// passwordsInText are the same within one word.
+	passwordsInText = []*regexp.Regexp{
+		regexp.MustCompile(`(://[^:/\s]*:)\S*(@)`),
+		regexp.MustCompile(`((?i:password)=)[^\s"]+`),
+	}
 )
+
+const secretParameter = `\w*(?i:password|passwd|pwd|secret|token)\s*=\s*`
+
+// MaskPasswords hides those of any URLs that a message quotes, as it may when one was given in the wrong place.
+func MaskPasswords(text string) string {
+	for _, password := range passwordsInText {
+		text = password.ReplaceAllString(text, "${1}"+mask+"${2}")
+	}
+	return text
+}
 
 // Masked lists every setting, the table's first, with secrets hidden.
 func (c *Config) Masked() []Entry {
@@ -24,10 +47,13 @@ func (c *Config) Masked() []Entry {
 }
 
 func (e Entry) masked() Entry {
-	if secretKey.MatchString(e.Key) && e.Value != "" {
+	found := slices.DeleteFunc(slices.Clone(passwordsInValue), func(p *regexp.Regexp) bool { return !p.MatchString(e.Value) })
+	switch {
+	// Where two forms match, one may be a part of the other's password.
+	case secretKey.MatchString(e.Key) && e.Value != "" || len(found) > 1:
 		e.Value = mask
+	case len(found) == 1:
+		e.Value = found[0].ReplaceAllString(e.Value, "${1}"+mask+"${2}")
 	}
-	e.Value = parameterPassword.ReplaceAllString(e.Value, "${1}"+mask)
-	e.Value = urlPassword.ReplaceAllString(e.Value, "${1}"+mask+"@")
 	return e
 }

@@ -97,17 +97,24 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	return database, nil
 }
 
-var parameterName = regexp.MustCompile(`^[\w.]+$`)
+var (
+	parameterName = regexp.MustCompile(`^[\w.]+$`)
+	// Other drivers' connection strings have these spellings too.
+	passwordPair = regexp.MustCompile(`(?i)(password|passwd|pwd)\s*=`)
+)
 
 // isMisread catches what the parser accepts in the form KEY=VALUE, and the server would quote back with the password
-// in it: a URL taken for a key, and a key without a value that has swallowed the next pair.
+// in it: a URL taken for a key, and a value that has swallowed the next pair.
 func isMisread(c pgconn.Config) bool {
 	values := c.Host + c.User + c.Database
+	for _, other := range c.Fallbacks {
+		values += other.Host
+	}
 	for name, value := range c.RuntimeParams {
 		if !parameterName.MatchString(name) {
 			return true
 		}
 		values += value
 	}
-	return strings.Contains(values, "password=")
+	return passwordPair.MatchString(values)
 }
