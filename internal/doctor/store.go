@@ -63,7 +63,7 @@ func (e *examination) checkReplication() {
 		f.Remedy = "Add a streaming replica, and name it in synchronous_standby_names. A service that replicates its disks instead needs none."
 	case !e.Redundancy.Synchronous:
 		f.Problem = "The database's replication is asynchronous: if a replica takes over, the last acknowledged messages may be lost."
-		f.Remedy = "Name a replica in PostgreSQL's synchronous_standby_names, and promote only that one."
+		f.Remedy = "Name a replica in PostgreSQL's synchronous_standby_names, keep synchronous_commit at on or remote_apply, and promote only that replica."
 	default:
 		return
 	}
