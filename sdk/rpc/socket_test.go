@@ -1,18 +1,21 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"net"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/internal/shortcut"
 )
 
 // pipeTo returns a client's end of a socket that a greeter serves, and a channel that is closed when that has ended.
@@ -66,6 +69,41 @@ func TestTheBrokerHangsUpOnASocket(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A scriptedSocket notes the most room that it has been offered.
+type scriptedSocket struct {
+	net.Conn
+	says io.Reader
+	room int
+}
+
+func (s *scriptedSocket) Read(p []byte) (int, error) {
+	s.room = max(s.room, len(p))
+	return s.says.Read(p)
+}
+
+func TestALengthAloneClaimsLittleMemory(t *testing.T) {
+	socket := &scriptedSocket{says: bytes.NewReader(binary.BigEndian.AppendUint32(nil, maxFrameBytes))}
+	err := shortcut.New(socket, maxFrameBytes).Receive(func([]byte) error { return nil })
+	if err == nil || socket.room > 64<<10 {
+		t.Errorf("room was made for %d bytes, and the error is %v", socket.room, err)
+	}
+}
+
+func TestDribbledFramesArriveWhole(t *testing.T) {
+	frames := [][]byte{{1}, {}, bytes.Repeat([]byte("prime"), 15_000), {2, 3}}
+	var all []byte
+	for _, frame := range frames {
+		all = append(binary.BigEndian.AppendUint32(all, uint32(len(frame))), frame...)
+	}
+	var got [][]byte
+	conn := shortcut.New(&scriptedSocket{says: iotest.OneByteReader(bytes.NewReader(all))}, maxFrameBytes)
+	err := readFrames(conn, func(frame []byte) error {
+		got = append(got, bytes.Clone(frame))
+		return nil
+	})
+	same(t, []any{got, err}, []any{frames, io.EOF})
 }
 
 func TestAServerWithOnlyGRPCRefusesTheGreeting(t *testing.T) {

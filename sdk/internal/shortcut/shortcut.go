@@ -14,19 +14,24 @@ import (
 
 const lengthBytes = 4
 
-// trustedBytes is how much is allocated on the word of a length alone.
-const trustedBytes = 2 << 20
+const (
+	bufferBytes     = 16 << 10
+	maxTrustedBytes = 2 << 20
+)
 
 // A Conn sends and receives frames. Sends may overlap each other, and one Receive.
 type Conn struct {
 	socket net.Conn
 	reader *bufio.Reader
 	limit  int
+	// trusted is how much is allocated on the word of a length alone. It grows with the frames that have come
+	// whole, so that a client with no login cannot claim megabytes with four bytes.
+	trusted int
 }
 
 // New takes over socket, on which it will receive frames of up to limit bytes.
 func New(socket net.Conn, limit int) *Conn {
-	return &Conn{socket, bufio.NewReaderSize(socket, 16<<10), limit}
+	return &Conn{socket, bufio.NewReaderSize(socket, bufferBytes), limit, bufferBytes}
 }
 
 // NewFrame starts a frame for Send, with room for size bytes.
@@ -58,16 +63,17 @@ func (c *Conn) Receive(handle func(frame []byte) error) error {
 	}
 	_, _ = c.reader.Discard(lengthBytes) // They are in the buffer.
 	size := int(announced)
-	frame := wire.NewFrame(min(size, trustedBytes))
+	frame := wire.NewFrame(min(size, c.trusted))
 	defer func() { wire.Recycle(frame.Encoded) }()
 	for have := 0; have < size; have = len(frame.Encoded) {
-		more := min(size-have, max(3*have, trustedBytes))
+		more := min(size-have, max(3*have, c.trusted))
 		frame.Reserve(more)
 		frame.Encoded = frame.Encoded[:have+more]
 		if _, err := io.ReadFull(c.reader, frame.Encoded[have:]); err != nil {
 			return err
 		}
 	}
+	c.trusted = max(c.trusted, min(2*size, maxTrustedBytes))
 	return handle(frame.Encoded)
 }
 
