@@ -87,6 +87,7 @@ func TestBreakingALimitEndsOnlyThatSession(t *testing.T) {
 		{[]*pb.Request{sendRequest(0, 0, window...), sendRequest(0, 0, window[0])}, sdk.ReasonOptionsError},
 		{[]*pb.Request{sendRequest(1, 0, append(window, window[0])...)}, sdk.ReasonOptionsError},
 		{[]*pb.Request{sendRequest(2, 0, &pb.Send{Message: &pb.Message{Id: make([]byte, maxEncodedHeaders)}})}, sdk.ReasonHeadersTooBig},
+		{[]*pb.Request{{Session: 3, State: []*pb.StateEntry{{}}, Kind: &pb.Request_Send{Send: &pb.Empty{}}}}, sdk.ReasonOptionsError},
 	} {
 		c.connect(uint64(i))
 		c.write(test.requests...)

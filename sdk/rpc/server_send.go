@@ -35,6 +35,10 @@ const joinBelow = 512
 var batches = sync.Pool{New: func() any { return new(sendBatch) }}
 
 func (s *servedSession) send(a arrival) error {
+	// The window counts only sends, so nothing would bound what else a waiting batch held.
+	if a.entries > a.sends.count {
+		return sdk.Errorf(sdk.ReasonOptionsError, "a send request has settlements or state; use commit for them together")
+	}
 	if a.sends.count > sendWindowCount || s.windowIsFull() {
 		return errWindow
 	}
