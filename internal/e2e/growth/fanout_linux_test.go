@@ -37,7 +37,8 @@ func BenchmarkDurableFanOut(b *testing.B) {
 }
 
 // BenchmarkStalledSubscriber gives the rate of some subscribers beside one that has stopped reading, as a share of
-// their rate on a broker without it.
+// their rate on a broker without it. The median leaves out the one wait in which the broker finds that it has stalled,
+// so the longest round's extra time is given too.
 func BenchmarkStalledSubscriber(b *testing.B) {
 	for _, persistent := range []bool{false, true} {
 		for _, others := range []int{10, 100} {
@@ -46,16 +47,22 @@ func BenchmarkStalledSubscriber(b *testing.B) {
 				if persistent {
 					lifetime, n = sdk.Durable, n/2
 				}
-				load := func(broker *brokertest.Broker, subscribers int) func() float64 {
+				var longestAlone, longestBeside float64
+				load := func(broker *brokertest.Broker, subscribers int, longest *float64) func() float64 {
 					var consumers []*client.Consumer
 					for i := range subscribers {
 						consumers = append(consumers, subscribe(b, broker.Client(), sdk.Subscription{Name: fmt.Sprint(i), Lifetime: lifetime, Topic: "t"}))
 					}
 					publisher := broker.Client()
-					return func() float64 { return rate(b, publisher, n, message("t", persistent), consumers[:others]...) }
+					return func() float64 {
+						perSecond := rate(b, publisher, n, message("t", persistent), consumers[:others]...)
+						*longest = max(*longest, float64(n)/perSecond)
+						return perSecond
+					}
 				}
-				rates := inTurns(load(startProcesses(b, ""), others), load(startProcesses(b, ""), others+1))
+				rates := inTurns(load(startProcesses(b, ""), others, &longestAlone), load(startProcesses(b, ""), others+1, &longestBeside))
 				b.ReportMetric(rates[1]/rates[0], "share")
+				b.ReportMetric(longestBeside-longestAlone, "held-up-s")
 			})
 		}
 	}
