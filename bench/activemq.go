@@ -65,7 +65,8 @@ type javaLoad struct {
 func (activeMQ) connect(ctx context.Context, programs *programs, broker *process, w workload) (trial, error) {
 	libraries := filepath.Join(programs.activeMQ, "lib")
 	classPath := filepath.Join(libraries, "*") + string(filepath.ListSeparator) + filepath.Join(libraries, "optional", "*")
-	l := &javaLoad{command: java(broker.command.Dir, "-cp", classPath, "Load.java", broker.address, fmt.Sprint(w.selectors))}
+	l := &javaLoad{command: java(broker.command.Dir, "-cp", classPath, "Load.java",
+		broker.address, fmt.Sprint(w.selectors), fmt.Sprint(w.distinct))}
 	l.command.Stderr = os.Stderr
 	orders, err := l.command.StdinPipe()
 	if err != nil {

@@ -106,14 +106,22 @@ func (graftMQ) publisher(ctx context.Context, address string, w workload, feed *
 	if err != nil {
 		return task{}, err
 	}
-	var properties map[string]any
-	if w.selectors > 0 {
-		properties = map[string]any{"kind": fmt.Sprint("k", w.selectors/2)}
+	// Like the bodies, each map stays unchanged while its message is in flight.
+	properties := make([]map[string]any, 1)
+	if w.distinct {
+		properties = make([]map[string]any, inFlight+1)
+	}
+	for i := 0; i < len(properties) && w.selectors > 0; i++ {
+		properties[i] = map[string]any{"kind": fmt.Sprint("k", w.selectors/2)}
 	}
 	bodies := feed.bodies(inFlight)
 	return task{close: closer(c), run: func(ctx context.Context) error {
 		for body := range bodies {
-			message := sdk.Message{Topic: topic, Body: body, Properties: properties, Persistent: w.persistent}
+			message := sdk.Message{Topic: topic, Body: body, Properties: properties[0], Persistent: w.persistent}
+			if w.distinct {
+				message.Properties = properties[feed.made%uint64(len(properties))]
+				message.Properties["n"] = int64(feed.made)
+			}
 			if err := c.SendAsync(ctx, sdk.Send{Message: message}, nil); err != nil {
 				return err
 			}

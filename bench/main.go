@@ -58,6 +58,7 @@ func parseFlags() (s settings, err error) {
 	chosen := flag.String("workloads", strings.Join(names, ","), "which to run")
 	modes := flag.String("modes", strings.Join(pluginModes, ","), "GraftMQ's plugin modes")
 	quick := flag.Bool("quick", false, "three rounds of a second each")
+	distinct := flag.Bool("distinct", false, "in selectors-1000, give each message a second property that never repeats")
 	flag.IntVar(&s.rounds, "rounds", 5, "runs of each system on each workload")
 	flag.DurationVar(&s.duration, "duration", 3*time.Second, "how long a run publishes")
 	flag.StringVar(&s.dir, "dir", os.TempDir(), "a folder on the disk to measure")
@@ -84,7 +85,9 @@ func parseFlags() (s settings, err error) {
 		if i < 0 {
 			return s, fmt.Errorf("unknown workload %q; there are %s", name, strings.Join(names, ", "))
 		}
-		s.workloads = append(s.workloads, workloads[i])
+		w := workloads[i]
+		w.distinct = *distinct && w.selectors > 0
+		s.workloads = append(s.workloads, w)
 	}
 	s.modes = strings.Split(*modes, ",")
 	for _, mode := range s.modes {

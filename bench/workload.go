@@ -19,6 +19,9 @@ type workload struct {
 	// selectors is how many subscriptions the subscriber has, each with a selector kind = 'kN'. Every message is
 	// of the kind in the middle, and the other subscriptions must get nothing.
 	selectors int
+	// distinct has each of those messages carry its number as a second property. GraftMQ decodes a set of
+	// properties only once while it keeps coming, which an order's id, say, would prevent.
+	distinct bool
 	// mqtt has the clients speak MQTT 3.1.1 with QoS 0, instead of the broker's own protocol.
 	mqtt bool
 	// countDeliveries reports deliveries a second instead of publications.

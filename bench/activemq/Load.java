@@ -16,8 +16,9 @@ import javax.jms.Topic;
 import org.apache.activemq.ActiveMQConnectionFactory;
 
 /**
- * The clients of the selector workload. Its arguments are the broker's address and the number of selectors. Each
- * line of input is a time in nanoseconds to publish for, and is answered by a line of JSON. Bodies are as in feed.go.
+ * The clients of the selector workload. Its arguments are the broker's address, the number of selectors, and
+ * whether each message has its number as a property. Each line of input is a time in nanoseconds to publish for, and
+ * is answered by a line of JSON. Bodies are as in feed.go.
  */
 public final class Load {
     private static final int BODY_BYTES = 1024;
@@ -38,7 +39,7 @@ public final class Load {
         Load load = new Load(arguments[0], Integer.parseInt(arguments[1]));
         BufferedReader orders = new BufferedReader(new InputStreamReader(System.in));
         for (String order = orders.readLine(); order != null; order = orders.readLine()) {
-            load.run(Long.parseLong(order));
+            load.run(Long.parseLong(order), Boolean.parseBoolean(arguments[2]));
         }
         System.exit(0);
     }
@@ -74,7 +75,7 @@ public final class Load {
         producer.setDisableMessageTimestamp(true);
     }
 
-    private void run(long nanoseconds) throws JMSException, InterruptedException {
+    private void run(long nanoseconds, boolean distinct) throws JMSException, InterruptedException {
         ByteBuffer body = ByteBuffer.allocate(BODY_BYTES);
         new Random().nextBytes(body.array());
         long first = sent;
@@ -86,6 +87,9 @@ public final class Load {
             BytesMessage message = sending.createBytesMessage();
             message.writeBytes(body.array());
             message.setStringProperty("kind", kind);
+            if (distinct) {
+                message.setLongProperty("n", sent);
+            }
             producer.send(message);
         }
         lastArrived.acquire();
