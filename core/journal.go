@@ -49,7 +49,7 @@ type group struct {
 	// waiting are called, without the lock, once the group is on disk or never will be.
 	waiting []func(error)
 	traces  []*sendTrace
-	// urgent is set once it has a message, or a waiter other than a consumer that has settled.
+	// urgent is set once it has a message, or a waiter other than a consumer that has settled or a channel's batch.
 	urgent       bool
 	firstMessage time.Time
 }

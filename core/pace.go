@@ -2,12 +2,13 @@ package core
 
 import "time"
 
-// maxLinger is the longest that acknowledgements wait for a sender that does not come back after all.
+// maxLinger is the longest that acknowledgements, or a channel's batch, wait for a sender that does not come back after all.
 const maxLinger = time.Millisecond
 
 // A pace keeps acknowledgements from taking a sender's turn at the disk. A sender that waits for its answers comes
-// back just after its consumers have acknowledged, and would so wait for two syncs where one serves both. This is
-// the one place where work waits for more work, and no message ever does.
+// back just after its consumers have acknowledged, and would so wait for two syncs where one serves both. The same
+// goes for a channel that puts its messages in doubt. This is the one place where work waits for more work, and no
+// send ever does.
 type pace struct {
 	// answered is when the last group with messages was on disk, and took is how long that had taken.
 	answered time.Time

@@ -47,6 +47,33 @@ func TestAcknowledgementsShareTheCommitOfAPromptSenderOnly(t *testing.T) {
 	}
 }
 
+func TestAChannelsBatchSharesTheCommitOfAPromptSender(t *testing.T) {
+	const commitTakes, messages = 200 * time.Microsecond, 20
+	runRig(t, func(r *rig) {
+		r.defineQueue("FAR", func(def *QueueDefinition) { def.Transmission = true })
+		out, err := r.OpenOutbound(r.Context(), "FAR", "TO.FAR", "")
+		r.check(err)
+		sender := r.connect()
+		var commits, stored atomic.Int64
+		r.store.interfere(func(_ sdk.Batch, commit func() error) error {
+			commits.Add(1)
+			time.Sleep(commitTakes)
+			return commit()
+		})
+		for i := range uint64(messages) {
+			sender.send(put("Q@FAR", "m"))
+			parcels, err := out.Take(r.Context())
+			r.check(err)
+			r.check(out.Prepare(len(parcels), Mark{Sequence: i + 1}, func(error) { stored.Add(1) }))
+			time.Sleep(commitTakes / 2)
+		}
+		time.Sleep(maxLinger + 2*commitTakes)
+		if commits.Load() != messages+2 || stored.Load() != messages {
+			t.Errorf("%d commits stored %d batches; want %d and %d", commits.Load(), stored.Load(), messages+2, messages)
+		}
+	})
+}
+
 func TestAnAnswerWaitsForItsOwnGroupAndEarlierAnswersOnly(t *testing.T) {
 	runRig(t, func(r *rig) {
 		r.defineQueue("Q")
