@@ -79,6 +79,11 @@ func (n *Node) halt(ctx context.Context, channel string, o order) error {
 		}
 	}
 	n.mu.Unlock()
+	select {
+	case <-n.started:
+	default:
+		return nil // Nothing is in flight, and a start-up script must not wait for what starts after it.
+	}
 	for _, ended := range ending {
 		select {
 		case <-ended:
