@@ -85,6 +85,8 @@ func (b *Broker) describeQueueRefusal(reason sdk.Reason, name string, p *publica
 		return fmt.Sprintf("queue %s has PUT(DISABLED); allow it with PUT(ENABLED)", name)
 	case q == nil:
 		return fmt.Sprintf("%s does not lead to a local queue that takes puts", name)
+	case reason == sdk.ReasonInvalidDestination && q.Name == PublicationsQueue:
+		return detailOf(onlyPublications())
 	case reason == sdk.ReasonTooBigForQueue:
 		return fmt.Sprintf("the body has %d bytes and queue %s has MAXMSGL(%d); raise it with ALTER QLOCAL(%s) MAXMSGL(n)",
 			p.body.length, q.Name, q.MaxBodyBytes, quoted(q.Name))

@@ -120,6 +120,9 @@ func (b *Broker) routeOf(sub *subscription) (route, sdk.Reason) {
 		return route{queue: sub.managed}, sdk.ReasonNone
 	}
 	r, err := b.routeTo(sub.QueueBroker, sub.Queue)
+	if err == nil && !sub.Proxy && r.queue.Name == PublicationsQueue {
+		return route{}, sdk.ReasonInvalidDestination
+	}
 	return r, sdk.ReasonOf(err)
 }
 

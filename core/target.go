@@ -88,8 +88,12 @@ func (s *Session) resolve(key targetKey) *target {
 		alias, t.err = b.resolveNames(s, t)
 		b.unlock()
 	}
-	if t.err == nil && t.queue == nil {
+	switch {
+	case t.err != nil:
+	case t.queue == nil:
 		t.err = b.resolveTopic(s, t)
+	case t.queue.Name == PublicationsQueue && s.protocol != channelProtocol:
+		t.err = onlyPublications()
 	}
 	if alias != nil {
 		t.takeDefaults(alias)

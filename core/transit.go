@@ -33,6 +33,11 @@ type Transit struct {
 
 func (t *Transit) publication() bool { return t.Route != "" }
 
+// onlyPublications refuses what could never be published, and without a DEADQ would hold up what can.
+func onlyPublications() error {
+	return sdk.Errorf(sdk.ReasonInvalidDestination, "publications between brokers, and nothing else, go to %s", PublicationsQueue)
+}
+
 // Address spells the destination as a sender would.
 func (t *Transit) Address() string { return t.Queue + "@" + t.Broker }
 

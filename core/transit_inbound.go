@@ -136,11 +136,12 @@ func (in *Inbound) Accept(ctx context.Context, parcels []Parcel, token uint64, d
 // prepare is like [Session.prepare], but keeps what the first broker wrote in the message. It needs no lock.
 func (in *Inbound) prepare(p *publication, send *sdk.Send, parcel Parcel, now time.Time) {
 	b, m := in.session.broker, parcel.Message
-	*p = publication{send: send, content: m, level: noLevel, target: &target{}}
+	*p = publication{send: send, content: m, level: noLevel}
 	if m.ReplyTo.Queue != "" && m.ReplyTo.Broker == "" {
 		m.ReplyTo.Broker = m.Origin
 	}
 	if header := parcel.Transit; header == nil {
+		p.target = &target{}
 		p.err = sdk.Errorf(sdk.ReasonHeaderError, "a message on %s at %s does not say where it is going", in.opened.Queue, in.opened.Broker)
 	} else {
 		header.Passed = append(header.Passed, in.opened.Broker)
@@ -179,7 +180,7 @@ func (in *Inbound) targetOf(header *Transit, m *sdk.Message) (*target, error) {
 		return t, sdk.Errorf(sdk.ReasonUnknownRemoteBroker, "a message for %s has passed %d brokers, lately %s; their aliases or DEFXMITQ lead in a circle",
 			header.Address(), len(header.Passed), strings.Join(header.Passed[len(header.Passed)-4:], ", "))
 	case t.transit == nil && header.publication() != (t.queue != nil && t.queue.Name == PublicationsQueue):
-		return t, sdk.Errorf(sdk.ReasonInvalidDestination, "publications between brokers, and nothing else, go to %s", PublicationsQueue)
+		return t, onlyPublications()
 	case t.transit == nil && header.publication():
 		return t, b.AuthorizeTopic(s.principal, RightPublish, m.Topic)
 	}

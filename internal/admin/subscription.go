@@ -148,9 +148,25 @@ func (c *call) prepareSubscription(old *object, o object) (object, error) {
 		err = cmp.Or(err, c.broker.AuthorizeTopic(c.who, core.RightControl, c.guardedTopic(o)))
 	}
 	if queue := o.get("DEST"); queue != "" {
-		err = cmp.Or(err, c.require(core.RightPut, object{kind: queues, name: queue}))
+		err = cmp.Or(err, c.requirePut(queue, o.get("DESTQMGR")))
 	}
 	return o, err
+}
+
+// requirePut asks for what a put to queue@broker takes. A right on the name here says nothing of the queue there.
+func (c *call) requirePut(queue, broker string) error {
+	if broker != "" && !c.who.Unrestricted {
+		via, _, err := c.broker.NextHop(broker)
+		switch alias, exists := c.broker.Queue(broker); {
+		case err != nil:
+			return err
+		case via != "" && exists && alias.Type == core.RemoteQueue && alias.RemoteName == "":
+			queue = broker
+		case via != "":
+			queue = via
+		}
+	}
+	return c.require(core.RightPut, object{kind: queues, name: queue})
 }
 
 // guardedTopic is where rights on a subscription are checked.

@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -98,7 +99,8 @@ func isName(name string) bool {
 
 func (n *Node) turnAway(v visit, refusal error) {
 	if sdk.ReasonOf(refusal) == sdk.ReasonNotAuthorized && n.options.Refused != nil {
-		n.options.Refused(v.Broker, v.conn.Remote().Address, refusal)
+		// The name is only what the peer claims, and may be of any length.
+		n.options.Refused(fmt.Sprintf("%.60s", v.Broker), v.conn.Remote().Address, refusal)
 	}
 	_ = sendJSON(v.conn, welcome{Refusal: channel.Failure(refusal)}) // The connection ends either way.
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/network/link"
@@ -118,6 +119,9 @@ func (n *Node) answer(ctx context.Context, v visit) {
 	case err != nil:
 	case len(passed) >= core.MaxHops || slices.ContainsFunc(passed, func(name string) bool { return !isName(name) }):
 		err = sdk.Errorf(sdk.ReasonUnknownRemoteBroker, "a call for %.60s has passed %d brokers; their aliases or DEFXMITQ lead in a circle", v.For, len(passed))
+	case len(from.Via) > 0 && !from.Principal.Unrestricted && !n.liesBehind(from.Name, v.Broker):
+		err = sdk.Errorf(sdk.ReasonNotAuthorized, "broker %s cannot speak for %s: channel %s has an MCAUSER, and the way from %s to %[2]s does not lead through %[1]s",
+			v.Broker, from.Name, v.through.Name, n.Name())
 	case queue != "":
 		if err = n.core.Authorize(from.Principal, core.RightPut, core.Object{Type: core.ObjectQueue, Name: queue}); err == nil {
 			err = n.relay(ctx, v, hello{Call: v.Call, Passed: passed, FirstID: from.ID})
@@ -133,6 +137,12 @@ func (n *Node) answer(ctx context.Context, v visit) {
 	if err != nil {
 		n.turnAway(v, err)
 	}
+}
+
+// liesBehind reports whether what this broker sends to another goes to peer first.
+func (n *Node) liesBehind(broker, peer string) bool {
+	queue, _, _ := n.core.NextHop(broker) // With no way there, there is no queue.
+	return queue != "" && (strings.TrimPrefix(queue, core.ClusterTransmitPrefix) == peer || n.core.SenderState(queue).Peer == peer)
 }
 
 // relay joins a call to its next hop, until either ends. It fails only before it has welcomed the caller.

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/internal/network/networktest"
+	"github.com/graftmq/graftmq/internal/network/stack"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -181,6 +181,20 @@ func TestStartAndStopOutlastRestarts(t *testing.T) {
 	}
 }
 
+func TestAStartUpScriptMayStopAndDeleteStartedChannels(t *testing.T) {
+	_, a, _ := pair(t)
+	a.MQSC("DEFINE CHANNEL(OLD) CHLTYPE(SDR) XMITQ(B) CONNAME(NOWHERE)\nSTART CHANNEL(OLD)")
+	a.Close()
+	a.Stack = stack.New(a.Core, a.Admin, stack.Options{})
+	// A command that waits for the start fails the test, and does not hang it.
+	stuck := time.AfterFunc(networktest.Timeout, a.Node.Close)
+	a.MQSC("STOP CHANNEL(A.B)\nDELETE CHANNEL(OLD)")
+	if !stuck.Stop() {
+		t.Error("the script waited for the channels to start")
+	}
+	await(t, a, "A.B", "STOPPED", "")
+}
+
 func TestStoppingLosesNotEvenNonPersistentMessages(t *testing.T) {
 	_, a, b := pair(t)
 	var bodies []string
@@ -291,14 +305,11 @@ func TestTheDefaultChannelsLetNobodyIn(t *testing.T) {
 func TestAPeerHasTheRightsOfMCAUSER(t *testing.T) {
 	net, a, b := pair(t)
 	b.Connect(net.Start("C", "DEFINE QLOCAL(Q)"))
-	if err := b.Authority.AddUser(t.Context(), auth.User{Name: "partner"}, "a long password", false); err != nil {
-		t.Fatal(err)
-	}
+	addPartner(t, b)
 	a.MQSC("STOP CHANNEL(A.B)\nALTER QMGR DEFXMITQ(B)")
 	b.MQSC(`DEFINE QLOCAL(PAYROLL)
 		DEFINE QLOCAL(DLQ)
 		ALTER QMGR DEADQ(DLQ)
-		SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('partner') AUTHADD(CONNECT)
 		SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('partner') AUTHADD(PUT)
 		ALTER CHANNEL(A.B) CHLTYPE(RCVR) MCAUSER('partner')`)
 	a.MQSC("START CHANNEL(A.B)")

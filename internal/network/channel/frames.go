@@ -36,6 +36,8 @@ func Failure(err error) *sdk.Error {
 const (
 	batchHeaderBytes = 16
 	lengthBytes      = 4
+	// maxParcels is far more than a sender takes at once. A frame of empty messages would otherwise swell a hundredfold.
+	maxParcels = 1 << 14
 )
 
 // Encode returns the batch's number and token, and then each parcel after its length.
@@ -63,6 +65,9 @@ func DecodeBatch(frame []byte) (Batch, error) {
 	for rest := frame[batchHeaderBytes:]; len(rest) > 0; {
 		if len(rest) < lengthBytes || uint64(binary.BigEndian.Uint32(rest)) > uint64(len(rest)-lengthBytes) {
 			return Batch{}, brokenProtocol("a batch that is cut short")
+		}
+		if len(b.Parcels) == maxParcels {
+			return Batch{}, brokenProtocol("a batch of more than %d messages", maxParcels)
 		}
 		end := lengthBytes + int(binary.BigEndian.Uint32(rest))
 		// A message that waits on a queue must not keep its whole frame in memory.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/sdk"
 )
 
 var seeds = flag.Uint64("seeds", 2, "how many histories to simulate")
@@ -203,6 +204,15 @@ func TestTheSameNumberInAnotherHistoryIsNoticed(t *testing.T) {
 	}
 	if _, err := Agree(sender, "C", Position{Arrived: sender.Confirmed, Reset: true}); err == nil {
 		t.Error("another broker could take the messages in doubt, on its own word")
+	}
+}
+
+func TestABatchHasALimitedNumberOfMessages(t *testing.T) {
+	parcels := slices.Repeat([]core.Parcel{{Message: &sdk.Message{}}}, maxParcels+1)
+	for count, fits := range map[int]bool{maxParcels: true, maxParcels + 1: false} {
+		if _, err := DecodeBatch(Batch{Parcels: parcels[:count]}.Encode()); (err == nil) != fits {
+			t.Errorf("%d messages: %v", count, err)
+		}
 	}
 }
 
