@@ -11,6 +11,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/brokertest"
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
 func TestAWrongUserAndAWrongPasswordLookAlike(t *testing.T) {
@@ -116,8 +117,20 @@ func TestALargeFrameTakesALoginFirst(t *testing.T) {
 	b.Restart()
 	large := strings.Repeat("x", 3<<20)
 	will := &sdk.Will{Send: sdk.Send{Queue: "ORDERS", Message: sdk.Message{Body: []byte(large)}}}
-	if _, err := b.Native().Connect(t.Context(), sdk.ConnectOptions{User: "app", Password: "wrong", Will: will}); !errors.Is(err, sdk.ReasonConnectionBroken) {
-		t.Errorf("the broker read it all, and answered %v", err)
+	socket, err := net.Dial("tcp", b.Address("grpc"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	bare, err := rpc.Greet(socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer bare.Close()
+	for way, broker := range map[string]sdk.Broker{"gRPC": b.Native(), "bare frames": bare} {
+		if _, err := broker.Connect(t.Context(), sdk.ConnectOptions{User: "app", Password: "wrong", Will: will}); !errors.Is(err, sdk.ReasonConnectionBroken) {
+			t.Errorf("over %s the broker read it all, and answered %v", way, err)
+		}
 	}
 	succeeds(t, as(b, "app", "", "put", "ORDERS", large, "--retry-for", "0"))
 	succeeds(t, as(b, "app", "", "explain", "Price/Fruit", large))
