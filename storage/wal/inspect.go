@@ -72,7 +72,10 @@ type inspection struct {
 	// last is the table's last key to have been handed on.
 	last []byte
 	// leaves is found when a page is first damaged.
-	leaves []leaf
+	leaves       []leaf
+	freeListLost bool
+	// lastNoted keeps one fault that several checks stumble on from being told again and again.
+	lastNoted string
 }
 
 // note reports whether err is damage, or a read that the disk has refused, and returns what stops the inspection.
@@ -80,10 +83,14 @@ func (in *inspection) note(err error) (isDamage bool, stop error) {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "read" {
 		err = damaged(failed.Path, "%v", failed.Err)
 	}
-	if errors.Is(err, sdk.ErrDamaged) {
-		return true, in.found(err)
+	switch {
+	case !errors.Is(err, sdk.ErrDamaged):
+		return false, err
+	case err.Error() == in.lastNoted:
+		return true, nil
 	}
-	return false, err
+	in.lastNoted = err.Error()
+	return true, in.found(err)
 }
 
 // open reads the state and the table's head. Each has the seed, so either is enough.

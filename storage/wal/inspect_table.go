@@ -1,13 +1,6 @@
 package wal
 
-import (
-	"bytes"
-	"fmt"
-	"hash/fnv"
-	"slices"
-
-	"github.com/graftmq/graftmq/sdk"
-)
+import "hash/fnv"
 
 // readTable walks the tree, and looks for the leaves under any page that is damaged.
 func (in *inspection) readTable() error {
@@ -86,88 +79,4 @@ func (in *inspection) walk(v *version, p page, from, to []byte, depth int) error
 		}
 	}
 	return nil
-}
-
-// A leaf is a page in use that has sound entries.
-type leaf struct {
-	id          uint64
-	first, last []byte
-}
-
-// rescue hands on what is sound of the keys from from up to to, which lay under the damaged page id.
-func (in *inspection) rescue(cause error, id uint64, from, to []byte) error {
-	if _, err := in.note(fmt.Errorf("%w; keys from %.40q up to %.40q may be lost", cause, from, to)); err != nil {
-		return err
-	}
-	if err := in.findLeaves(); err != nil {
-		return err
-	}
-	leaves, v := in.leaves, in.trusting()
-	if len(leaves) == 0 {
-		leaves = []leaf{{id: id, last: from}}
-	}
-	within := func(first, last []byte) bool {
-		return bytes.Compare(last, from) >= 0 && (to == nil || bytes.Compare(first, to) < 0)
-	}
-	for _, l := range leaves {
-		if !within(l.first, l.last) {
-			continue
-		}
-		for _, e := range in.soundEntries(l.id) {
-			if within(e.key, e.key) {
-				if err := in.hand(v, e.key, e.value); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// findLeaves reads every page in use. Free ones hold entries that are sound but out of date, so without the free list
-// it finds nothing.
-func (in *inspection) findLeaves() error {
-	if in.leaves != nil {
-		return nil
-	}
-	in.leaves = []leaf{}
-	v := in.files.version(in.head.Meta)
-	v.trusting = in.headless
-	free, err := v.freePages(in.head.Meta.FreeList)
-	for id := uint64(metaPages); err == nil && id < v.end && in.ctx.Err() == nil; id++ {
-		if _, isFree := slices.BinarySearch(free, id); isFree {
-			continue
-		}
-		if entries := in.soundEntries(id); len(entries) > 0 {
-			in.leaves = append(in.leaves, leaf{id, bytes.Clone(entries[0].key), bytes.Clone(entries[len(entries)-1].key)})
-		}
-	}
-	slices.SortFunc(in.leaves, func(a, b leaf) int { return bytes.Compare(a.first, b.first) })
-	return in.ctx.Err()
-}
-
-// soundEntries takes a page for a leaf whatever its header says, and returns the elements whose checksums match.
-func (in *inspection) soundEntries(id uint64) (sound []element) {
-	const reach = 16 * largeFrom // A leaf splits long before this.
-	p := make(page, pageSize)
-	if readAt(in.files.pages, p, id*pageSize) != nil {
-		return nil
-	}
-	for i := range (pageSize - pageHeaderBytes) / elementBytes {
-		key, value, end := p.leafBounds(i)
-		if value == key || value-key > sdk.MaxKeyBytes || end-value > largeFrom+trailerBytes || end > reach {
-			continue
-		}
-		if have := uint64(len(p)); end > have {
-			more := make(page, end-have)
-			if readAt(in.files.pages, more, id*pageSize+have) != nil {
-				continue
-			}
-			p = append(p, more...)
-		}
-		if in.files.check(p[key:value], p[value:end]) == nil {
-			sound = append(sound, element{key: p[key:value], value: p[value:end]})
-		}
-	}
-	return sound
 }

@@ -127,6 +127,22 @@ func isPartOf(part, whole map[string]string) bool {
 	return !slices.ContainsFunc(slices.Collect(maps.Keys(part)), func(key string) bool { return whole[key] != part[key] })
 }
 
+// The root and the free list are written last, so they are the first to go.
+func TestTableThatIsCutShortGivesWhatIsLeft(t *testing.T) {
+	t.Parallel()
+	s, dir := newSpecimen(t), t.TempDir()
+	s.files.with(tableName, s.files[tableName][:s.pageOf(numbered(150))+pageSize]).restore(t, dir)
+	got, damage := inspect(t, dir)
+	if damage == nil || strings.Count(damage.Error(), outdatedWarning) != 1 {
+		t.Errorf("found: %v", damage)
+	}
+	for i := range 300 {
+		if key := numbered(i); strings.ReplaceAll(got[key], "stale-", "value-") != s.want[key] {
+			t.Fatalf("%s is %.40q", key, got[key])
+		}
+	}
+}
+
 func TestLostWriteIsFound(t *testing.T) {
 	t.Parallel()
 	s, key, dir := newSpecimen(t), numbered(150), t.TempDir()
