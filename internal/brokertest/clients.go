@@ -87,13 +87,27 @@ func (b *Broker) MQSC(script string) []map[string]string {
 		if !reply.OK {
 			b.t.Fatalf("%s: %s\nin: %s", reply.ID, reply.Message, script)
 		}
-		for _, attributes := range reply.Objects {
-			object := map[string]string{}
-			for _, attribute := range attributes {
-				object[attribute.Key] = attribute.Value
-			}
-			objects = append(objects, object)
+		objects = append(objects, objectsOf(reply)...)
+	}
+	return objects
+}
+
+// Display returns what a command shows, which may be nothing.
+func (b *Broker) Display(command string) (objects []map[string]string) {
+	b.t.Helper()
+	for _, reply := range b.TryMQSC(command) {
+		objects = append(objects, objectsOf(reply)...)
+	}
+	return objects
+}
+
+func objectsOf(reply sdk.Reply) (objects []map[string]string) {
+	for _, attributes := range reply.Objects {
+		object := map[string]string{}
+		for _, attribute := range attributes {
+			object[attribute.Key] = attribute.Value
 		}
+		objects = append(objects, object)
 	}
 	return objects
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (b *broker) proxies() (names []string) {
-	for _, proxy := range b.display(listProxies) {
+	for _, proxy := range b.Display(listProxies) {
 		names = append(names, proxy["SUB"]+" to "+proxy["DESTQMGR"])
 	}
 	return names
@@ -70,7 +70,7 @@ func TestEightBrokerWalkThrough(t *testing.T) {
 		if got := brokers[name].proxies(); got != nil && name != "HUB" {
 			t.Errorf("%s has the proxies %q", name, got)
 		}
-		for _, c := range brokers[name].display("DISPLAY CHSTATUS(*) ALL") {
+		for _, c := range brokers[name].Display("DISPLAY CHSTATUS(*) ALL") {
 			// Every member has the channel that it defined to a repository, which carries no messages.
 			if !strings.HasPrefix(c["CHANNEL"], "SHOPS.FR") || c["XMITQ"] != "" {
 				channels = append(channels, name+" "+c["CHLTYPE"]+" "+c["RQMNAME"])

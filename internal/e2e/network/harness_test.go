@@ -50,7 +50,7 @@ func (b *broker) await(display string, wanted ...string) (found map[string]strin
 		}
 	}()
 	brokertest.Eventually(b.t, fmt.Sprintf("%s at %s shows %v", display, b.name, wanted), func() bool {
-		shown = b.display(display)
+		shown = b.Display(display)
 		for _, object := range shown {
 			if hasAll(object, wanted) {
 				found = object
@@ -59,20 +59,6 @@ func (b *broker) await(display string, wanted ...string) (found map[string]strin
 		return found != nil
 	})
 	return found
-}
-
-// display returns what a command shows, which may be nothing.
-func (b *broker) display(command string) (objects []map[string]string) {
-	for _, reply := range b.TryMQSC(command) {
-		for _, attributes := range reply.Objects {
-			object := map[string]string{}
-			for _, attribute := range attributes {
-				object[attribute.Key] = attribute.Value
-			}
-			objects = append(objects, object)
-		}
-	}
-	return objects
 }
 
 func hasAll(object map[string]string, wanted []string) bool {
