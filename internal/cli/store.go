@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/server"
 	"github.com/graftmq/graftmq/internal/storetool"
 )
@@ -152,6 +153,14 @@ queues named SALVAGED.1, SALVAGED.2 and so on.`,
 		if err != nil {
 			return err
 		}
-		return run.conclude("salvaged into "+args[0], contents)
+		return run.conclude("salvaged into "+args[0], contents, nameAdvice(tool, contents)...)
 	})
+}
+
+// nameAdvice is for a store that a broker with these settings would refuse.
+func nameAdvice(tool storetool.Tool, contents core.Contents) []string {
+	if contents.Broker == tool.Settings.Name || contents.Broker == "" {
+		return nil
+	}
+	return []string{"start the broker with --name " + contents.Broker}
 }

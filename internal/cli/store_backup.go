@@ -78,8 +78,8 @@ func (r *storeRun) backUp(ctx context.Context, to io.Writer) (core.Contents, err
 
 // createWhole makes a private file appear whole and durable, or not at all.
 func createWhole(path string, write func(io.Writer) error) error {
-	if _, err := os.Lstat(path); err == nil {
-		return fmt.Errorf("%s exists, and is left as it is; name a new file", path)
+	if err := expectAbsent(path); err != nil {
+		return err
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
 	if err != nil {
@@ -88,7 +88,8 @@ func createWhole(path string, write func(io.Writer) error) error {
 	if err = write(draft); err == nil {
 		err = draft.Sync()
 	}
-	if err = errors.Join(err, draft.Close()); err == nil {
+	// Writing takes long enough for another backup to have taken the name.
+	if err = errors.Join(err, draft.Close(), expectAbsent(path)); err == nil {
 		err = os.Rename(draft.Name(), path)
 	}
 	if err != nil {
@@ -102,6 +103,13 @@ func createWhole(path string, write func(io.Writer) error) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func expectAbsent(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists, and is left as it is; name a new file", path)
+	}
+	return nil
 }
 
 func (a *app) storeRestoreCommand() *cobra.Command {
@@ -122,10 +130,7 @@ A store that has data is never overwritten. If the command is interrupted, run i
 		if err != nil {
 			return err
 		}
-		if contents.Broker != tool.Settings.Name && contents.Broker != "" {
-			return run.conclude("restored", contents, "start the broker with --name "+contents.Broker)
-		}
-		return run.conclude("restored", contents)
+		return run.conclude("restored", contents, nameAdvice(tool, contents)...)
 	})
 }
 

@@ -150,6 +150,7 @@ func TestInterruptedRestoreServesNothingAndCanBeRepeated(t *testing.T) {
 	if got := restore(small); got.Status != 0 || !strings.Contains(got.Stdout, "--name SHOP") {
 		t.Fatal(got)
 	}
+	store(t, b, 0, "--name SHOP", "salvage", t.TempDir(), "--data", restored.DataDir)
 	restored.Start()
 	wantOnQueue(t, restored, payments)
 }
@@ -177,6 +178,9 @@ func TestStoreCommandsRefuseAndChangeNothing(t *testing.T) {
 	}
 	b.Stop()
 	store(t, b, 1, "is not empty", "restore", backup, "--data", b.DataDir)
+	unmounted := filepath.Join(dir, "unmounted")
+	check(t, os.MkdirAll(filepath.Join(unmounted, "storage", "wal"), 0o700))
+	store(t, b, 1, "there is no wal store in", "backup", absent, "--data", unmounted)
 	store(t, b, 1, "not a backup", "restore", notes, "--data", absent)
 	store(t, b, 2, "is a folder", "verify", b.DataDir)
 	store(t, b, 2, "--to must name", "migrate", "--data", b.DataDir)

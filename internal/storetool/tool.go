@@ -61,9 +61,10 @@ func (p place) is(other place) bool {
 	return thisErr == nil && thatErr == nil && os.SameFile(this, that)
 }
 
-// expect keeps a mistyped folder from being made into a store.
+// expect keeps a mistyped folder, or the mount point of a missing disk, from being made into a store.
 func (p place) expect() error {
-	if _, err := os.Stat(p.dir()); p.plugin == walPlugin && errors.Is(err, fs.ErrNotExist) {
+	files, err := os.ReadDir(p.dir())
+	if p.plugin == walPlugin && (errors.Is(err, fs.ErrNotExist) || err == nil && len(files) == 0) {
 		return fmt.Errorf("there is no wal store in %s; give the broker's --data or --config", p.dataDir)
 	}
 	return nil
