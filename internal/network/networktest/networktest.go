@@ -45,6 +45,7 @@ func (n *Network) Start(name, script string) *Broker {
 // StartAt is like Start, for a broker whose host is not its name.
 func (n *Network) StartAt(host, name, script string) *Broker {
 	n.t.Helper()
+	time.Sleep(time.Millisecond) // A QMID is a name and a time, and a simulated clock may not have moved since a namesake began.
 	b := &Broker{Name: name, Host: host, network: n, t: n.t}
 	var err error
 	b.Store, err = memory.New(sdk.Environment{})
