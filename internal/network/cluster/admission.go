@@ -49,7 +49,7 @@ func (r Record) announcedAfter(stored Record) Record {
 func checkOwnership(r Record, q request) error {
 	foreign := func(cluster, owner string) bool { return cluster != q.Cluster || owner != q.From.Name }
 	switch size := len(encode(r)); {
-	case foreign(r.Member.Cluster, r.Member.Name), r.Departure != "" && r.Departure != Left,
+	case foreign(r.Member.Cluster, r.Member.Name), r.Member.ID != q.From.ID, r.Departure != "" && r.Departure != Left,
 		slices.ContainsFunc(r.Topics, func(t Topic) bool { return foreign(t.Cluster, t.Owner) }),
 		slices.ContainsFunc(r.Queues, func(q Queue) bool { return foreign(q.Cluster, q.Owner) }):
 		return sdk.Errorf(sdk.ReasonNotAuthorized, "broker %s may announce only itself and its own objects", q.From.Name)

@@ -241,8 +241,8 @@ func TestABrokerAnnouncesOnlyItself(t *testing.T) {
 	fr, members := startCluster(t, net.Network, "A", "B")
 	a := members[0]
 	self := cluster.Member{Cluster: "C", Name: "A", ID: a.Node.ID(), Channel: "C.A", ConnName: "A"}
-	other, abroad := self, self
-	other.Name, abroad.Cluster = "B", "D"
+	other, abroad, disguised := self, self, self
+	other.Name, abroad.Cluster, disguised.ID = "B", "D", members[1].Node.ID()
 	for name, c := range map[string]struct {
 		from   cluster.Member
 		record cluster.Record
@@ -250,6 +250,7 @@ func TestABrokerAnnouncesOnlyItself(t *testing.T) {
 	}{
 		"another's name":   {other, cluster.Record{Member: other}, sdk.ReasonNotAuthorized},
 		"another's record": {self, cluster.Record{Member: other, Departure: cluster.Left}, sdk.ReasonNotAuthorized},
+		"another's QMID":   {self, cluster.Record{Member: disguised}, sdk.ReasonNotAuthorized},
 		"another's topic":  {self, cluster.Record{Member: self, Topics: []cluster.Topic{{Cluster: "C", Owner: "B", Name: "T"}}}, sdk.ReasonNotAuthorized},
 		"another's queue":  {self, cluster.Record{Member: self, Queues: []cluster.Queue{{Cluster: "C", Owner: "B", Name: "Q"}}}, sdk.ReasonNotAuthorized},
 		"another cluster":  {abroad, cluster.Record{Member: abroad}, sdk.ReasonChannelConfig},
