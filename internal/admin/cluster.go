@@ -95,6 +95,9 @@ func (c *call) refreshCluster() error {
 		return err
 	}
 	c.clusters.Settle(c.ctx)
+	if c.router != nil {
+		c.router.Refresh() // The others delete the proxies of a member that is removed.
+	}
 	return c.done(8558, "refresh cluster accepted", "refresh cluster "+c.target.name)
 }
 

@@ -33,6 +33,8 @@ type peer struct {
 	holder          holder
 	serial          uint64
 	calling         bool
+	// connected is when a channel to or from a relative last connected.
+	connected time.Time
 	// trouble is why the last call failed, and denied is why some proxies are not in force there.
 	trouble error
 	denied  string
@@ -71,6 +73,23 @@ func (r *Router) hurry() {
 	}
 }
 
+// checkReconnected compares digests with each relative whose channel has connected again. One that has lost its store
+// knows of nobody to tell.
+func (r *Router) checkReconnected() {
+	if len(r.core.Routing().Relatives) == 0 {
+		return
+	}
+	statuses := r.node.Statuses()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range statuses {
+		if pr := r.peers[core.Neighbour{Broker: s.Peer}]; pr != nil && s.Connected.After(pr.connected) {
+			pr.connected, pr.asker.unsure = s.Connected, true
+			r.prompt(pr)
+		}
+	}
+}
+
 // checkPeers compares digests with those that the broker has to do with.
 func (r *Router) checkPeers() {
 	r.mu.Lock()
@@ -104,7 +123,7 @@ func (r *Router) tell(ctx context.Context, pr *peer) {
 		if !more {
 			return
 		}
-		answer, err := call(ctx, r, proxiesCall, pr.Neighbour, u)
+		answer, err := r.send(ctx, pr, u)
 		if err == nil && answer.Stranger {
 			err = r.estrange(ctx, pr.Broker, epoch)
 		}
@@ -114,6 +133,13 @@ func (r *Router) tell(ctx context.Context, pr *peer) {
 			rest(ctx, &pause, pr.wake)
 		}
 	}
+}
+
+func (r *Router) send(ctx context.Context, pr *peer, u update) (receipt, error) {
+	if u.Hosting != nil {
+		return r.askOrBorrow(ctx, pr, u)
+	}
+	return call(ctx, r, proxiesCall, pr.Neighbour, u)
 }
 
 func (r *Router) nextUpdate(pr *peer) (u update, epoch int, more bool) {

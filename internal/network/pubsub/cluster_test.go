@@ -282,6 +282,68 @@ func TestReturningHostWaitsForTheProxiesItHasMissed(t *testing.T) {
 	})
 }
 
+func TestHostBorrowsTheProxiesOfAMemberThatIsDown(t *testing.T) {
+	run(t, func(w world) {
+		publisher, subscriber, first := w.cluster("K")
+		second := w.member("K", "K4")
+		first.share("K", "TOPICHOST", "")
+		first.MQSC("DEFINE TOPIC(NEWS) TOPICSTR('news') CLUSTER(K) CLROUTE(TOPICHOST)")
+		subscriber.subscribe("S", "stock/#")
+		subscriber.subscribe("NEWS", "news/#")
+		subscriber.subscribe("GONE", "stock/tea")
+		w.Cut(subscriber.Broker, first.Broker)
+		subscriber.unsubscribe("GONE")
+		subscriber.Stop()
+		w.Mend(subscriber.Broker, first.Broker)
+
+		second.share("K", "TOPICHOST", "")
+		second.wantProxies("K2:stock/#", "K2:stock/tea")
+		const topics = 20
+		for i := range topics {
+			publisher.publish(fmt.Sprint("stock/", i), "")
+		}
+		subscriber.Start()
+		settle()
+		if got := subscriber.Depth("S"); got != topics || second.sent()[subscriber.Name] == 0 {
+			w.Fatalf("%d of %d have arrived, and the new host has sent %v", got, topics, second.sent())
+		}
+		second.wantProxies("K2:stock/#")
+	})
+}
+
+// This and the next end before the periodic check, which would cover for the fault.
+func TestMemberMadeAnewGetsTheProxiesAtOnce(t *testing.T) {
+	run(t, func(w world) {
+		publisher, subscriber, owner := w.cluster("K")
+		owner.share("K", "DIRECT", "")
+		subscriber.subscribe("S", "stock/#")
+		publisher.wipe(membership("K", publisher.Name))
+		elapse(5 * time.Second)
+		publisher.wantProxies("K2:stock/#")
+
+		subscriber.wipe(membership("K", subscriber.Name))
+		elapse(5 * time.Second)
+		publisher.wantProxies()
+	})
+}
+
+func TestRemovedMemberBringsItsProxiesBack(t *testing.T) {
+	run(t, func(w world) {
+		repository := w.member("K", repositoryOf("K"))
+		publisher, subscriber := w.member("K", "K1"), w.member("K", "K2")
+		publisher.share("K", "DIRECT", "")
+		subscriber.subscribe("S", "stock/#")
+		repository.MQSC("RESET CLUSTER(K) ACTION(FORCEREMOVE) QMNAME(K2)")
+		flow()
+		publisher.wantProxies()
+		publisher.Restart() // It forgets that the two have ever met.
+		flow()
+		subscriber.MQSC("REFRESH CLUSTER(K)")
+		elapse(5 * time.Second)
+		publisher.wantProxies("K2:stock/#")
+	})
+}
+
 func TestAddingAndRemovingAHostLosesNothing(t *testing.T) {
 	run(t, func(w world) {
 		publisher, subscriber, first := w.cluster("K")

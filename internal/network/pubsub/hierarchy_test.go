@@ -70,7 +70,7 @@ func TestChildJoinsAParentThatHasLostItsStore(t *testing.T) {
 			DEFINE QLOCAL(C) USAGE(XMITQ)
 			DEFINE CHANNEL(B.C) CHLTYPE(SDR) XMITQ(C) CONNAME('C')
 			START CHANNEL(B.C)`)
-		elapse(40 * time.Second)
+		settle()
 		b.wantRelations("CHILD C ACTIVE")
 		b.wantProxies("C:t")
 	})

@@ -40,14 +40,8 @@ func (r *Router) receive(ctx context.Context, from network.Peer, u update) (rece
 		return receipt{}, notYet
 	}
 	add, remove := pr.holder.changes(u)
-	sameRights := pr.who == from.Principal
-	pr.who = from.Principal
 	r.mu.Unlock()
-	err := r.hold(ctx, pr, add, remove)
-	if err == nil && !sameRights {
-		err = r.review(ctx, pr)
-	}
-	if err != nil {
+	if err := r.holdAs(ctx, pr, from.Principal, add, remove); err != nil {
 		return receipt{}, err
 	}
 
@@ -70,6 +64,18 @@ func (r *Router) receive(ctx context.Context, from network.Peer, u update) (rece
 // mayHave checks a proxy as it would a subscription: at its stem.
 func (r *Router) mayHave(who core.Principal, pattern string) error {
 	return r.core.AuthorizeTopic(who, core.RightSubscribe, stemOf(pattern))
+}
+
+// holdAs is like hold, and first gives the peer its rights. It needs pr.applying.
+func (r *Router) holdAs(ctx context.Context, pr *peer, who core.Principal, add, remove []string) error {
+	r.mu.Lock()
+	sameRights := pr.who == who
+	pr.who = who
+	r.mu.Unlock()
+	if err := r.hold(ctx, pr, add, remove); err != nil || sameRights {
+		return err
+	}
+	return r.review(ctx, pr)
 }
 
 // hold stores a peer's proxies, but only notes those that it has no right to. It needs pr.applying.

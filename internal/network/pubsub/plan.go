@@ -36,6 +36,8 @@ type plan struct {
 
 // A role is what a broker asks of one neighbour.
 type role struct {
+	// id is a member's QMID.
+	id string
 	// topics are the cluster topics that come from it. A relative may send any topic.
 	topics []string
 	// standing are the branches that it is asked for whoever subscribes.
@@ -130,7 +132,7 @@ func (p *plan) addMembers(f facts, clusterName string, forced []string) {
 		if m.Name == f.self || m.PubSubDisabled {
 			continue
 		}
-		var r role
+		r := role{id: m.ID}
 		for _, t := range p.routing.Topics {
 			if t.Cluster == clusterName && (t.Hosts == nil || slices.Contains(t.Hosts, m.Name)) {
 				r.topics = append(r.topics, t.Object.Topic)

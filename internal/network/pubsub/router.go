@@ -56,6 +56,7 @@ func New(node *network.Node, views *cluster.Views) *Router {
 		r.demand.count(sub.FullTopic, *sub.Proxy, r.peer(*sub.Proxy).holder.keep(sub.FullTopic, true))
 	}
 	proxiesCall.HandleRelayed(node, r.receive)
+	borrowCall.Handle(node, r.lend)
 	joinCall.HandleRelayed(node, r.adopt)
 	leaveCall.HandleRelayed(node, r.disown)
 	ancestorsCall.HandleRelayed(node, r.traceAncestors)
@@ -89,6 +90,7 @@ func (r *Router) attend(ctx context.Context) {
 		case <-statusChanged:
 			statusChanged = r.node.StatusChanged()
 			r.hurry()
+			r.checkReconnected()
 			r.planning.Lock()
 			err = r.avoidHosts(false)
 			r.planning.Unlock()
@@ -165,7 +167,9 @@ func (r *Router) adoptPlan(p *plan) (settling bool) {
 			pr.asker.want(pattern, true)
 		}
 		// A neighbour may still have proxies of an earlier run, or time together. One that is simply new has none.
-		if !known && (n.Cluster == "" || pr.parted || old == nil && (now.topics != nil || len(pr.holder.held) > 0)) {
+		// One that has been made anew has lost those that it had, and does not know of those that it has here.
+		afresh := old == nil || known && old.neighbours[n].id != now.id
+		if !known && (n.Cluster == "" || pr.parted) || afresh && (now.topics != nil || len(pr.holder.held) > 0) {
 			pr.asker.restate()
 		}
 		r.prompt(pr)

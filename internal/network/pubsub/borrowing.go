@@ -1,0 +1,112 @@
+package pubsub
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/network"
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A host that is settling cannot ask a member that is down, whose durable subscribers would then lose the host's share
+// of the publications. So it copies that member's proxies from the other hosts. The digests correct them once the
+// member is back.
+
+const (
+	borrowCall = network.Call[core.Neighbour, []string]("pubsub.borrow")
+	// borrowAfter leaves the other hosts half of the settling time to answer for a silent member.
+	borrowAfter = longestSettling / 2
+)
+
+// askOrBorrow sends a settling host's update, and turns to the other hosts if the member fails or is slow to answer.
+func (r *Router) askOrBorrow(ctx context.Context, pr *peer, u update) (receipt, error) {
+	borrow := sync.OnceFunc(func() {
+		if err := r.borrow(ctx, pr, u.Hosting); err != nil && ctx.Err() == nil {
+			r.node.Log().Warn("a member does not answer, and neither does every other topic host; its subscribers may miss publications",
+				"peer", pr.Broker, "cause", detailOf(err))
+		}
+	})
+	slow := time.AfterFunc(borrowAfter, func() { r.node.Go(func(context.Context) { borrow() }) })
+	defer slow.Stop()
+	answer, err := call(ctx, r, proxiesCall, pr.Neighbour, u)
+	if err != nil && sdk.ReasonOf(err) != reasonNotYet {
+		borrow()
+	}
+	return answer, err
+}
+
+func (r *Router) borrow(ctx context.Context, pr *peer, topics []string) (failures error) {
+	r.mu.Lock()
+	p := r.plan
+	r.mu.Unlock()
+	for _, host := range p.hostsOf(topics) {
+		if host == r.core.Name() || host == pr.Broker {
+			continue
+		}
+		asking, cancel := context.WithTimeout(ctx, borrowAfter)
+		patterns, err := call(asking, r, borrowCall, core.Neighbour{Broker: host, Cluster: pr.Cluster}, pr.Neighbour)
+		if cancel(); err == nil {
+			err = r.holdBorrowed(ctx, pr, slices.DeleteFunc(patterns, func(pattern string) bool { return !p.reaches(pattern, topics, true) }))
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}
+
+func (p *plan) hostsOf(topics []string) (hosts []string) {
+	for _, t := range p.routing.Topics {
+		if slices.Contains(topics, t.Object.Topic) {
+			hosts = append(hosts, t.Hosts...)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// holdBorrowed gives a member the proxies that it lacks, with the rights that a call of its own would have.
+func (r *Router) holdBorrowed(ctx context.Context, pr *peer, patterns []string) error {
+	self, _ := r.views.View().Member(pr.Cluster, r.core.Name())
+	channels := r.node.Definitions()
+	own := slices.IndexFunc(channels, func(d network.Definition) bool { return d.Name == self.Channel })
+	pr.applying.Lock()
+	defer pr.applying.Unlock()
+	r.mu.Lock()
+	planned := pr.planned
+	r.mu.Unlock()
+	patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return pr.holder.held[pattern] })
+	if !planned || own < 0 {
+		return nil
+	}
+	who := core.Principal{User: channels[own].User, Unrestricted: channels[own].User == ""}
+	for some := range slices.Chunk(patterns, maxUpdatePatterns) {
+		if err := r.holdAs(ctx, pr, who, some, nil); err != nil {
+			return err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pr.asker.unsure = true // A slow member may have answered meanwhile.
+	r.prompt(pr)
+	return nil
+}
+
+// lend lists a member's proxies that are in force, for another host.
+func (r *Router) lend(_ context.Context, from network.Peer, member core.Neighbour) (patterns []string, _ error) {
+	if !slices.Contains(from.Clusters, member.Cluster) {
+		return nil, sdk.Errorf(sdk.ReasonNotAuthorized, "broker %s lists the proxies of cluster %.60q only over its CLUSRCVR channel there", r.core.Name(), member.Cluster)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if pr := r.peers[member]; pr != nil {
+		for pattern, inForce := range pr.holder.held {
+			if inForce {
+				patterns = append(patterns, pattern)
+			}
+		}
+	}
+	return patterns, nil
+}
