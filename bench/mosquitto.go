@@ -8,7 +8,7 @@ import (
 	"regexp"
 )
 
-// mosquitto runs with no bound on its queues, so that it drops nothing, and with Nagle's algorithm, which lets
+// Mosquitto runs with no bound on its queues, so that it drops nothing, and with Nagle's algorithm, which lets
 // the kernel join its writes.
 type mosquitto struct{}
 

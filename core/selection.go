@@ -13,7 +13,7 @@ import (
 // The engines that a selector without a prefix goes to.
 const (
 	StandardEngine = "sql92"
-	ExtendedEngine = "cel"
+	extendedEngine = "cel"
 )
 
 // Engines are the selector plugins. Neither method may wait, since both can run under the broker's lock.
@@ -56,18 +56,18 @@ func (b *Broker) chooseEngine(ctx context.Context, text string) (Selection, erro
 	case 1:
 		return b.checkSelector(ctx, StandardEngine, text, 0)
 	case 2:
-		return b.checkSelector(ctx, ExtendedEngine, text, 0)
+		return b.checkSelector(ctx, extendedEngine, text, 0)
 	}
 
 	code := strings.ReplaceAll(sqlStrings.ReplaceAllString(text, "''"), "Root.MQMD.", "")
 	if extendedName.MatchString(code) {
-		return b.checkSelector(ctx, ExtendedEngine, text, 0)
+		return b.checkSelector(ctx, extendedEngine, text, 0)
 	}
 	selection, notStandard := b.checkSelector(ctx, StandardEngine, text, 0)
 	if sdk.ReasonOf(notStandard) != sdk.ReasonSelectorSyntax {
 		return selection, notStandard
 	}
-	selection, err := b.checkSelector(ctx, ExtendedEngine, text, 0)
+	selection, err := b.checkSelector(ctx, extendedEngine, text, 0)
 	if sdk.ReasonOf(err) == sdk.ReasonSelectorSyntax && !extendedSyntax.MatchString(code) {
 		return selection, notStandard
 	}
@@ -82,7 +82,7 @@ func (b *Broker) checkPrefixed(ctx context.Context, engine, text string, start i
 		return Selection{}, sdk.Errorf(sdk.ReasonSelectorSyntax,
 			"selector %q: column 1: there is no selector engine %q; `graftmq plugin list` shows those installed", text, engine)
 	}
-	if engine == ExtendedEngine && b.options.ExtendedPrecedence == 1 {
+	if engine == extendedEngine && b.options.ExtendedPrecedence == 1 {
 		return Selection{}, sdk.Errorf(sdk.ReasonSelectorSyntax,
 			"selector %q: column 1: the extended engine is switched off by selectors.extended_precedence=1", text)
 	}

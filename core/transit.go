@@ -13,8 +13,8 @@ const (
 	PublicationsQueue = "SYSTEM.INTER.QMGR.PUBS"
 	// ClusterTransmitPrefix and a member's name make the name of its transmission queue.
 	ClusterTransmitPrefix = "SYSTEM.CLUSTER.TRANSMIT."
-	// TransitProperty tells those who browse or get from a transmission queue where a message is going.
-	TransitProperty = "MQTransitTo"
+	// transitProperty tells those who browse or get from a transmission queue where a message is going.
+	transitProperty = "MQTransitTo"
 )
 
 // A Transit header says where a message is going. It is on the entry, so the message is still stored once.
@@ -63,7 +63,7 @@ func (e *entry) shownOn(q *queue) *sdk.Message {
 	m := *e.message()
 	properties := make(map[string]any, len(m.Properties)+1)
 	maps.Copy(properties, m.Properties)
-	properties[TransitProperty] = e.transit().Address()
+	properties[transitProperty] = e.transit().Address()
 	m.Properties = properties
 	return &m
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -95,16 +96,17 @@ func (c *Client) dial(ctx context.Context, address string, patience time.Duratio
 // open tries bare frames first. A proxy on the way may pass nothing but gRPC, which also has the better words for
 // what went wrong with TLS.
 func (c *connection) open(ctx context.Context, config *tls.Config) error {
-	security := insecure.NewCredentials()
+	security, expected := insecure.NewCredentials(), c.address
 	if config != nil {
-		security = credentials.NewTLS(config)
+		// The handshake checks the name that it is given, whatever the settings say.
+		security, expected = credentials.NewTLS(config), cmp.Or(config.ServerName, c.address)
 	}
 	socket, err := c.dialSocket(ctx, c.address)
 	if err != nil {
 		return sdk.Errorf(sdk.ReasonBrokerUnavailable, "%v", err)
 	}
 	stillWanted := context.AfterFunc(ctx, func() { socket.Close() })
-	secured, _, err := security.ClientHandshake(ctx, c.address, socket)
+	secured, _, err := security.ClientHandshake(ctx, expected, socket)
 	if err == nil {
 		c.broker, err = rpc.Greet(secured)
 	}

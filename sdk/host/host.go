@@ -141,7 +141,7 @@ func (p *Process) introduce(ctx context.Context, env sdk.Environment, tracing Tr
 	case Transport:
 		p.transport = &remoteTransport{process: p, client: pb.NewTransportClient(p.conn)}
 	default:
-		return fmt.Errorf("%w: its kind is %q, and not %s, %s or %s", ErrNonsense, p.kind, Selector, Storage, Transport)
+		return fmt.Errorf("%w: its kind is %q, and not %s, %s or %s", errNonsense, p.kind, Selector, Storage, Transport)
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// ErrNonsense is wrapped by the error for an answer that breaks the plugin's contract.
-var ErrNonsense = errors.New("the plugin answered nonsense")
+// errNonsense is wrapped by the error for an answer that breaks the plugin's contract.
+var errNonsense = errors.New("the plugin answered nonsense")
 
 // A Filter is a selector's text with its place in a [Matcher].
 type Filter struct {
@@ -190,10 +190,10 @@ func (m *Matcher) verify(query sdk.Query, verdict *sdk.Verdict) error {
 	for i, id := range named {
 		held, ok := m.filters[id]
 		if !ok || held.refusal != nil || !slices.Contains(query.Sets, held.set) {
-			return fmt.Errorf("%w: a verdict names filter %d, which is in none of the sets asked for", ErrNonsense, id)
+			return fmt.Errorf("%w: a verdict names filter %d, which is in none of the sets asked for", errNonsense, id)
 		}
 		if i > 0 && named[i-1] == id {
-			return fmt.Errorf("%w: a verdict names filter %d twice", ErrNonsense, id)
+			return fmt.Errorf("%w: a verdict names filter %d twice", errNonsense, id)
 		}
 	}
 	return nil

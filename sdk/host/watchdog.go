@@ -146,7 +146,7 @@ func (p *Process) callError(ctx context.Context, err error) error {
 
 // nonsense kills a plugin that can no longer be trusted, and returns why.
 func (p *Process) nonsense(format string, args ...any) error {
-	err := fmt.Errorf("%w: %s", ErrNonsense, fmt.Sprintf(format, args...))
+	err := fmt.Errorf("%w: %s", errNonsense, fmt.Sprintf(format, args...))
 	p.child.abort(err)
 	return err
 }

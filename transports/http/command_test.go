@@ -132,10 +132,13 @@ func TestBadCommands(t *testing.T) {
 // A failure here means that numberAttributes lacks an attribute that MQSC has gained.
 func TestEveryNumberIsANumber(t *testing.T) {
 	t.Parallel()
-	r := start(t, brokertest.Options{MQSC: "DEFINE SUB(S) TOPICSTR('a') DEST(ORDERS)"})
+	r := start(t, brokertest.Options{MQSC: `DEFINE SUB(S) TOPICSTR('a') DEST(ORDERS)
+DEFINE QLOCAL(FAR) USAGE(XMITQ)
+DEFINE CHANNEL(OUT) CHLTYPE(SDR) XMITQ(FAR) CONNAME('far.invalid')
+STOP CHANNEL(OUT)`})
 	r.open(v3 + "/topic/a/events")
 	isID := regexp.MustCompile(`^(conn|actconn|subid|version|.*corl|pubacct|pubappid)$`)
-	for _, object := range strings.Fields("qmgr qmstatus pubsub tpstatus:a queue:* qstatus:* topic:* sub:* sbstatus:* conn:* channel:* listener:* process:* namelist:* authinfo:*") {
+	for _, object := range strings.Fields("qmgr qmstatus pubsub tpstatus:a queue:* qstatus:* topic:* sub:* sbstatus:* conn:* channel:* chstatus:* listener:* process:* namelist:* authinfo:*") {
 		qualifier, name, _ := strings.Cut(object, ":")
 		members := fmt.Sprintf(`"name":%q,"responseParameters":["all"]`, name)
 		for _, response := range r.run("display", qualifier, members).CommandResponse {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -38,6 +39,10 @@ func TestGuide(t *testing.T) {
 			if command == "graftmq serve --set plugins.dir=." { // The default ports are not the test's to take.
 				server = brokertest.Start(t, brokertest.Options{Binary: true, Mode: brokertest.Process, Settings: []string{"plugins.dir=" + dir}}).Address("grpc")
 				continue
+			}
+			if _, file, _, _ := runtime.Caller(0); !filepath.IsAbs(file) && strings.HasPrefix(command, "graftmq plugin new") {
+				checkout, _ := filepath.Abs("../../..") // Built with -trimpath, graftmq does not know where it is.
+				command += " --sdk '" + checkout + "'"
 			}
 			output := run(t, dir, "env", "PATH="+bin+":"+os.Getenv("PATH"), "GRAFTMQ_SERVER="+server, "sh", "-c", command)
 			if !strings.Contains(output, expected) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/graftmq/graftmq/internal/network/networktest"
@@ -38,7 +37,7 @@ func newNetwork(t *testing.T) testNetwork {
 // simulated runs a test whose repositories are in memory, on a clock that skips the pauses between retries.
 func simulated(t *testing.T, test func(*testing.T, *networktest.Network)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) { test(t, networktest.New(t)) })
+	networktest.Simulate(t, test)
 }
 
 // startCluster starts cluster C with the full repository FR and some members, and waits until all know each other.

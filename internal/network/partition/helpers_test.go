@@ -23,8 +23,8 @@ type world struct {
 // inCluster runs a test in a new world, whose points have some more attributes.
 func inCluster(t *testing.T, attributes string, test func(w *world)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, Network: networktest.New(t)}
+	networktest.Simulate(t, func(t *testing.T, net *networktest.Network) {
+		w := &world{T: t, Network: net}
 		point := "DEFINE QLOCAL(Q) CLUSTER(SHOP) " + attributes
 		repository := w.Start("FR", "")
 		w.a, w.b, w.c = w.Start("A", ""), w.Start("B", point), w.Start("C", point)

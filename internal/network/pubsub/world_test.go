@@ -28,7 +28,7 @@ type broker struct {
 
 func run(t *testing.T, test func(w world)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) { test(world{t, networktest.New(t)}) })
+	networktest.Simulate(t, func(t *testing.T, net *networktest.Network) { test(world{t, net}) })
 }
 
 // settle outlasts the longest back-off of a channel. Most tests end before a periodic check could cover for a fault.
