@@ -12,8 +12,6 @@ import (
 type backlog struct {
 	id    uint64
 	queue *queue // nil once adrift
-	// indexed is false on a managed queue, whose consumers cannot ask for an id.
-	indexed bool
 
 	resident *btree.BTreeG[*entry]
 	byID     *btree.BTreeG[indexEntry] // the resident entries, if indexed
@@ -38,6 +36,8 @@ type backlog struct {
 	// touchedIn is the last group whose commit the backlog waits for.
 	touchedIn    uint64
 	summaryStale bool
+	// indexed is false on a managed queue, whose consumers cannot ask for an id.
+	indexed bool
 }
 
 type indexEntry struct {

@@ -58,7 +58,8 @@ func (s *Session) startTrace(p *publication) {
 }
 
 func (s *Session) spanAttributes(operation, operationType, destination string, m *sdk.Message) []attribute.KeyValue {
-	return []attribute.KeyValue{
+	const withWhatCallersAdd = 12
+	return append(make([]attribute.KeyValue, 0, withWhatCallersAdd),
 		system,
 		attribute.String("messaging.operation.name", operation),
 		attribute.String("messaging.operation.type", operationType),
@@ -68,7 +69,7 @@ func (s *Session) spanAttributes(operation, operationType, destination string, m
 		attribute.String("messaging.client.id", shortName(cmp.Or(s.clientID, s.info.ID))),
 		attribute.String("network.protocol.name", s.protocol),
 		attribute.Bool("graftmq.message.persistent", m.Persistent),
-	}
+	)
 }
 
 // shorten makes a client's text fit to be exported. One string that is huge, or is not UTF-8, would cost a whole
@@ -241,16 +242,17 @@ func (t *deliveryTrace) spanContext() trace.SpanContext {
 // traceDelivery returns the message with the delivery's span as its traceparent.
 func (b *Broker) traceDelivery(c *consumer, m *sdk.Message, e *entry) (*sdk.Message, *deliveryTrace) {
 	t := &deliveryTrace{at: b.now, destination: c.queue.Name}
-	var subscription []attribute.KeyValue
-	if sub := c.subscription; sub != nil {
+	if c.subscription != nil {
 		t.destination = shortName(e.content.Topic)
-		subscription = append(subscription, attribute.String("messaging.destination.subscription.name", shortName(sub.label())))
+	}
+	attributes := append(c.session.spanAttributes("deliver", "receive", t.destination, m),
+		attribute.Int("graftmq.backout_count", e.backouts), attribute.Float64("graftmq.waited_seconds", b.waited(e).Seconds()))
+	if sub := c.subscription; sub != nil {
+		attributes = append(attributes, attribute.String("messaging.destination.subscription.name", shortName(sub.label())))
 	}
 	var span trace.Span
 	t.ctx, span = b.options.Tracer.Start(TraceContext(context.Background(), m), "deliver "+t.destination,
-		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(b.now),
-		trace.WithAttributes(c.session.spanAttributes("deliver", "receive", t.destination, m)...), trace.WithAttributes(subscription...),
-		trace.WithAttributes(attribute.Int("graftmq.backout_count", e.backouts), attribute.Float64("graftmq.waited_seconds", b.waited(e).Seconds())))
+		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(b.now), trace.WithAttributes(attributes...))
 	defer span.End()
 	traced := *m
 	traced.Properties = withTraceContext(span, "deliver", m.Properties)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
@@ -84,29 +83,4 @@ func newMetricExporter(ctx context.Context) (sdkmetric.Exporter, error) {
 	default:
 		return nil, err
 	}
-}
-
-// samplerFromEnvironment repeats a little of the SDK, which does not hand out the sampler that it has read.
-func samplerFromEnvironment() (sampler sdktrace.Sampler, err error) {
-	name := cmp.Or(choice("OTEL_TRACES_SAMPLER"), "parentbased_always_on")
-	root, followsParent := strings.CutPrefix(name, "parentbased_")
-	switch root {
-	case "always_on":
-		sampler = sdktrace.AlwaysSample()
-	case "always_off":
-		sampler = sdktrace.NeverSample()
-	case "traceidratio":
-		text := cmp.Or(choice("OTEL_TRACES_SAMPLER_ARG"), "1")
-		ratio, err := strconv.ParseFloat(text, 64)
-		if inRange := ratio >= 0 && ratio <= 1; err != nil || !inRange {
-			return nil, fmt.Errorf("OTEL_TRACES_SAMPLER_ARG is %q; use a share from 0 to 1, such as 0.01", text)
-		}
-		sampler = sdktrace.TraceIDRatioBased(ratio)
-	default:
-		return nil, fmt.Errorf("OTEL_TRACES_SAMPLER is %q; use always_on, always_off or traceidratio, perhaps after parentbased_", name)
-	}
-	if followsParent {
-		sampler = sdktrace.ParentBased(sampler)
-	}
-	return sampler, nil
 }

@@ -23,7 +23,7 @@ const maxRecordedBytes = 1024
 type tracer struct {
 	trace.Tracer
 	// sampler is nil if traces are not exported.
-	sampler            sdktrace.Sampler
+	sampler            *sampler
 	live               *Live
 	bodies, properties bool
 }
@@ -34,14 +34,15 @@ func (t *tracer) Sample(m *sdk.Message, queue string) (context.Context, []attrib
 	if t.sampler == nil && !t.live.watched() {
 		return nil, nil
 	}
-	ctx := core.TraceContext(context.Background(), m)
-	id := trace.SpanContextFromContext(ctx).TraceID()
-	if !id.IsValid() {
-		id = randomTraceID()
+	ctx, id := context.Background(), randomTraceID()
+	sampled := t.sampler != nil && t.sampler.takes(id)
+	if _, carried := m.Properties["traceparent"]; carried {
+		ctx = core.TraceContext(ctx, m)
+		if parent := trace.SpanContextFromContext(ctx); parent.IsValid() {
+			id, sampled = parent.TraceID(), t.sampler != nil && t.sampler.takesChildOf(parent)
+		}
 	}
-	watched := t.live.claim(id, m.Topic, queue)
-	if !watched && (t.sampler == nil ||
-		t.sampler.ShouldSample(sdktrace.SamplingParameters{ParentContext: ctx, TraceID: id}).Decision != sdktrace.RecordAndSample) {
+	if watched := t.live.claim(id, m.Topic, queue); !watched && !sampled {
 		return nil, nil
 	}
 	return context.WithValue(ctx, chosenIDs{}, id), t.contents(m)

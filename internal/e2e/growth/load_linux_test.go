@@ -33,8 +33,8 @@ func check(b *testing.B, err error) {
 	}
 }
 
-func startProcesses(b *testing.B, mqsc string) *brokertest.Broker {
-	return brokertest.Start(b, brokertest.Options{Binary: true, Mode: brokertest.Process, MQSC: mqsc})
+func startProcesses(b *testing.B, mqsc string, settings ...string) *brokertest.Broker {
+	return brokertest.Start(b, brokertest.Options{Binary: true, Mode: brokertest.Process, MQSC: mqsc, Settings: settings})
 }
 
 func subscribe(b *testing.B, c *client.Client, s sdk.Subscription) *client.Consumer {

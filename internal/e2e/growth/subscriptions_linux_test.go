@@ -100,7 +100,7 @@ func BenchmarkSubscriptionMemory(b *testing.B) {
 func BenchmarkManySubscriptions(b *testing.B) {
 	for _, n := range []int{scaled(100_000), scaled(1_000_000)} {
 		b.Run(fmt.Sprint("subscriptions=", n), func(b *testing.B) {
-			send, crowded := message(deviceTopic(n), false), startProcesses(b, "")
+			send, crowded := message(deviceTopic(n), false), startProcesses(b, "", "limits.subscriptions=2000000")
 			populate(b, crowded, n, func(i int) sdk.Subscription { return sdk.Subscription{Topic: deviceTopic(i)} })
 			load := func(broker *brokertest.Broker) func(messages int) float64 {
 				publisher, consumer := broker.Client(), subscribe(b, broker.Client(), sdk.Subscription{Topic: send.Message.Topic})

@@ -30,7 +30,7 @@ type Router struct {
 
 	// planning is held from reading the facts to acting on them. It is taken before any other lock.
 	planning sync.Mutex
-	// networked is set once the broker has had to do with others. A single broker keeps no demand.
+	// networked is set once the broker has had a neighbour. A single broker keeps no demand.
 	networked bool
 	arrivals  arrivals
 	// everHosts and avoided are topic hosts.
@@ -122,8 +122,7 @@ func (r *Router) replan(ctx context.Context) error {
 		f.own = slices.Collect(r.core.Topics(""))
 	}
 	p := makePlan(f)
-	_, arrived := r.core.Queue(core.PublicationsQueue)
-	first := !r.networked && (arrived || len(p.neighbours) > 0)
+	first := !r.networked && len(p.neighbours) > 0
 	r.networked = r.networked || first
 	// This comes first, so that a new block takes away no proxy that an older subscription needs.
 	r.takeInterest(first)
@@ -137,7 +136,8 @@ func (r *Router) replan(ctx context.Context) error {
 	if !reflect.DeepEqual(before.Topics, p.routing.Topics) && !settling {
 		signal(r.outdated) // SUBSCOPE and WILDCARD are read from the tree, which has only now taken the cluster topics.
 	}
-	if r.networked && !settling {
+	// A former neighbour's publications may still be on their way.
+	if _, exists := r.core.Queue(core.PublicationsQueue); (exists || r.networked) && !settling {
 		r.arrivals.start(r.node)
 	}
 	if err := r.avoidHosts(!reflect.DeepEqual(before.Topics, p.routing.Topics)); err != nil {
