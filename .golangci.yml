@@ -17,6 +17,7 @@ linters:
   settings:
     misspell:
       mode: restricted
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true
