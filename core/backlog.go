@@ -115,7 +115,7 @@ func (b *Broker) makeResident(l *backlog, e *entry) {
 	}
 	if e.stored {
 		l.cachedBytes += e.bytes()
-		b.memory.cached.used += e.bytes()
+		b.cache(e)
 	}
 }
 
@@ -134,7 +134,7 @@ func (b *Broker) withdrawn(l *backlog, e *entry) {
 	}
 	if e.stored {
 		l.cachedBytes -= e.bytes()
-		b.memory.cached.used -= e.bytes()
+		b.uncache(e)
 	}
 	l.tellReads(e)
 }

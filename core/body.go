@@ -15,6 +15,9 @@ type body struct {
 
 	volatileCopies int
 	storedCopies   int
+	// cachedCopies are the stored copies that are resident. They share the content that is cached.
+	cachedCopies int
+	cached       *sdk.Message
 	// known is false until storedCopies has been read back from the store.
 	known bool
 	// counted is set once the store has a count, which it lacks while there has only been one copy.
@@ -96,4 +99,28 @@ func (b *Broker) countVolatileCopies(body *body, change int) {
 	}
 	body.volatileCopies += change
 	b.memory.volatile.used += change * copyBytes
+}
+
+// cache counts a stored copy that becomes resident, and gives it the content that the others have.
+func (b *Broker) cache(e *entry) {
+	b.memory.cached.used += e.cacheBytes()
+	if e.body.cachedCopies++; e.body.cached == nil {
+		e.body.cached = e.content
+	}
+	e.content = e.body.cached
+}
+
+func (b *Broker) uncache(e *entry) {
+	if e.body.cachedCopies--; e.body.cachedCopies == 0 {
+		e.body.cached = nil
+	}
+	b.memory.cached.used -= e.cacheBytes()
+}
+
+// cacheBytes is what caching the entry would add to memory.
+func (e *entry) cacheBytes() int {
+	if e.body.cached != nil {
+		return copyBytes
+	}
+	return e.bytes()
 }

@@ -10,7 +10,7 @@ import (
 type budget struct {
 	// volatile is what queues hold that is not on disk, a message counting once however many copies it has.
 	volatile allowance
-	// cached is what queues hold that could be read back from the store.
+	// cached is what queues hold that could be read back from the store, counted in the same way.
 	cached   allowance
 	retained allowance
 

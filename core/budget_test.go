@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -172,5 +173,29 @@ func TestTransactionsDoNotPileUpInOneGroup(t *testing.T) {
 		}
 		committing.Wait()
 		r.wantDepth("Q", 10)
+	})
+}
+
+func TestQueuesShareAStoredMessageInMemory(t *testing.T) {
+	runRigWithMemory(t, smallBudget, func(r *rig) {
+		const queues = 50 // whose copies, each counted whole, would be four times the cache
+		c := r.connect()
+		var consumers []sdk.ConsumerID
+		for i := range queues {
+			name := fmt.Sprint("Q", i)
+			r.defineQueue(name)
+			r.check(r.DefineSubscription(r.Context(), SubscriptionDefinition{Name: name, Topic: "t", Level: 1, Queue: name}, false))
+			consumers = append(consumers, c.consume(sdk.Source{Queue: name}, 0))
+		}
+		send := bulky(publish("t", ""), true)
+		c.send(send)
+		if used := r.Status().MemoryBytes; used < len(send.Message.Body)+queues*copyBytes || used > 2*len(send.Message.Body) {
+			r.Errorf("one message on %d queues takes %d bytes", queues, used)
+		}
+		for _, id := range consumers {
+			c.Credit(id, 1)
+			c.settle(sdk.Ack, c.want(string(send.Message.Body))...)
+		}
+		r.wantNothingLeft()
 	})
 }

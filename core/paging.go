@@ -161,33 +161,39 @@ func (b *Broker) scanEntries(r *read, to position) ([]*entry, position, error) {
 	return page, to, nil
 }
 
-// fetchContents reads the entries' messages, and leaves out the entries that were taken meanwhile or are damaged.
+// fetchContents gives the entries their messages, and leaves out those that were taken meanwhile or are damaged.
+// It reads only the messages that no other queue has in memory.
 func (b *Broker) fetchContents(r *read, page []*entry) ([]*entry, error) {
-	keys := make([][]byte, 0, 2*len(page))
+	var unread []*entry
+	var keys [][]byte
 	for _, e := range page {
-		keys = append(keys, appendMessageKey(nil, e.body.number), numberKey(keyCopies, e.body.number))
+		if e.content = e.body.cached; e.content == nil {
+			unread, keys = append(unread, e), append(keys, appendMessageKey(nil, e.body.number), numberKey(keyCopies, e.body.number))
+		}
 	}
-	values, damage := make([][]byte, len(keys)), make([]error, len(page))
+	if len(unread) == 0 {
+		return page, nil
+	}
+	values, damage := make([][]byte, len(keys)), make([]error, len(unread))
 	var err error
-	b.unlocked(func() { err = b.readContents(page, keys, values, damage) })
+	b.unlocked(func() { err = b.readContents(unread, keys, values, damage) })
 	if err != nil {
 		return nil, err
 	}
-	fetched := page[:0]
-	for i, e := range page {
+	for i, e := range unread {
 		if !r.stillPaged(e) {
 			continue
 		}
 		if damage[i] == nil {
 			damage[i] = e.body.restore(e.content, keys[2*i+1], values[2*i+1])
 		}
-		if damage[i] == nil {
-			fetched = append(fetched, e)
-		} else if err := b.passOver(r.backlog, e, damage[i]); err != nil {
-			return nil, err
+		if damage[i] != nil {
+			if err := b.passOver(r.backlog, e, damage[i]); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return fetched, nil
+	return slices.DeleteFunc(page, func(e *entry) bool { return !r.stillPaged(e) }), nil
 }
 
 // restore completes a body from the store, unless the one in memory is already ahead of it.

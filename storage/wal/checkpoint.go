@@ -53,6 +53,8 @@ func (e *engine) startCheckpoint() {
 		e.endCheckpoint(err)
 		return
 	}
+	e.sorting.Lock()
+	defer e.sorting.Unlock()
 	v := e.current()
 	// What a stalled checkpoint left joins in, so that later deletes can cancel what had no room.
 	frozen := v.top.over(v.frozen)
@@ -60,7 +62,7 @@ func (e *engine) startCheckpoint() {
 	e.view = view{top: newOverlay(), frozen: frozen, sequence: v.sequence, freezes: v.freezes + 1}
 	e.checkpointing, e.unwritten = true, frozen.weight
 	e.mu.Unlock()
-	e.checkpointer.Go(func() { e.endCheckpoint(e.checkpoint(frozen, v.sequence)) })
+	e.checkpointer.Go(func() { e.endCheckpoint(e.checkpoint(e.readable().frozen, v.sequence)) })
 }
 
 // checkpoint writes frozen to the table in several transactions, of which the last records the sequence

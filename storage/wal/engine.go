@@ -21,6 +21,9 @@ type engine struct {
 	checkpointer sync.WaitGroup
 	progress     chan struct{} // Wakes the one commit that may be waiting for a checkpoint.
 
+	// sorting lets one reader sort the view for all. Commits go on meanwhile. It is taken before mu.
+	sorting sync.Mutex
+
 	mu            sync.Mutex
 	view          view
 	checkpointing bool
@@ -45,7 +48,7 @@ func openEngine(c config) (*engine, error) {
 	}
 	e := &engine{config: c, state: st, progress: make(chan struct{}, 1)}
 	e.view = view{top: newOverlay(), frozen: newOverlay()}
-	end, err := replay(c.path(logName), st, h.Checkpoint, e.view.top.apply)
+	end, err := replay(c.path(logName), st, h.Checkpoint, e.view.top.add)
 	if err != nil {
 		return nil, err
 	}
@@ -105,22 +108,13 @@ func (e *engine) commit(ctx context.Context, b sdk.Batch) error {
 
 // append makes r durable, then visible.
 func (e *engine) append(r record) error {
-	top := e.current().top.fork()
-	var applying sync.WaitGroup
-	if len(r) < 2<<10 {
-		top.apply(r)
-	} else {
-		// Worth a goroutine: the work is done while the disk syncs.
-		applying.Go(func() { top.apply(r) })
-	}
-	err := e.journal.append(r)
-	applying.Wait()
-	if err != nil {
+	if err := e.journal.append(r); err != nil {
 		return e.failUnlessFull(err)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.view.top, e.view.sequence = top, e.journal.sequence
+	e.view.top.add(r)
+	e.view.sequence = e.journal.sequence
 	return nil
 }
 
@@ -128,6 +122,23 @@ func (e *engine) current() view {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.view
+}
+
+// readable returns the current view with nothing unsorted.
+func (e *engine) readable() view {
+	e.sorting.Lock()
+	defer e.sorting.Unlock()
+	v := e.current()
+	taken := len(v.top.unsorted)
+	v.top, v.frozen = v.top.sorted(), v.frozen.sorted()
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.view.top.changes, e.view.top.unsorted = v.top.changes, e.view.top.unsorted[taken:]
+	if len(e.view.frozen.unsorted) > 0 {
+		e.view.frozen = v.frozen
+	}
+	return v
 }
 
 func (e *engine) failed() error {

@@ -40,7 +40,7 @@ func Inspect(ctx context.Context, dir string, visit func(key, value []byte) erro
 	if sequence, err = in.readLog(&log); err != nil {
 		return 0, err
 	}
-	in.log = log.seek(nil)
+	in.log = log.sorted().seek(nil)
 	if err := in.readTable(); err != nil {
 		return 0, err
 	}

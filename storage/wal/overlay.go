@@ -1,9 +1,6 @@
 package wal
 
 import (
-	"bytes"
-	"hash/crc32"
-
 	"github.com/tidwall/btree"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -13,9 +10,12 @@ import (
 const changeWeight = 64
 
 // An overlay is the last change to each key in a run of commits. A delete takes its put's place, so a
-// message that is consumed in time never reaches the table. Once readers can see it, it does not change.
+// message that is consumed in time never reaches the table. What readers can see of it does not change.
 type overlay struct {
 	changes *btree.BTreeG[sdk.Change]
+	// unsorted are the commits that changes still lacks. Sorting takes longer than a sync, and a broker whose
+	// consumers keep up never reads, so it is left to whoever does, and to the checkpoint.
+	unsorted []record
 	// weight counts superseded changes too, as the log still holds them and recovery would replay them.
 	weight int64
 }
@@ -28,36 +28,51 @@ type view struct {
 }
 
 func newOverlay() overlay {
-	byKey := func(a, b sdk.Change) bool { return bytes.Compare(a.Key, b.Key) < 0 }
-	// Small nodes, since each commit copies those that it touches.
+	byKey := func(a, b sdk.Change) bool { return compareKeys(a, b) < 0 }
+	// Small nodes, since each sorting copies those that it touches.
 	return overlay{changes: btree.NewBTreeGOptions(byKey, btree.Options{NoLocks: true, Degree: 12})}
 }
 
 func weigh(r record, changes int) int64 { return int64(len(r)) + int64(changes)*changeWeight }
 
-// fork returns a copy to change, in constant time.
-func (o overlay) fork() overlay { return overlay{o.changes.Copy(), o.weight} }
-
-// apply keeps slices of r.
-func (o *overlay) apply(r record) {
-	// A commit tends to interleave runs of ascending keys, which differ in their first halves.
-	var hints [64]btree.PathHint
+// add keeps r.
+func (o *overlay) add(r record) {
 	count := 0
-	for c := range r.changes() {
-		o.changes.SetHint(c, &hints[crc32.Checksum(c.Key[:len(c.Key)/2], castagnoli)%uint32(len(hints))])
+	for range r.changes() {
 		count++
 	}
-	o.weight += weigh(r, count)
+	o.unsorted, o.weight = append(o.unsorted, r), o.weight+weigh(r, count)
 }
 
-// over returns the changes of older followed by those of o.
+// sorted returns a copy of o that has nothing unsorted.
+func (o overlay) sorted() overlay {
+	if len(o.unsorted) == 0 {
+		return o
+	}
+	changes := o.changes.Copy()
+	var hint btree.PathHint
+	for _, run := range runsOf(o.unsorted) {
+		for _, c := range run.ascending {
+			if o.changes.Len() == 0 {
+				changes.Load(c) // which is quickest for a key above all others
+			} else {
+				changes.SetHint(c, &hint)
+			}
+		}
+		for _, c := range run.stragglers {
+			changes.SetHint(c, &hint)
+		}
+	}
+	return overlay{changes: changes, weight: o.weight}
+}
+
+// over returns the changes of older followed by those of o. It sorts both, unless older is empty.
 func (o overlay) over(older overlay) overlay {
 	if older.weight == 0 {
 		return o
 	}
-	both := older.fork()
-	both.weight += o.weight
-	o.changes.Scan(func(c sdk.Change) bool {
+	both := overlay{changes: older.sorted().changes.Copy(), weight: older.weight + o.weight}
+	o.sorted().changes.Scan(func(c sdk.Change) bool {
 		both.changes.Set(c)
 		return true
 	})

@@ -22,7 +22,7 @@ type snapshot struct {
 
 func (e *engine) snapshot() (snapshot, error) {
 	for {
-		v := e.current()
+		v := e.readable()
 		r, err := e.table.read()
 		if err != nil {
 			return snapshot{}, err

@@ -1,0 +1,58 @@
+package wal
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/graftmq/graftmq/sdk"
+)
+
+// A run is the last changes to keys with the same first half, such as the entries of one queue. Those are mostly put
+// in ascending order and then deleted in it, which a slice follows several times faster than a tree.
+type run struct {
+	ascending []sdk.Change
+	// next is where the next key that comes again is expected.
+	next int
+	// stragglers are the changes, in their order, to keys that came too late for ascending.
+	stragglers []sdk.Change
+}
+
+// runsOf returns the changes of some commits, as runs in about the order of their keys.
+func runsOf(records []record) []*run {
+	byHalf := map[string]*run{}
+	for _, r := range records {
+		for c := range r.changes() {
+			half := c.Key[:len(c.Key)/2]
+			into := byHalf[string(half)]
+			if into == nil {
+				into = new(run)
+				byHalf[string(half)] = into
+			}
+			into.add(c)
+		}
+	}
+	runs := make([]*run, 0, len(byHalf))
+	for _, half := range slices.Sorted(maps.Keys(byHalf)) {
+		runs = append(runs, byHalf[half])
+	}
+	return runs
+}
+
+func (r *run) add(c sdk.Change) {
+	if n := len(r.ascending); n == 0 || compareKeys(r.ascending[n-1], c) < 0 {
+		r.ascending = append(r.ascending, c)
+		return
+	}
+	at, found := r.next, r.next < len(r.ascending) && compareKeys(r.ascending[r.next], c) == 0
+	if !found {
+		at, found = slices.BinarySearchFunc(r.ascending, c, compareKeys)
+	}
+	if found {
+		r.ascending[at], r.next = c, at+1
+	} else {
+		r.stragglers = append(r.stragglers, c)
+	}
+}
+
+func compareKeys(a, b sdk.Change) int { return bytes.Compare(a.Key, b.Key) }
