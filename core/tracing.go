@@ -15,6 +15,7 @@ import (
 )
 
 // A Tracer chooses the messages to trace, and makes their spans. It must not wait or call the broker.
+// Its spans may keep the slices that they are given.
 type Tracer interface {
 	trace.Tracer
 	// Sample is asked about every send. For one to trace it returns the context for its span, and any attributes to
@@ -51,8 +52,8 @@ func (s *Session) startTrace(p *publication) {
 	}
 	p.trace = &sendTrace{}
 	p.trace.ctx, p.trace.span = s.broker.options.Tracer.Start(ctx, operation+" "+destination,
-		trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(p.began()),
-		trace.WithAttributes(append(s.spanAttributes(operation, "send", destination, m), extra...)...))
+		trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(p.began()))
+	p.trace.span.SetAttributes(append(s.spanAttributes(operation, "send", destination, m), extra...)...)
 	m.Properties = withTraceContext(p.trace.span, "send", m.Properties)
 	p.body.size = sizeOf(m)
 }
@@ -252,7 +253,8 @@ func (b *Broker) traceDelivery(c *consumer, m *sdk.Message, e *entry) (*sdk.Mess
 	}
 	var span trace.Span
 	t.ctx, span = b.options.Tracer.Start(TraceContext(context.Background(), m), "deliver "+t.destination,
-		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(b.now), trace.WithAttributes(attributes...))
+		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(b.now))
+	span.SetAttributes(attributes...)
 	defer span.End()
 	traced := *m
 	traced.Properties = withTraceContext(span, "deliver", m.Properties)

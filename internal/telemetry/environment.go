@@ -66,9 +66,9 @@ func checkEndpoint(variable string) error {
 func newSpanExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
 	switch protocol, err := protocolFor("TRACES"); protocol {
 	case overGRPC:
-		return otlptracegrpc.New(ctx)
+		return newSpanExporterOn(ctx, otlptracegrpc.NewClient())
 	case overHTTP:
-		return otlptracehttp.New(ctx)
+		return newSpanExporterOn(ctx, otlptracehttp.NewClient())
 	default:
 		return nil, err
 	}

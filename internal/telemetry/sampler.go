@@ -17,15 +17,15 @@ type sampler struct {
 	share         float64
 }
 
-func (s *sampler) takes(id trace.TraceID) bool {
-	return binary.BigEndian.Uint64(id[8:])>>1 < uint64(s.share*(1<<63))
-}
+// takes is given the low half of a trace's id.
+func (s *sampler) takes(low uint64) bool { return low>>1 < uint64(s.share*(1<<63)) }
 
 func (s *sampler) takesChildOf(parent trace.SpanContext) bool {
 	if s.followsParent {
 		return parent.IsSampled()
 	}
-	return s.takes(parent.TraceID())
+	id := parent.TraceID()
+	return s.takes(binary.BigEndian.Uint64(id[8:]))
 }
 
 func samplerFromEnvironment() (s *sampler, err error) {

@@ -21,14 +21,14 @@ func TestSamplerAgreesWithTheSDK(t *testing.T) {
 				t.Fatal(err)
 			}
 			for i := range 1000 {
-				var id trace.TraceID
-				_, _ = random.Read(id[:]) // It never fails.
+				low := random.Uint64()
+				id := traceIDEnding(low)
 				takes := func(parent trace.SpanContext) bool {
 					ctx := trace.ContextWithSpanContext(t.Context(), parent)
 					return standard.ShouldSample(sdktrace.SamplingParameters{ParentContext: ctx, TraceID: id}).Decision == sdktrace.RecordAndSample
 				}
 				parent := trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{1}, TraceFlags: trace.TraceFlags(i % 2), Remote: true})
-				if ours.takes(id) != takes(trace.SpanContext{}) || ours.takesChildOf(parent) != takes(parent) {
+				if ours.takes(low) != takes(trace.SpanContext{}) || ours.takesChildOf(parent) != takes(parent) {
 					t.Fatalf("%s with %v differs on trace %s", name, share, id)
 				}
 			}

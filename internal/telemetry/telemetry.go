@@ -55,7 +55,7 @@ type Telemetry struct {
 	Metrics http.Handler
 	*Live
 
-	traces        *sdktrace.TracerProvider
+	spans         *processor
 	meters        *sdkmetric.MeterProvider
 	stopAnnouncer func()
 }
@@ -79,7 +79,7 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 		return nil, err
 	}
 	if err := t.startMetrics(ctx, identity, options); err != nil {
-		return nil, errors.Join(err, t.traces.Shutdown(ctx))
+		return nil, errors.Join(err, t.spans.Shutdown(ctx))
 	}
 	if t.disabled = sdkDisabled(); t.disabled {
 		t.Tracer, t.Timer, t.Spans = nil, nil, nil
@@ -104,11 +104,8 @@ func (t *Telemetry) startTracing(ctx context.Context, identity *resource.Resourc
 		// This processor drops spans when its queue is full, which is what keeps a slow collector harmless.
 		spans.export = sdktrace.NewBatchSpanProcessor(exporter)
 	}
-	t.Spans = spans
-	// Sampling is over before a span is started: see tracer.Sample.
-	t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(identity), sdktrace.WithSpanProcessor(spans),
-		sdktrace.WithSampler(sdktrace.AlwaysSample()), sdktrace.WithIDGenerator(chosenIDs{}))
-	t.Tracer = &tracer{Tracer: t.traces.Tracer(scope), sampler: sampler, live: t.Live, bodies: options.RecordBodies, properties: options.RecordProperties}
+	t.Spans, t.spans = spans, spans
+	t.Tracer = &tracer{spans: spans, sampler: sampler, live: t.Live, bodies: options.RecordBodies, properties: options.RecordProperties}
 	return nil
 }
 
@@ -141,7 +138,7 @@ func (t *Telemetry) Close() {
 	t.stopAnnouncer()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if err := errors.Join(t.traces.Shutdown(ctx), t.meters.Shutdown(ctx)); err != nil {
+	if err := errors.Join(t.spans.Shutdown(ctx), t.meters.Shutdown(ctx)); err != nil {
 		otel.Handle(err)
 	}
 }

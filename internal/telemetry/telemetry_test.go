@@ -1,7 +1,8 @@
 package telemetry
 
 import (
-	"context"
+	"encoding/binary"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"strings"
@@ -17,28 +18,26 @@ import (
 
 func spanIn(id trace.TraceID, parent byte) tracetest.SpanStub {
 	return tracetest.SpanStub{
-		SpanContext: trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: chosenIDs{}.NewSpanID(context.Background(), id)}),
+		SpanContext: trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID(binary.BigEndian.AppendUint64(nil, rand.Uint64()))}),
 		Parent:      trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{parent}}),
 	}
 }
 
 func TestPluginsAddFewSpansUnderOneParent(t *testing.T) {
 	p := &processor{live: newLive(), identity: resource.NewSchemaless(attribute.String("service.name", "graftmq"))}
-	id := randomTraceID()
+	id := traceIDEnding(1)
 	for range 10_000 {
 		p.OnEnd(spanIn(id, 1).Snapshot())
 	}
 	p.OnEnd(spanIn(id, 2).Snapshot())
-	own := spanIn(id, 1)
-	own.Resource = p.identity
-	p.OnEnd(own.Snapshot())
+	p.take(spanIn(id, 1).Snapshot())
 	if n := len(p.live.Recent()[0].Spans); n != spansPerParent+2 {
 		t.Errorf("%d spans were kept, want %d of the flood and the two others", n, spansPerParent)
 	}
 }
 
 func TestWatcherGoesOnSeeingALongTrace(t *testing.T) {
-	l, id := newLive(), randomTraceID()
+	l, id := newLive(), traceIDEnding(1)
 	w := &watcher{wants: func(_, _ string) bool { return true }, allowed: rate.NewLimiter(1000, 1000)}
 	l.changeWatchers(func([]*watcher) []*watcher { return []*watcher{w} })
 	for round := range 3 {
