@@ -26,16 +26,22 @@ func newSpanExporterOn(ctx context.Context, client otlptrace.Client) (sdktrace.S
 type (
 	bareSpan          struct{ sdktrace.ReadOnlySpan }
 	attributingClient struct{ otlptrace.Client }
-	attributesBySpan  map[trace.SpanID][]attribute.KeyValue
+	attributesBySpan  map[spanKey][]attribute.KeyValue
 	attributesKey     struct{}
 )
+
+type spanKey struct {
+	trace trace.TraceID
+	span  trace.SpanID
+}
 
 func (bareSpan) Attributes() []attribute.KeyValue { return nil }
 
 func (e spanExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
 	bare, attributes := make([]sdktrace.ReadOnlySpan, len(spans)), make(attributesBySpan, len(spans))
 	for i, span := range spans {
-		bare[i], attributes[span.SpanContext().SpanID()] = bareSpan{span}, span.Attributes()
+		id := span.SpanContext()
+		bare[i], attributes[spanKey{id.TraceID(), id.SpanID()}] = bareSpan{span}, span.Attributes()
 	}
 	return e.Exporter.ExportSpans(context.WithValue(ctx, attributesKey{}, attributes), bare)
 }
@@ -48,7 +54,7 @@ func (c attributingClient) UploadTraces(ctx context.Context, resources []*tracep
 		for _, scope := range resource.ScopeSpans {
 			for _, span := range scope.Spans {
 				start := len(encoded)
-				encoded = appendAttributes(encoded, attributes[trace.SpanID(span.SpanId)])
+				encoded = appendAttributes(encoded, attributes[spanKey{trace.TraceID(span.TraceId), trace.SpanID(span.SpanId)}])
 				span.ProtoReflect().SetUnknown(encoded[start:]) // Unknown fields are sent as they are.
 			}
 		}

@@ -36,7 +36,7 @@ func TestSpansAreExportedAsOpenTelemetryWould(t *testing.T) {
 		{attribute.Bool("yes", true), attribute.Bool("no", false), attribute.String("bad\xff", "bad\xff")},
 		{attribute.Int64("least", math.MinInt64), attribute.Int("zero", 0), attribute.Float64("share", -0.25)},
 	} {
-		id := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{byte(i + 1)}})
+		id := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{byte(i/2 + 1)}, SpanID: trace.SpanID{byte(i%2 + 1)}})
 		spans = append(spans, tracetest.SpanStub{Name: "step", SpanContext: id, Attributes: attributes})
 	}
 	var ours, theirs decodingClient

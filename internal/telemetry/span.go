@@ -16,13 +16,13 @@ import (
 )
 
 // An openSpan is one of the core's spans until it ends. The SDK's spans lock, copy and check all that they are given,
-// which the core has no need of: it bounds what it adds, from one goroutine at a time, and ends a span once.
+// which the core has no need of: it changes a span from one goroutine at a time, and ends it once.
 // Only what the core calls is recorded.
 type openSpan struct {
 	noop.Span
 	// A SpanStub is the one way that OpenTelemetry offers to make a finished span.
 	stub tracetest.SpanStub
-	to   *processor
+	of   *tracer
 }
 
 // Start records every span, since sampling is over by then: see [tracer.Sample].
@@ -34,7 +34,7 @@ func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanSt
 	}
 	binary.BigEndian.PutUint64(id.SpanID[:], rand.Uint64()|1)
 
-	s := &openSpan{to: t.spans, stub: tracetest.SpanStub{
+	s := &openSpan{of: t, stub: tracetest.SpanStub{
 		Name: name, SpanContext: trace.NewSpanContext(id), Parent: parent, SpanKind: trace.ValidateSpanKind(config.SpanKind()),
 		StartTime: orNow(config.Timestamp()), Attributes: config.Attributes(),
 		Resource: t.spans.identity, InstrumentationScope: instrumentation.Scope{Name: scope},
@@ -74,5 +74,6 @@ func (s *openSpan) SetStatus(code codes.Code, description string) {
 func (s *openSpan) End(options ...trace.SpanEndOption) {
 	config := trace.NewSpanEndConfig(options...)
 	s.stub.EndTime = orNow(config.Timestamp())
-	s.to.take(s.stub.Snapshot())
+	s.of.limits.cut(&s.stub)
+	s.of.spans.take(s.stub.Snapshot())
 }

@@ -105,7 +105,10 @@ func (t *Telemetry) startTracing(ctx context.Context, identity *resource.Resourc
 		spans.export = sdktrace.NewBatchSpanProcessor(exporter)
 	}
 	t.Spans, t.spans = spans, spans
-	t.Tracer = &tracer{spans: spans, sampler: sampler, live: t.Live, bodies: options.RecordBodies, properties: options.RecordProperties}
+	t.Tracer = &tracer{
+		spans: spans, limits: spanLimits(sdktrace.NewSpanLimits()), sampler: sampler, live: t.Live,
+		bodies: options.RecordBodies, properties: options.RecordProperties,
+	}
 	return nil
 }
 

@@ -18,11 +18,10 @@ import (
 // maxRecordedBytes bounds a body or a property in a span, and a name in a label.
 const maxRecordedBytes = 1024
 
-const maxRecordedProperties = 100
-
 type tracer struct {
 	embedded.Tracer
-	spans *processor
+	spans  *processor
+	limits spanLimits
 	// sampler is nil if traces are not exported.
 	sampler            *sampler
 	live               *Live
@@ -64,10 +63,9 @@ func (t *tracer) contents(m *sdk.Message) (attributes []attribute.KeyValue) {
 	}
 	if t.properties {
 		for name, value := range m.Properties {
-			if len(attributes) == maxRecordedProperties {
-				break
+			if name == clipped(name) { // Two names that were cut could become one.
+				attributes = append(attributes, attribute.String("graftmq.message.property."+name, clipped(fmt.Sprint(value))))
 			}
-			attributes = append(attributes, attribute.String("graftmq.message.property."+clipped(name), clipped(fmt.Sprint(value))))
 		}
 	}
 	return attributes

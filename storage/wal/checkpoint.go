@@ -26,13 +26,21 @@ func (e *engine) await(ctx context.Context, enough func() bool) error {
 	}
 }
 
+// checkpointIfDue leaves it to a later commit if a reader is sorting, until that would take too much memory.
 func (e *engine) checkpointIfDue() {
 	e.mu.Lock()
-	due := !e.checkpointing && e.failure == nil && e.view.top.weight >= e.checkpointAt
+	idle, weight := !e.checkpointing && e.failure == nil, e.view.top.weight
 	e.mu.Unlock()
-	if due {
-		e.startCheckpoint()
+	if !idle || weight < e.checkpointAt {
+		return
 	}
+	if weight >= e.throttleAt {
+		e.sorting.Lock()
+	} else if !e.sorting.TryLock() {
+		return
+	}
+	defer e.sorting.Unlock()
+	e.startCheckpoint()
 }
 
 // checkpointAll moves every commit to the table, as far as there is room.
@@ -42,19 +50,20 @@ func (e *engine) checkpointAll(ctx context.Context) error {
 		return err
 	}
 	if v := e.current(); v.top.weight+v.frozen.weight > 0 {
+		e.sorting.Lock()
 		e.startCheckpoint()
+		e.sorting.Unlock()
 	}
 	return e.await(ctx, never)
 }
 
 // startCheckpoint freezes the overlay at a segment's end, so that whole segments can be removed afterwards.
+// It is called with e.sorting held.
 func (e *engine) startCheckpoint() {
 	if err := e.reserve.spend(0, e.journal.startSegment); err != nil {
 		e.endCheckpoint(err)
 		return
 	}
-	e.sorting.Lock()
-	defer e.sorting.Unlock()
 	v := e.current()
 	// What a stalled checkpoint left joins in, so that later deletes can cancel what had no room.
 	frozen := v.top.over(v.frozen)

@@ -60,6 +60,20 @@ func TestCommitsWaitOnlyWhenCheckpointsFallBehind(t *testing.T) {
 	})
 }
 
+func TestReaderThatSortsHoldsUpNoCommit(t *testing.T) {
+	f := open(t, t.TempDir(), tiny)
+	f.engine.sorting.Lock()
+	for i := 0; f.engine.current().top.weight < 2*f.checkpointAt; i++ {
+		f.commit(put(numbered(i), kibibyte))
+	}
+	f.engine.sorting.Unlock()
+	f.commit(put("last", kibibyte))
+	if freezes := f.engine.current().freezes; freezes != 1 {
+		t.Errorf("%d checkpoints began, want the one that was put off", freezes)
+	}
+	f.holds(f.want)
+}
+
 func TestScanOutlastsCheckpointsAndGrowth(t *testing.T) {
 	f := open(t, t.TempDir())
 	write := func(keys int, value string) {
