@@ -148,8 +148,9 @@ func (t *throttle) leave(who attempt, g *gate) {
 	t.mu.Lock()
 	g.opens = time.Now().Add(g.wait())
 	t.mu.Unlock()
-	g.turn.leave()
+	// In this order, or the next in line could count this visitor and be refused for it.
 	t.release(who, g)
+	g.turn.leave()
 }
 
 func (t *throttle) release(who attempt, g *gate) {
