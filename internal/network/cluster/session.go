@@ -207,8 +207,8 @@ func (s *session) poll(ctx context.Context, self Member) error {
 		return err
 	}
 
-	// The repository has a new store, which may not know this member.
-	if s.cursor.Edition != "" && answer.Cursor.Edition != s.cursor.Edition {
+	// The repository may have a new store that does not know this member, even since the announcement before the first poll.
+	if answer.Cursor.Edition != s.cursor.Edition {
 		s.stored, s.seen = Record{}, map[string]bool{}
 	}
 	s.cursor = answer.Cursor
