@@ -1,6 +1,10 @@
 package core
 
-import "github.com/graftmq/graftmq/sdk"
+import (
+	"cmp"
+
+	"github.com/graftmq/graftmq/sdk"
+)
 
 // A body accounts for one message on behalf of all its copies, so that it is stored once and counted against
 // memory once. The number of its stored copies is kept in the store too, and a body stays in memory only
@@ -94,33 +98,18 @@ func (b *Broker) unpin(body *body) {
 }
 
 func (b *Broker) countVolatileCopies(body *body, change int) {
-	if body.volatileCopies == 0 || body.volatileCopies+change == 0 {
-		b.memory.volatile.used += change * body.size
-	}
-	body.volatileCopies += change
-	b.memory.volatile.used += change * copyBytes
+	b.memory.volatile.countCopies(&body.volatileCopies, body.size, change)
 }
 
 // cache counts a stored copy that becomes resident, and gives it the content that the others have.
 func (b *Broker) cache(e *entry) {
-	b.memory.cached.used += e.cacheBytes()
-	if e.body.cachedCopies++; e.body.cached == nil {
-		e.body.cached = e.content
-	}
+	b.memory.cached.countCopies(&e.body.cachedCopies, e.body.size, 1)
+	e.body.cached = cmp.Or(e.body.cached, e.content)
 	e.content = e.body.cached
 }
 
 func (b *Broker) uncache(e *entry) {
-	if e.body.cachedCopies--; e.body.cachedCopies == 0 {
+	if b.memory.cached.countCopies(&e.body.cachedCopies, e.body.size, -1); e.body.cachedCopies == 0 {
 		e.body.cached = nil
 	}
-	b.memory.cached.used -= e.cacheBytes()
-}
-
-// cacheBytes is what caching the entry would add to memory.
-func (e *entry) cacheBytes() int {
-	if e.body.cached != nil {
-		return copyBytes
-	}
-	return e.bytes()
 }

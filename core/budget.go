@@ -23,6 +23,15 @@ type allowance struct{ used, limit int }
 
 func (a allowance) free() int { return max(a.limit-a.used, 0) }
 
+// countCopies adds one to a message's copies or takes one away. Its size is charged from the first to the last.
+func (a *allowance) countCopies(copies *int, size, change int) {
+	if *copies == 0 || *copies+change == 0 {
+		a.used += change * size
+	}
+	*copies += change
+	a.used += change * copyBytes
+}
+
 func newBudget(bytes int) budget {
 	return budget{
 		volatile:       allowance{limit: bytes / 2},

@@ -72,8 +72,8 @@ func (g *group) empty() bool {
 	return len(g.changes)+len(g.backlogs)+len(g.bodies)+len(g.publishers)+len(g.waiting) == 0
 }
 
-// full counts what a wide fan-out's copies take in memory while they wait, which is far more than in the store.
-func (g *group) full() bool { return g.bytes+len(g.changes)*copyBytes >= maxGroupBytes }
+// crowded counts what a wide fan-out's copies take in memory while they wait, which is far more than in the store.
+func (g *group) crowded() bool { return g.bytes+len(g.changes)*copyBytes >= maxGroupBytes }
 
 func (j *journal) put(key, value []byte) {
 	j.filling.changes = append(j.filling.changes, sdk.Change{Key: key, Value: value})
@@ -117,7 +117,7 @@ func (j *journal) checkRoom() error {
 }
 
 // crowded reports that messages to be stored must wait for the next group.
-func (j *journal) crowded() bool { return j.filling.full() }
+func (j *journal) crowded() bool { return j.filling.crowded() }
 
 func (j *journal) idle() bool { return j.filling.number == j.committed+1 && j.filling.empty() }
 
@@ -223,7 +223,7 @@ func (b *Broker) seal() *group {
 	b.journal.filling = &group{number: g.number + 1, changes: make([]sdk.Change, 0, min(len(g.changes), mostToExpect))}
 	unsignal(b.journal.work)
 	unsignal(b.journal.urgent)
-	if g.full() {
+	if g.crowded() {
 		b.memory.announceRoom()
 	}
 	return g

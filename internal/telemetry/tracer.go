@@ -37,11 +37,12 @@ func (t *tracer) Sample(m *sdk.Message, queue string) (context.Context, []attrib
 	}
 	draw := rand.Uint64()
 	sampled := t.sampler != nil && t.sampler.takes(draw)
-	if !sampled && !watching && len(m.Properties) == 0 {
+	_, carried := m.Properties["traceparent"]
+	if !sampled && !watching && !carried {
 		return nil, nil
 	}
 	ctx, id := context.Background(), traceIDEnding(draw)
-	if _, carried := m.Properties["traceparent"]; carried {
+	if carried {
 		ctx = core.TraceContext(ctx, m)
 		if parent := trace.SpanContextFromContext(ctx); parent.IsValid() {
 			id, sampled = parent.TraceID(), t.sampler != nil && t.sampler.takesChildOf(parent)

@@ -48,7 +48,7 @@ func openEngine(c config) (*engine, error) {
 	}
 	e := &engine{config: c, state: st, progress: make(chan struct{}, 1)}
 	e.view = view{top: newOverlay(), frozen: newOverlay()}
-	end, err := replay(c.path(logName), st, h.Checkpoint, e.view.top.add)
+	end, err := replay(c.path(logName), st, h.Checkpoint, e.view.top.addLogged)
 	if err != nil {
 		return nil, err
 	}
@@ -107,13 +107,13 @@ func (e *engine) commit(ctx context.Context, b sdk.Batch) error {
 }
 
 // append makes r durable, then visible.
-func (e *engine) append(r record) error {
+func (e *engine) append(r record, changes int) error {
 	if err := e.journal.append(r); err != nil {
 		return e.failUnlessFull(err)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.view.top.add(r)
+	e.view.top.add(r, changes)
 	e.view.sequence = e.journal.sequence
 	return nil
 }

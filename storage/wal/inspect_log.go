@@ -16,7 +16,7 @@ func (in *inspection) readLog(changes *overlay) (sequence uint64, err error) {
 		// Replaying a commit that the table already has does no harm, if all the later ones follow.
 		sequence = max(segments[0], 1) - 1
 	}
-	end, err := replay(dir, in.state, sequence, changes.add)
+	end, err := replay(dir, in.state, sequence, changes.addLogged)
 	if isDamage, err := in.note(err); !isDamage || err != nil {
 		return end.sequence, err
 	}
@@ -41,7 +41,7 @@ func (in *inspection) readLog(changes *overlay) (sequence uint64, err error) {
 				if err := in.loseCommits(sequence+1, r.sequence()-1); err != nil {
 					return 0, err
 				}
-				changes.add(r)
+				changes.addLogged(r)
 				sequence = r.sequence()
 			}
 		}

@@ -35,13 +35,18 @@ func newOverlay() overlay {
 
 func weigh(r record, changes int) int64 { return int64(len(r)) + int64(changes)*changeWeight }
 
-// add keeps r.
-func (o *overlay) add(r record) {
+// add keeps r, which has so many changes.
+func (o *overlay) add(r record, changes int) {
+	o.unsorted, o.weight = append(o.unsorted, r), o.weight+weigh(r, changes)
+}
+
+// addLogged is add for a record read from the log, which does not say how many changes it has.
+func (o *overlay) addLogged(r record) {
 	count := 0
 	for range r.changes() {
 		count++
 	}
-	o.unsorted, o.weight = append(o.unsorted, r), o.weight+weigh(r, count)
+	o.add(r, count)
 }
 
 // sorted returns a copy of o that has nothing unsorted.

@@ -25,7 +25,7 @@ func TestOverlayHasTheLastChangeToEachKeyWheneverItIsSorted(t *testing.T) {
 			}
 			r, err := newRecord(0, sdk.Batch{Sequence: sequence, Changes: changes})
 			must(t, err)
-			if o.add(r); random.IntN(10) == 0 {
+			if o.add(r, len(changes)); random.IntN(10) == 0 {
 				o = o.sorted()
 			}
 		}

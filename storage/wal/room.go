@@ -16,7 +16,7 @@ func (e *engine) appendIfRoom(r record, b sdk.Batch, lastTry bool) error {
 	// The log cannot use those pages, so a quarter of the reserve is always real.
 	quarter := e.reserve.target / 4
 	keep := max(quarter, e.reserve.target+shortfall)
-	write := func() error { return e.append(r) }
+	write := func() error { return e.append(r, len(b.Changes)) }
 
 	switch {
 	case b.UseReserve && valueBytes(b) > acknowledgementBytes:
