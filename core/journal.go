@@ -229,19 +229,22 @@ func (b *Broker) seal() *group {
 	return g
 }
 
-// complete takes the lock, and lets out what was waiting for a group.
+// complete takes the lock, and lets out what was waiting for a group. Senders are answered before consumers are
+// served, so that their next messages are on the way to the disk meanwhile.
 func (b *Broker) complete(g *group) {
 	b.lock()
 	b.journal.committed, b.journal.sealed = g.number, nil
+	b.unlock()
+	for _, done := range g.waiting {
+		done(nil)
+	}
+	b.lock()
+	defer b.unlock()
 	for _, l := range g.backlogs {
 		b.stir(l.queue)
 	}
 	for _, body := range g.bodies {
 		b.unpin(body)
-	}
-	b.unlock()
-	for _, done := range g.waiting {
-		done(nil)
 	}
 }
 
