@@ -34,10 +34,10 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 		b.noticeOf(p, noticeSkipped, o.refusal, sub.queueName(), sub.label())
 		return
 	}
-	e := &entry{body: p.body, content: m, group: group, expires: instantOf(m.ExpiresAt), priority: m.Priority, stored: p.storedOn(o.to)}
+	e := entry{body: p.body, content: m, group: group, expires: instantOf(m.ExpiresAt), priority: m.Priority, stored: p.storedOn(o.to)}
 	e.traced = p.trace.takesCopy()
 	if sub != nil {
-		b.dressCopy(p, o, e)
+		b.dressCopy(p, o, &e)
 	}
 	if o.transit != nil {
 		e.details = e.details.with(func(d *copyDetails) { d.transit = o.transit })
@@ -50,7 +50,22 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 	if m.DeliverAt.After(b.now) && o.refusal == sdk.ReasonNone && o.transit == nil {
 		e.lane = uint64(instantOf(m.DeliverAt))
 	}
-	b.enqueue(o.to, e)
+	e.arrived = instant(b.now.UnixMilli())
+	b.enqueue(o.to, p.entryFor(&e))
+}
+
+// entryFor returns an entry like e: the last copy's if that will do, or else a new one.
+func (p *publication) entryFor(e *entry) *entry {
+	if e.shared = len(p.offers) > 1 && !e.stored && !e.traced; !e.shared {
+		return new(*e)
+	}
+	if p.shared != nil {
+		if p.shared.sequence = e.sequence; *p.shared == *e {
+			return p.shared
+		}
+	}
+	p.shared = new(*e)
+	return p.shared
 }
 
 // dressCopy gives an entry what its subscription, and its queue, add to a publication.

@@ -44,7 +44,7 @@ func (b *Broker) PublishArrivals(ctx context.Context) error {
 
 	// The session is the broker's own, so it is not listed and cannot be stopped.
 	s := b.newSession(Principal{Unrestricted: true}, "")
-	s.protocol, s.consumers, s.unsettled = channelProtocol, map[sdk.ConsumerID]*consumer{}, map[sdk.DeliveryTag]delivery{}
+	s.protocol, s.consumers = channelProtocol, map[sdk.ConsumerID]*consumer{}
 	r := &republisher{session: s, consumer: &consumer{session: s, authorize: func() error { return nil }}, parked: map[string]*parking{}}
 	defer func() {
 		b.lock()
@@ -128,7 +128,7 @@ func (r *republisher) take(ctx context.Context, deadline time.Time) (arrivals []
 		if event.Kind == sdk.Ended {
 			return nil, event.Err
 		}
-		if d, held := s.unsettled[event.Tag]; held {
+		if d, held := s.unsettled.get(event.Tag); held {
 			arrivals = append(arrivals, taken{event.Tag, event.Message, d.entry})
 		}
 	}
@@ -227,7 +227,7 @@ func (r *republisher) prepare(p *publication, send *sdk.Send, t taken, now time.
 
 func (r *republisher) admit(p *publication, t taken) hindrance {
 	s, b := r.session, r.session.broker
-	d, held := s.unsettled[t.tag]
+	d, held := s.unsettled.get(t.tag)
 	if !held || r.parkBehind(t) {
 		return unhindered
 	}

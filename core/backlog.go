@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -13,10 +14,10 @@ type backlog struct {
 	id    uint64
 	queue *queue // nil once adrift
 
-	resident *btree.BTreeG[*entry]
+	resident shelf
 	byID     *btree.BTreeG[indexEntry] // the resident entries, if indexed
-	// heldStored has the expiry, by sequence, of each stored entry that a consumer holds.
-	heldStored map[uint64]instant
+	// heldStored has the stored entries that consumers hold.
+	heldStored shelf
 	// unreadable has the sequences of the entries that are in none of the three states, since their messages are damaged.
 	unreadable map[uint64]struct{}
 	// No ready entry before the horizon is paged out.
@@ -47,12 +48,10 @@ type indexEntry struct {
 
 func newBacklog(id uint64, indexed bool) *backlog {
 	l := &backlog{id: id, indexed: indexed, horizon: endOfReady, upkeep: upkeep{nextDue: never, nextExpiry: never, heldExpiry: never}}
-	unlocked := btree.Options{NoLocks: true}
-	l.resident = btree.NewBTreeGOptions(func(a, b *entry) bool { return a.before(b.position) }, unlocked)
 	if indexed {
 		l.byID = btree.NewBTreeGOptions(func(a, b indexEntry) bool {
 			return a.hash < b.hash || a.hash == b.hash && a.before(b.position)
-		}, unlocked)
+		}, btree.Options{NoLocks: true})
 	}
 	return l
 }
@@ -107,8 +106,8 @@ func (b *Broker) shelve(l *backlog, e *entry) {
 }
 
 func (b *Broker) makeResident(l *backlog, e *entry) {
-	l.resident.Load(e)
 	if l.indexed {
+		e = e.own()
 		for _, hash := range e.hashes() {
 			l.byID.Set(indexEntry{hash, e})
 		}
@@ -117,16 +116,12 @@ func (b *Broker) makeResident(l *backlog, e *entry) {
 		l.cachedBytes += e.bytes()
 		b.cache(e)
 	}
+	l.resident.add(e)
 }
 
 // withdraw takes a resident entry out of consumers' reach. The caller goes on to hold, remove or page it out.
 func (b *Broker) withdraw(l *backlog, e *entry) {
-	l.resident.Delete(e)
-	b.withdrawn(l, e)
-}
-
-// withdrawn is the rest of withdraw, for an entry that has been taken from the head without a search.
-func (b *Broker) withdrawn(l *backlog, e *entry) {
+	l.resident.remove(e)
 	if l.indexed {
 		for _, hash := range e.hashes() {
 			l.byID.Delete(indexEntry{hash, e})
@@ -142,10 +137,7 @@ func (b *Broker) withdrawn(l *backlog, e *entry) {
 func (l *backlog) hold(e *entry) {
 	l.held++
 	if e.stored {
-		if l.heldStored == nil {
-			l.heldStored = map[uint64]instant{}
-		}
-		l.heldStored[e.sequence] = e.expires
+		l.heldStored.add(e)
 		e.content = nil
 	}
 }
@@ -154,7 +146,7 @@ func (l *backlog) hold(e *entry) {
 func (l *backlog) letGo(e *entry) {
 	l.held--
 	if e.stored {
-		delete(l.heldStored, e.sequence)
+		l.heldStored.remove(e)
 		l.tellReads(e)
 	}
 }
@@ -173,7 +165,7 @@ func (b *Broker) evict(l *backlog) {
 	if l.cachedBytes == 0 {
 		return
 	}
-	for _, e := range l.resident.Items() {
+	for _, e := range slices.Collect(l.resident.from(position{})) {
 		if e.stored {
 			b.withdraw(l, e)
 			b.pageOut(l, e)

@@ -13,7 +13,7 @@ type body struct {
 	// number is zero until the message is stored.
 	number uint64
 	size   int
-	// length and hashes let a copy move to another queue without its content.
+	// length and hashes let a stored copy move to another queue without its content.
 	length int
 	hashes [2]idHash
 
@@ -32,20 +32,21 @@ type body struct {
 }
 
 func newBody(m *sdk.Message, size int) *body {
-	b := &body{size: size}
-	b.describe(m)
-	return b
+	return &body{size: size, length: len(m.Body), known: true}
 }
 
-func (b *body) describe(m *sdk.Message) {
-	b.known, b.length = true, len(m.Body)
-	b.hashes = [2]idHash{hashID(byMessageID, m.ID), hashID(byCorrelationID, m.CorrelationID)}
+// hash works out the hashes, which most messages that are not stored never need.
+func (b *body) hash(m *sdk.Message) {
+	if b.hashes == [2]idHash{} {
+		b.hashes = hashIDs(m)
+	}
 }
 
 // addStoredCopy stores the message with its first copy.
 func (b *Broker) addStoredCopy(body *body, content *sdk.Message) {
 	if body.number == 0 {
 		body.number = b.nextNumber()
+		body.hash(content)
 		b.bodies[body.number] = body
 		g := b.journal.filling
 		if len(g.messages) == 0 {

@@ -174,10 +174,8 @@ func (b *Broker) detach(c *consumer) {
 	delete(s.consumers, c.id)
 	if q := c.queue; q != nil {
 		q.takers, q.seekers = slices.DeleteFunc(q.takers, isC), slices.DeleteFunc(q.seekers, isC)
-		for tag, d := range s.unsettled {
-			if d.consumer == c {
-				b.takeBack(s, tag, false)
-			}
+		for _, tag := range c.heldTags() {
+			b.takeBack(s, tag, false)
 		}
 		if !q.consumed() {
 			b.evict(q.backlog)
@@ -196,6 +194,15 @@ func (b *Broker) detach(c *consumer) {
 			b.deleteSubscription(sub, nil)
 		}
 	}
+}
+
+func (c *consumer) heldTags() (tags []sdk.DeliveryTag) {
+	for tag, d := range c.session.unsettled.from(0) {
+		if d.consumer == c {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
 }
 
 // dismiss ends a consumer that did not ask to end, and tells it why.

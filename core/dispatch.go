@@ -111,8 +111,8 @@ func (b *Broker) dispatch(q *queue) {
 	}
 	exhausted := false
 	for c := q.nextTaker(); c != nil; c = q.nextTaker() {
-		e, found := l.resident.Min()
-		if !found || !e.before(l.horizon) {
+		e := l.resident.first()
+		if e == nil || !e.before(l.horizon) {
 			if exhausted = l.horizon == endOfReady; !exhausted {
 				b.pageIn(l, c.credit*len(q.takers))
 			}
@@ -121,8 +121,7 @@ func (b *Broker) dispatch(q *queue) {
 		if e.group > b.journal.committed {
 			break
 		}
-		l.resident.PopMin()
-		b.withdrawn(l, e)
+		b.withdraw(l, e)
 		if e.expires.reached(b.now) {
 			b.expire(l, e)
 			continue
@@ -144,7 +143,7 @@ func (b *Broker) dispatch(q *queue) {
 func (b *Broker) handStraightOver(q *queue, e *entry) bool {
 	l := q.backlog
 	// A transaction's entries appear together, so the highest priority must be able to go first.
-	if l.resident.Len()+l.paged > 0 || e.delayed() || e.expires.reached(b.now) || b.admission.transaction {
+	if l.resident.len()+l.paged > 0 || e.delayed() || e.expires.reached(b.now) || b.admission.transaction {
 		return false
 	}
 	c := q.nextTaker()
@@ -183,8 +182,8 @@ func (b *Broker) deliver(c *consumer, e *entry) {
 	default:
 		c.queue.lastGet = stampOf(b.now)
 		s.lastTag++
-		event.Tag = s.lastTag
-		s.unsettled[event.Tag] = delivery{consumer: c, backlog: l, entry: e, trace: trace}
+		event.Tag, e = s.lastTag, e.own()
+		s.unsettled.push(event.Tag, delivery{consumer: c, backlog: l, entry: e, trace: trace})
 		l.hold(e)
 	}
 	s.post(event, e.bytes())

@@ -51,6 +51,21 @@ type entry struct {
 	stored   bool
 	// traced gives its deliveries spans of their own.
 	traced bool
+	// shared marks one that stands for all the like copies of a message, which a fan-out would otherwise spend most
+	// of its time making and fetching. Its sequence is that of the copy at hand, so whoever keeps it calls own.
+	shared bool
+}
+
+// own returns an entry that stands for this copy alone.
+func (e *entry) own() *entry { return e.ownAt(e.sequence) }
+
+func (e *entry) ownAt(sequence uint64) *entry {
+	if !e.shared {
+		return e
+	}
+	alone := *e
+	alone.sequence, alone.shared = sequence, false
+	return &alone
 }
 
 // copyDetails are what a copy has that its message does not. They are shared, and never change.
@@ -133,8 +148,15 @@ func hashID(kind byte, id []byte) idHash {
 	return idHash(hash.Sum64() | 1)
 }
 
+func hashIDs(m *sdk.Message) [2]idHash {
+	return [2]idHash{hashID(byMessageID, m.ID), hashID(byCorrelationID, m.CorrelationID)}
+}
+
 // hashes returns what the entry is indexed under.
 func (e *entry) hashes() []idHash {
+	if e.content != nil {
+		e.body.hash(e.content)
+	}
 	hashes := e.body.hashes
 	if e.details != nil && e.details.correlationID != nil {
 		hashes[1] = hashID(byCorrelationID, e.details.correlationID)

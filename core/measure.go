@@ -123,7 +123,7 @@ func (q *queue) oldestHeld() instant {
 			continue
 		}
 		searched[c.session] = true
-		for _, d := range c.session.unsettled {
+		for _, d := range c.session.unsettled.from(0) {
 			if d.backlog == q.backlog {
 				oldest, unseen = min(oldest, d.entry.arrived), unseen-1
 			}

@@ -82,11 +82,11 @@ func (b *Broker) fetch(r *read) ([]*entry, error) {
 
 // ascend visits resident entries from a position on, all of them or those under one hash.
 func (l *backlog) ascend(hash idHash, from position, visit func(*entry) bool) {
-	start := &entry{position: from}
 	if hash == 0 {
-		l.resident.Ascend(start, visit)
+		l.resident.from(from)(visit)
 		return
 	}
+	start := &entry{position: from}
 	l.byID.Ascend(indexEntry{hash, start}, func(e indexEntry) bool { return e.hash == hash && visit(e.entry) })
 }
 
@@ -209,16 +209,14 @@ func (b *body) restore(content *sdk.Message, countKey, count []byte) error {
 			return err
 		}
 	}
-	b.describe(content)
+	b.known, b.length, b.hashes = true, len(content.Body), hashIDs(content)
 	return nil
 }
 
 func (r *read) stillPaged(e *entry) bool {
 	_, gone := r.gone[e.sequence]
-	_, held := r.backlog.heldStored[e.sequence]
-	_, resident := r.backlog.resident.Get(e)
 	_, unreadable := r.backlog.unreadable[e.sequence]
-	return !gone && !held && !resident && !unreadable
+	return !gone && !unreadable && r.backlog.heldStored.get(e.position) == nil && r.backlog.resident.get(e.position) == nil
 }
 
 // claim makes a fetched entry resident, and returns the resident one. It is nil if another got there first.
@@ -227,7 +225,7 @@ func (b *Broker) claim(r *read, e *entry) *entry {
 	if _, gone := r.gone[e.sequence]; gone {
 		return nil
 	}
-	if resident, ok := l.resident.Get(e); ok {
+	if resident := l.resident.get(e.position); resident != nil {
 		return resident
 	}
 	l.paged--

@@ -37,6 +37,8 @@ type publication struct {
 	// group is the one that stores it, once it is admitted.
 	group     uint64
 	duplicate bool
+	// shared is the entry that its latest copies in memory have in common.
+	shared *entry
 	// trace is nil unless it is being traced.
 	trace *sendTrace
 }

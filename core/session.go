@@ -3,8 +3,6 @@ package core
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,7 +44,7 @@ type Session struct {
 	client        *client
 	consumers     map[sdk.ConsumerID]*consumer
 	lastConsumer  sdk.ConsumerID
-	unsettled     map[sdk.DeliveryTag]delivery
+	unsettled     line[sdk.DeliveryTag, delivery]
 	lastTag       sdk.DeliveryTag
 	outbox        outbox
 	publishing    map[string]*publishing
@@ -66,7 +64,6 @@ func (b *Broker) Connect(ctx context.Context, who Principal, options sdk.Connect
 	s.protocol, s.remoteAddress, s.clientID = options.Protocol, options.RemoteAddress, options.ClientID
 	s.localPoints = options.LocalPoints
 	s.consumers = map[sdk.ConsumerID]*consumer{}
-	s.unsettled = map[sdk.DeliveryTag]delivery{}
 	s.publishing = map[string]*publishing{}
 	s.dynamicQueues = map[string]*queue{}
 
@@ -203,8 +200,8 @@ func (b *Broker) endSession(s *Session, reason error, options sdk.CloseOptions) 
 		b.settle(s, sdk.Settlement{Tag: event.Tag, Outcome: sdk.Release})
 	}
 	s.outbox.events = nil
-	for _, tag := range slices.Sorted(maps.Keys(s.unsettled)) {
-		b.takeBack(s, tag, options.Lost)
+	for s.unsettled.len() > 0 {
+		b.takeBack(s, s.unsettled.first().number, options.Lost)
 	}
 	for _, c := range s.consumers {
 		b.detach(c)

@@ -47,7 +47,7 @@ func checkOutcomes(settlements []sdk.Settlement) error {
 }
 
 func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
-	d, held := s.unsettled[settlement.Tag]
+	d, held := s.unsettled.get(settlement.Tag)
 	if !held || d.rejected {
 		return
 	}
@@ -57,7 +57,7 @@ func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
 		c.failures = 0
 		b.counts.Acknowledged++
 		b.traceSettlement(d, "ack")
-		delete(s.unsettled, settlement.Tag)
+		s.unsettled.remove(settlement.Tag)
 		d.backlog.letGo(d.entry)
 		b.remove(d.backlog, d.entry)
 	case sdk.Release:
@@ -72,10 +72,10 @@ func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
 		b.traceSettlement(d, "reject")
 		if d.backlog.queue != nil && !b.copyToBackoutQueue(d) {
 			d.rejected = true
-			s.unsettled[settlement.Tag] = d
+			s.unsettled.replace(settlement.Tag, d)
 			return
 		}
-		delete(s.unsettled, settlement.Tag)
+		s.unsettled.remove(settlement.Tag)
 		d.backlog.letGo(d.entry)
 		b.remove(d.backlog, d.entry)
 	}
@@ -83,8 +83,8 @@ func (b *Broker) settle(s *Session, settlement sdk.Settlement) {
 
 // takeBack returns a held entry to its place. If its consumer failed with it, that is counted.
 func (b *Broker) takeBack(s *Session, tag sdk.DeliveryTag, failed bool) {
-	d := s.unsettled[tag]
-	delete(s.unsettled, tag)
+	d, _ := s.unsettled.get(tag)
+	s.unsettled.remove(tag)
 	l, q, e := d.backlog, d.backlog.queue, d.entry
 	l.letGo(e)
 	// A backout could take a message that is in doubt to another queue.

@@ -172,7 +172,7 @@ func (b *Broker) Connections(prefix string) iter.Seq[ConnectionStatus] {
 func (s *Session) status() ConnectionStatus {
 	status := ConnectionStatus{
 		ID: s.info.ID, User: s.principal.User, Application: s.application, Protocol: s.protocol, RemoteAddress: s.remoteAddress,
-		ClientID: s.clientID, Connected: s.connected, Sent: s.sent, Received: s.received, Unsettled: len(s.unsettled),
+		ClientID: s.clientID, Connected: s.connected, Sent: s.sent, Received: s.received, Unsettled: s.unsettled.len(),
 	}
 	for _, c := range s.consumers {
 		status.Consumers = append(status.Consumers, c.status())

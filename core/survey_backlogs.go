@@ -111,7 +111,7 @@ func (s *survey) checkMessage(key, value []byte) error {
 	if err = cmp.Or(keyErr, err); err != nil {
 		return err
 	}
-	tally := messageTally{number: number, hashes: newBody(m, 0).hashes, claimed: 1, size: int32(sizeOf(m)), priority: int32(m.Priority)}
+	tally := messageTally{number: number, hashes: hashIDs(m), claimed: 1, size: int32(sizeOf(m)), priority: int32(m.Priority)}
 	// A count that is passed over has lost its message, which its entries will show.
 	for ; len(s.counts) > 0 && s.counts[0].message <= number; s.counts = s.counts[1:] {
 		if s.counts[0].message == number {

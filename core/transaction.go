@@ -132,7 +132,7 @@ func (s *Session) checkHeld(settlements []sdk.Settlement) error {
 		if r := s.fetched[settlement.Tag]; r != nil {
 			return notInTransaction(r)
 		}
-		if d, held := s.unsettled[settlement.Tag]; !held || d.rejected {
+		if d, held := s.unsettled.get(settlement.Tag); !held || d.rejected {
 			return sdk.Errorf(sdk.ReasonUnknownHandle, "delivery %d is already settled, or went back when its consumer ended; nothing was committed", settlement.Tag)
 		}
 	}
@@ -141,7 +141,7 @@ func (s *Session) checkHeld(settlements []sdk.Settlement) error {
 
 func (s *Session) holdsStored(settlements []sdk.Settlement) bool {
 	for _, settlement := range settlements {
-		if s.unsettled[settlement.Tag].entry.stored {
+		if d, _ := s.unsettled.get(settlement.Tag); d.entry.stored {
 			return true
 		}
 	}

@@ -71,7 +71,7 @@ func (o *Outbound) Take(ctx context.Context) ([]Parcel, error) {
 	}
 	parcels := make([]Parcel, 0, len(events))
 	for _, event := range events {
-		if d, held := s.unsettled[event.Tag]; held {
+		if d, held := s.unsettled.get(event.Tag); held {
 			parcels = append(parcels, Parcel{event.Message, d.entry.transit()})
 			o.held = append(o.held, heldParcel{event.Tag, d.entry.position, event.Message.Persistent})
 		}
@@ -147,8 +147,8 @@ func (o *Outbound) setSpent(parcel heldParcel, spent bool) {
 	if parcel.persistent {
 		return
 	}
-	if d, held := o.session.unsettled[parcel.tag]; held {
+	if d, held := o.session.unsettled.get(parcel.tag); held {
 		d.spent = spent
-		o.session.unsettled[parcel.tag] = d
+		o.session.unsettled.replace(parcel.tag, d)
 	}
 }

@@ -193,7 +193,7 @@ func (b *Broker) ResolveDoubt(ctx context.Context, transmissionQueue string, r R
 func (b *Broker) removeArrived(q *queue, arrived map[position]bool) error {
 	l, last := q.backlog, [readyLanes]uint64{}
 	for p := range arrived {
-		if _, held := l.heldStored[p.sequence]; held {
+		if l.heldStored.get(p) != nil {
 			return sdk.Errorf(sdk.ReasonInUse, "a consumer of %s holds a message that has been sent already; DISPLAY QSTATUS(%s) TYPE(HANDLE) shows whose", q.Name, quoted(q.Name))
 		}
 		last[p.lane] = max(last[p.lane], p.sequence)

@@ -113,8 +113,8 @@ func (b *Broker) dropExpired(l *backlog) error {
 	}
 	const restPerEntry = 50 * time.Microsecond
 	u.nextExpiry, u.heldExpiry = u.laterExpiry, never
-	for _, expires := range l.heldStored {
-		u.heldExpiry = min(u.heldExpiry, expires)
+	for e := range l.heldStored.from(position{}) {
+		u.heldExpiry = min(u.heldExpiry, e.expires)
 	}
 	u.restUntil = instantOf(b.now.Add(max(time.Second, time.Duration(l.depth)*restPerEntry)))
 	return nil
