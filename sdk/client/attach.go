@@ -14,7 +14,7 @@ func (c *Client) open(ctx context.Context, k *Consumer) (*Consumer, error) {
 	if k.options.Prefetch < 0 || k.options.Limit < 0 {
 		return nil, sdk.Errorf(sdk.ReasonOptionsError, "Prefetch and Limit must not be negative")
 	}
-	k.client, k.known = c, map[copyID]*Delivery{}
+	k.client = c
 	k.options.Prefetch = cmp.Or(k.options.Prefetch, 256)
 	err := c.retrying(ctx, func(connection *connection) error {
 		subscribed, err := k.attach(ctx, connection.session, false)
@@ -83,7 +83,6 @@ func (k *Consumer) attached(to *connection, subscribed sdk.Subscribed) {
 
 // detached forgets what belonged to the consumer's connection.
 func (k *Consumer) detached() {
-	k.wasDetached = true
 	delete(k.connection.consumers, k.subscribed.Consumer)
 	k.connection, k.credit, k.settling, k.draining, k.suspended = nil, 0, 0, false, false
 	if k.transient {
@@ -91,9 +90,10 @@ func (k *Consumer) detached() {
 		for _, d := range k.buffer {
 			d.tag = 0
 		}
-		clear(k.known)
+		k.known.clear()
 		k.unconfirmed = 0
 	} else {
+		k.known.outliveConnection()
 		k.buffer = slices.DeleteFunc(k.buffer, func(d *Delivery) bool { return d.tag != 0 })
 	}
 	k.changed.Broadcast()
@@ -142,17 +142,17 @@ func (k *Consumer) delivered(event *sdk.Event) {
 	k.suspended = false
 	k.typicalSize = max(len(event.Message.Body)+1, k.typicalSize-k.typicalSize/16)
 	d := &Delivery{Message: event.Message, consumer: k, sequence: event.Sequence, connection: k.connection, tag: event.Tag}
-	if k.wasDetached || k.browse {
-		if earlier, ok := k.known[d.id()]; ok && (earlier == nil || earlier.connection != k.connection) {
-			if earlier != nil {
-				earlier.deliveredAgain(event.Tag)
-			}
+	if earlier := k.known.earlier(d); earlier != nil {
+		earlier.deliveredAgain(event.Tag)
+		k.topUp()
+		return
+	}
+	if k.browse {
+		if _, again := k.browsed[d.id()]; again {
 			k.topUp()
 			return
 		}
-	}
-	if k.browse {
-		k.known[d.id()] = nil
+		k.browsed[d.id()] = struct{}{}
 	}
 	k.buffer = append(k.buffer, d)
 }

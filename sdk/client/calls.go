@@ -21,7 +21,7 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	for consumer := range c.consumers {
 		if consumer.name == name {
 			// There is nothing left to acknowledge.
-			clear(consumer.known)
+			consumer.known.clear()
 			consumer.unconfirmed = 0
 			consumer.fail(sdk.Errorf(sdk.ReasonNoSubscription, "subscription %q has been unsubscribed", name))
 		}

@@ -54,11 +54,9 @@ type Consumer struct {
 	// unasked names the queue points that the last drain could not reach.
 	unasked error
 
-	// known has what must not be handed over again: deliveries that the application holds, those whose outcome the
-	// broker has not confirmed, and, as nil, all that was browsed.
-	known map[copyID]*Delivery
-	// wasDetached is set once a connection is lost. Until then nothing in known can come again.
-	wasDetached bool
+	known knownSet
+	// browsed has all that a browser was given, since it starts afresh on a new connection.
+	browsed map[copyID]struct{}
 	// unconfirmed counts the settled deliveries in known, and settling the outcomes on their way over connection.
 	unconfirmed, settling int
 	settleErr             error
@@ -85,7 +83,7 @@ func (c *Client) Subscribe(ctx context.Context, s sdk.Subscription, options Cons
 // Consume takes messages from a queue, or browses it.
 func (c *Client) Consume(ctx context.Context, from sdk.Source, options ConsumerOptions) (*Consumer, error) {
 	return c.open(ctx, &Consumer{
-		options: options, browse: from.Browse,
+		options: options, browse: from.Browse, browsed: map[copyID]struct{}{},
 		attach: func(ctx context.Context, to sdk.Session, _ bool) (sdk.Subscribed, error) {
 			id, err := to.Consume(ctx, from, options.forBroker())
 			return sdk.Subscribed{Consumer: id}, err
@@ -177,7 +175,7 @@ func (k *Consumer) next(ctx context.Context, orEmpty bool) (*Delivery, error) {
 	k.buffer[0], k.buffer = nil, k.buffer[1:]
 	k.handed++
 	if d.tag != 0 {
-		k.known[d.id()] = d
+		k.known.add(d)
 	}
 	k.topUp()
 	return d, nil

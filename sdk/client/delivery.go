@@ -21,8 +21,10 @@ type Delivery struct {
 	// The client's mutex guards the rest. The tag is good only while the consumer is on this connection.
 	connection *connection
 	tag        sdk.DeliveryTag
-	settled    bool
 	outcome    sdk.Outcome
+	// place is where it is in its consumer's knownSet, from 1, or else zero.
+	place   int32
+	settled bool
 }
 
 // A copyID recognises a copy that is delivered again. The timestamp guards against a broker that has lost its
@@ -57,7 +59,7 @@ func (d *Delivery) settle(outcome sdk.Outcome) {
 	d.settled, d.outcome = true, outcome
 	if outcome == sdk.Return {
 		// It is to be handed over again. If the connection is lost, that returns it just as well.
-		delete(k.known, d.id())
+		k.known.remove(d)
 	} else {
 		k.unconfirmed++
 	}
@@ -67,7 +69,7 @@ func (d *Delivery) settle(outcome sdk.Outcome) {
 }
 
 // held reports whether d is still the application's to settle.
-func (d *Delivery) held() bool { return d.tag != 0 && !d.settled && d.consumer.known[d.id()] == d }
+func (d *Delivery) held() bool { return d.tag != 0 && !d.settled && d.place != 0 }
 
 // current reports whether the broker knows d's tag.
 func (d *Delivery) current() bool { return d.connection == d.consumer.connection }
@@ -119,8 +121,8 @@ func (c *Client) confirmed(on *connection, deliveries []*Delivery, err error) {
 		if k.connection == on {
 			k.settling--
 		}
-		if id := d.id(); d.connection == on && k.known[id] == d {
-			delete(k.known, id)
+		if d.connection == on && d.place != 0 {
+			k.known.remove(d)
 			k.unconfirmed--
 		}
 		k.settleErr = cmp.Or(k.settleErr, err)
@@ -143,7 +145,7 @@ func (k *Consumer) confirm(ctx context.Context) error {
 		// These were settled across a lost connection. If the broker still has them they are at the front of the
 		// queue, so a drain that brings none shows that they are gone, or with another consumer.
 		connection, unconfirmed := k.connection, k.unconfirmed
-		k.grant(len(k.known))
+		k.grant(len(k.known.all))
 		if _, err := k.drain(ctx); err != nil {
 			return err
 		}

@@ -35,10 +35,10 @@ func (c *Client) tie(waited time.Duration) string {
 
 // owed counts the deliveries that were handed over, and whose outcome the broker has not confirmed.
 func (k *Consumer) owed() int {
-	if k.browse || k.err != nil {
+	if k.err != nil {
 		return 0
 	}
-	return len(k.known)
+	return len(k.known.all)
 }
 
 // abandon gives up settling the deliveries from a broker that the client has moved away from.
@@ -49,7 +49,7 @@ func (c *Client) abandon(broker string) {
 		if n := k.owed(); n > 0 {
 			err := sdk.Errorf(sdk.ReasonWrongBroker, "%d messages from %s were not acknowledged before it was lost; it may deliver them again", n, broker)
 			c.options.Log.Warn("moving to another broker", "error", err)
-			clear(k.known)
+			k.known.clear()
 			k.unconfirmed, k.settleErr = 0, cmp.Or(k.settleErr, err)
 		}
 	}

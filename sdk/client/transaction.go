@@ -101,7 +101,7 @@ func (t *Transaction) Commit(ctx context.Context) ([]sdk.Result, error) {
 	}
 	for _, d := range t.deliveries {
 		if d.held() {
-			delete(d.consumer.known, d.id())
+			d.consumer.known.remove(d)
 		}
 	}
 	return results, nil
