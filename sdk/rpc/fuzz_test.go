@@ -78,7 +78,7 @@ func FuzzFrames(f *testing.F) {
 	must(f, (&requestWriter{frameWriter{stream: &written}}).write([]request{
 		{head: sendRequest(1, 2), sends: tx.Sends, settlements: tx.Settlements, state: []*pb.StateEntry{{Key: "k"}}},
 	}))
-	must(f, newResponseWriter(&written).write([]response{{&pb.Response{}, make([]sdk.Result, 2), []sdk.Event{event}}}))
+	must(f, newResponseWriter(&written).write([]response{{head: &pb.Response{}, results: make([]sdk.Result, 2), events: []sdk.Event{event}}}))
 	for _, frame := range written.frames {
 		f.Add(frame)
 	}

@@ -128,7 +128,7 @@ func TestDamagedFramesNeverPanic(t *testing.T) {
 		{head: &pb.Request{Kind: &pb.Request_Subscribe{Subscribe: &pb.Subscribe{}}}},
 		{head: &pb.Request{Kind: &pb.Request_Close{Close: &pb.Close{Lost: true}}}},
 	}))
-	must(t, newResponseWriter(&written).write([]response{{&pb.Response{}, make([]sdk.Result, 2), []sdk.Event{event}}}))
+	must(t, newResponseWriter(&written).write([]response{{head: &pb.Response{}, results: make([]sdk.Result, 2), events: []sdk.Event{event}}}))
 
 	random, refused := rand.New(rand.NewPCG(1, 2)), 0
 	for range 5000 {

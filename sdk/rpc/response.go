@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"sync"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
@@ -15,6 +16,17 @@ type response struct {
 	head    *pb.Response
 	results []sdk.Result
 	events  []sdk.Event
+	// pooled, unless nil, holds events, and goes back to eventLists once they are written.
+	pooled *[]sdk.Event
+}
+
+var eventLists = sync.Pool{New: func() any { return new([]sdk.Event) }}
+
+// eventsResponse copies events.
+func eventsResponse(events []sdk.Event, weight uint64) response {
+	list := eventLists.Get().(*[]sdk.Event)
+	*list = append((*list)[:0], events...)
+	return response{head: &pb.Response{Weight: weight}, events: *list, pooled: list}
 }
 
 func failure(err error) response { return response{head: &pb.Response{Error: wire.ErrorToProto(err)}} }
@@ -57,6 +69,10 @@ func (w *responseWriter) write(responses []response) error {
 			writeEvent(&w.Writer, &r.events[i], w.indexes[i])
 		}
 		w.Close(response)
+		if r.pooled != nil {
+			clear(r.events)
+			eventLists.Put(r.pooled)
+		}
 	}
 	w.endFrame()
 	return w.err
@@ -170,7 +186,7 @@ func (r *responseReader) readSlab(encoded []byte, count int) error {
 }
 
 func (r *responseReader) decode(encoded []byte) error {
-	r.current = response{new(pb.Response), r.current.results[:0], r.current.events[:0]}
+	r.current = response{head: new(pb.Response), results: r.current.results[:0], events: r.current.events[:0]}
 	head := r.head[:0]
 	// One copy holds the ids of all the results.
 	fields := wire.Read(bytes.Clone(encoded))

@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,12 +96,12 @@ func (s *servedSession) forwardEvents() error {
 		if err != nil {
 			return err
 		}
-		for events = slices.Clone(events); len(events) > 0; {
+		for len(events) > 0 {
 			count, weight := firstPart(events)
 			s.mu.Lock()
 			s.eventWeight += weight
 			s.mu.Unlock()
-			s.tell(response{head: &pb.Response{Weight: weight}, events: events[:count]})
+			s.tell(eventsResponse(events[:count], weight))
 			events = events[count:]
 		}
 	}
