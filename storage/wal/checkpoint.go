@@ -71,7 +71,12 @@ func (e *engine) startCheckpoint() {
 	e.view = view{top: newOverlay(), frozen: frozen, sequence: v.sequence, freezes: v.freezes + 1}
 	e.checkpointing, e.unwritten = true, frozen.weight
 	e.mu.Unlock()
-	e.checkpointer.Go(func() { e.endCheckpoint(e.checkpoint(e.readable().frozen, v.sequence)) })
+	e.checkpointer.Go(func() {
+		if frozen.changes.Len() > 0 {
+			frozen = e.readable().frozen
+		}
+		e.endCheckpoint(e.checkpoint(frozen, v.sequence))
+	})
 }
 
 // checkpoint writes frozen to the table in several transactions, of which the last records the sequence

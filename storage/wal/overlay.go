@@ -14,7 +14,7 @@ const changeWeight = 64
 type overlay struct {
 	changes *btree.BTreeG[sdk.Change]
 	// unsorted are the commits that changes still lacks. Sorting takes longer than a sync, and a broker whose
-	// consumers keep up never reads, so it is left to whoever does, and to the checkpoint.
+	// consumers keep up never reads, so it is left to whoever does.
 	unsorted []record
 	// weight counts superseded changes too, as the log still holds them and recovery would replay them.
 	weight int64
@@ -56,15 +56,11 @@ func (o overlay) sorted() overlay {
 	}
 	changes := o.changes.Copy()
 	var hint btree.PathHint
-	for _, run := range runsOf(o.unsorted) {
-		for _, c := range run.ascending {
-			if o.changes.Len() == 0 {
-				changes.Load(c) // which is quickest for a key above all others
-			} else {
-				changes.SetHint(c, &hint)
-			}
-		}
-		for _, c := range run.stragglers {
+	all, _ := lastChanges(o.unsorted)
+	for c := range all {
+		if o.changes.Len() == 0 {
+			changes.Load(c) // which is quickest for a key above all others
+		} else {
 			changes.SetHint(c, &hint)
 		}
 	}
@@ -84,16 +80,20 @@ func (o overlay) over(older overlay) overlay {
 	return both
 }
 
-// deletesThenPuts lists the changes so that space is freed before it is needed, each kind in key order.
+// deletesThenPuts lists the changes so that space is freed before it is needed, each kind in about the order of its
+// keys. Either all of o is sorted or none of it is, and it then stays so, since only a reader needs the tree.
 func (o overlay) deletesThenPuts() []sdk.Change {
-	changes := make([]sdk.Change, 0, o.changes.Len())
+	all, count := o.changes.Scan, o.changes.Len()
+	if len(o.unsorted) > 0 {
+		all, count = lastChanges(o.unsorted)
+	}
+	changes := make([]sdk.Change, 0, count)
 	for _, deletes := range []bool{true, false} {
-		o.changes.Scan(func(c sdk.Change) bool {
+		for c := range all {
 			if (len(c.Value) == 0) == deletes {
 				changes = append(changes, c)
 			}
-			return true
-		})
+		}
 	}
 	return changes
 }

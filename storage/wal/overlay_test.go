@@ -25,9 +25,22 @@ func TestOverlayHasTheLastChangeToEachKeyWheneverItIsSorted(t *testing.T) {
 			}
 			r, err := newRecord(0, sdk.Batch{Sequence: sequence, Changes: changes})
 			must(t, err)
-			if o.add(r, len(changes)); random.IntN(10) == 0 {
+			if o.add(r, len(changes)); n%2 == 0 && random.IntN(10) == 0 {
 				o = o.sorted()
 			}
+		}
+		if len(o.unsorted) > 0 && o.changes.Len() > 0 {
+			o = o.sorted()
+		}
+		listed, puts := map[string]string{}, false
+		for _, c := range o.deletesThenPuts() {
+			if _, twice := listed[string(c.Key)]; twice || puts && len(c.Value) == 0 {
+				t.Fatalf("seed %d: a checkpoint gets %s twice, or deletes it after a put", n, c.Key)
+			}
+			listed[string(c.Key)], puts = string(c.Value), len(c.Value) > 0
+		}
+		if !maps.Equal(listed, want) {
+			t.Fatalf("seed %d: a checkpoint gets %q, want %q", n, listed, want)
 		}
 		var keys []string
 		for _, c := range o.sorted().changes.Items() {

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"iter"
 	"maps"
 	"slices"
 
@@ -39,8 +40,40 @@ func runsOf(records []record) []*run {
 	return runs
 }
 
+// lastChanges returns the last change to each key in some commits, and how many those are.
+func lastChanges(records []record) (all iter.Seq[sdk.Change], count int) {
+	runs := runsOf(records)
+	for _, r := range runs {
+		r.placeStragglers()
+		count += len(r.ascending)
+	}
+	return func(yield func(sdk.Change) bool) {
+		for _, r := range runs {
+			for _, c := range r.ascending {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}, count
+}
+
+func (r *run) placeStragglers() {
+	if len(r.stragglers) == 0 {
+		return
+	}
+	slices.Reverse(r.stragglers) // so that of those with one key, the last is kept
+	slices.SortStableFunc(r.stragglers, compareKeys)
+	r.ascending = append(r.ascending, slices.CompactFunc(r.stragglers, func(a, b sdk.Change) bool { return compareKeys(a, b) == 0 })...)
+	slices.SortFunc(r.ascending, compareKeys)
+	r.stragglers = nil
+}
+
 func (r *run) add(c sdk.Change) {
 	if n := len(r.ascending); n == 0 || compareKeys(r.ascending[n-1], c) < 0 {
+		if n == cap(r.ascending) {
+			r.ascending = slices.Grow(r.ascending, 2*n) // append alone would copy a long run five times over
+		}
 		r.ascending = append(r.ascending, c)
 		return
 	}
