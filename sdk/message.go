@@ -31,10 +31,10 @@ type Message struct {
 	ContentType   string
 	// Type is the application's name for this kind of message: JMSType, or AMQP's subject.
 	Type string
-	// Persistent asks that the message be on disk before it is acknowledged. See [Send] for false.
-	Persistent bool
 	// Priority runs from 0, the lowest, to MaxPriority. See [Send] for 0.
 	Priority int
+	// Persistent asks that the message be on disk before it is acknowledged. See [Send] for false.
+	Persistent bool
 	// Retain asks the broker to keep this publication for later subscribers to its topic.
 	Retain bool
 	// ExpiresAt, unless zero, is when the message stops being worth delivering.

@@ -54,12 +54,12 @@ type sendReader struct {
 
 // read fills s, which is zero, with nothing that shares memory with encoded.
 func (r *sendReader) read(encoded []byte, s *sdk.Send) error {
+	var message []byte // Of a field that is repeated, only the last is decoded.
 	fields := wire.Read(encoded)
 	for fields.Next() {
 		switch fields.Tag {
 		case messageField:
-			s.Message = sdk.Message{} // Or each repeat of the field would copy the body again.
-			fields.Err = r.messages.Copy(fields.Bytes(), &s.Message)
+			message = fields.Bytes()
 		case queueField:
 			s.Queue = wire.Reuse(&r.queue, fields.Bytes())
 		case topicObjectField:
@@ -86,7 +86,10 @@ func (r *sendReader) read(encoded []byte, s *sdk.Send) error {
 			s.Sequence = fields.Number
 		}
 	}
-	return fields.Err
+	if fields.Err != nil {
+		return fields.Err
+	}
+	return r.messages.Copy(message, &s.Message)
 }
 
 // bodySize finds the length of the body in an encoded Send.
