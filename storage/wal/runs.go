@@ -12,6 +12,7 @@ import (
 // A run is the last changes to keys with the same first half, such as the entries of one queue. Those are mostly put
 // in ascending order and then deleted in it, which a slice follows several times faster than a tree.
 type run struct {
+	half      string
 	ascending []sdk.Change
 	// next is where the next key that comes again is expected.
 	next int
@@ -22,13 +23,14 @@ type run struct {
 // runsOf returns the changes of some commits, as runs in about the order of their keys.
 func runsOf(records []record) []*run {
 	byHalf := map[string]*run{}
+	var into *run
 	for _, r := range records {
 		for c := range r.changes() {
-			half := c.Key[:len(c.Key)/2]
-			into := byHalf[string(half)]
-			if into == nil {
-				into = new(run)
-				byHalf[string(half)] = into
+			if half := c.Key[:len(c.Key)/2]; into == nil || into.half != string(half) {
+				if into = byHalf[string(half)]; into == nil {
+					into = &run{half: string(half)}
+					byHalf[into.half] = into
+				}
 			}
 			into.add(c)
 		}
@@ -44,12 +46,18 @@ func runsOf(records []record) []*run {
 func lastChanges(records []record) (all iter.Seq[sdk.Change], count int) {
 	runs := runsOf(records)
 	for _, r := range runs {
-		r.placeStragglers()
-		count += len(r.ascending)
+		r.sortStragglers()
+		count += len(r.ascending) + len(r.stragglers)
 	}
 	return func(yield func(sdk.Change) bool) {
 		for _, r := range runs {
+			late := r.stragglers // each of which sorts before the last of ascending
 			for _, c := range r.ascending {
+				for ; len(late) > 0 && compareKeys(late[0], c) < 0; late = late[1:] {
+					if !yield(late[0]) {
+						return
+					}
+				}
 				if !yield(c) {
 					return
 				}
@@ -58,15 +66,11 @@ func lastChanges(records []record) (all iter.Seq[sdk.Change], count int) {
 	}, count
 }
 
-func (r *run) placeStragglers() {
-	if len(r.stragglers) == 0 {
-		return
-	}
-	slices.Reverse(r.stragglers) // so that of those with one key, the last is kept
+// sortStragglers keeps only the last change to each key.
+func (r *run) sortStragglers() {
+	slices.Reverse(r.stragglers)
 	slices.SortStableFunc(r.stragglers, compareKeys)
-	r.ascending = append(r.ascending, slices.CompactFunc(r.stragglers, func(a, b sdk.Change) bool { return compareKeys(a, b) == 0 })...)
-	slices.SortFunc(r.ascending, compareKeys)
-	r.stragglers = nil
+	r.stragglers = slices.CompactFunc(r.stragglers, func(a, b sdk.Change) bool { return compareKeys(a, b) == 0 })
 }
 
 func (r *run) add(c sdk.Change) {
