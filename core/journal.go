@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -46,12 +47,20 @@ type group struct {
 	backlogs   []*backlog
 	bodies     []*body
 	publishers []*publisher
-	// waiting are called, without the lock, once the group is on disk or never will be.
-	waiting []func(error)
-	traces  []*sendTrace
+	// senders and others are called, without the lock, once the group is on disk or never will be.
+	senders, others waiters
+	traces          []*sendTrace
 	// urgent is set once it has a message, or a waiter other than a consumer that has settled or a channel's batch.
 	urgent       bool
 	firstMessage time.Time
+}
+
+type waiters []func(error)
+
+func (w waiters) tell(outcome error) {
+	for _, done := range w {
+		done(outcome)
+	}
 }
 
 // A numberedMessage is encoded only after its group is sealed, to keep that work out of the lock.
@@ -69,7 +78,7 @@ func newJournal(lease sdk.Lease) journal {
 }
 
 func (g *group) empty() bool {
-	return len(g.changes)+len(g.backlogs)+len(g.bodies)+len(g.publishers)+len(g.waiting) == 0
+	return len(g.changes)+len(g.backlogs)+len(g.bodies)+len(g.publishers)+len(g.senders)+len(g.others) == 0
 }
 
 // crowded counts what a wide fan-out's copies take in memory while they wait, which is far more than in the store.
@@ -125,15 +134,15 @@ func (j *journal) idle() bool { return j.filling.number == j.committed+1 && j.fi
 // done, if the broker has stopped.
 func (b *Broker) whenDurable(done func(error)) bool {
 	b.journal.filling.urgent = true
-	return b.whenCommitted(b.journal.filling, done)
+	return b.whenCommitted(&b.journal.filling.others, done)
 }
 
 // whenCommitted is whenDurable for the filling or the sealed group, and does not hurry it.
-func (b *Broker) whenCommitted(g *group, done func(error)) bool {
+func (b *Broker) whenCommitted(among *waiters, done func(error)) bool {
 	if b.ctx.Err() != nil {
 		return false
 	}
-	g.waiting = append(g.waiting, done)
+	*among = append(*among, done)
 	return true
 }
 
@@ -230,40 +239,40 @@ func (b *Broker) seal() *group {
 }
 
 // complete takes the lock, and lets out what was waiting for a group. Senders are answered before consumers are
-// served, so that their next messages are on the way to the disk meanwhile.
+// served, so that their next messages are on the way to the disk meanwhile. The others come last, so that a consumer's
+// confirmations share a write with its deliveries.
 func (b *Broker) complete(g *group) {
 	b.lock()
 	b.journal.committed, b.journal.sealed = g.number, nil
 	b.unlock()
-	for _, done := range g.waiting {
-		done(nil)
-	}
+	g.senders.tell(nil)
+
 	b.lock()
-	defer b.unlock()
 	for _, l := range g.backlogs {
 		b.stir(l.queue)
 	}
 	for _, body := range g.bodies {
 		b.unpin(body)
 	}
+	b.unlock()
+	g.others.tell(nil)
 }
 
 // abandon takes the lock, stops the broker, and tells whoever waits for a commit that none is coming.
 func (b *Broker) abandon(sealed *group, cause error) {
 	b.stop(cause)
 	b.lock()
-	waiting, outcome := b.journal.filling.waiting, b.stopped
-	b.journal.filling.waiting = nil
+	g, outcome := b.journal.filling, b.stopped
+	waiting := slices.Concat(g.senders, g.others)
+	g.senders, g.others = nil, nil
 	if sealed != nil {
-		waiting = append(sealed.waiting, waiting...)
+		waiting = slices.Concat(sealed.senders, sealed.others, waiting)
 	}
 	b.unlock()
 	if sdk.ReasonOf(cause) == sdk.ReasonStoreFull {
 		outcome = sdk.Errorf(sdk.ReasonStoreFull, "the store had no room for the commit; consume or clear messages, or give it more space")
 	}
-	for _, done := range waiting {
-		done(outcome)
-	}
+	waiting.tell(outcome)
 }
 
 // fateOf turns the outcome of a wait for the journal into that of work in one group, which may have reached the disk

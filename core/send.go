@@ -192,7 +192,7 @@ func (s *Session) answerAfter(last uint64, done func(error)) {
 		}
 		g.urgent, s.answeredIn = true, g.number
 		s.unanswered.Add(1)
-		later = b.whenCommitted(g, func(err error) {
+		later = b.whenCommitted(&g.senders, func(err error) {
 			done(err)
 			s.unanswered.Add(-1)
 		})

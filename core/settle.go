@@ -30,7 +30,7 @@ func (s *Session) Settle(settlements []sdk.Settlement, done func(error)) {
 			b.settle(s, settlement)
 		}
 	}
-	later := done != nil && b.journal.recorded != recorded && b.whenCommitted(b.journal.filling, done)
+	later := done != nil && b.journal.recorded != recorded && b.whenCommitted(&b.journal.filling.others, done)
 	b.unlock()
 	if done != nil && !later {
 		done(err)

@@ -102,7 +102,7 @@ func (o *Outbound) Prepare(count int, last Mark, done func(error)) error {
 	o.state.batches = append(o.state.batches, batch)
 	b.journal.put(o.state.doubtKey(batch), encodeDoubt(o.state.Queue, batch))
 	// The senders of these messages have just been answered. Hurrying would make their next wait for two syncs.
-	if !b.whenCommitted(b.journal.filling, done) {
+	if !b.whenCommitted(&b.journal.filling.others, done) {
 		return b.stopped
 	}
 	return nil
