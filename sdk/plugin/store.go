@@ -97,10 +97,18 @@ func (s *storeService) Commit(stream pb.Store_CommitServer) error {
 	}
 }
 
+var changeLists = sync.Pool{New: func() any { return new([]sdk.Change) }}
+
 // commit lends the store slices of the request, since a store keeps none.
 func (s *storeService) commit(ctx context.Context, request []byte) *pb.CommitResponse {
 	var head pb.Batch
-	changes, err := wire.ReadChanges(request, &head)
+	list := changeLists.Get().(*[]sdk.Change)
+	changes, err := wire.ReadChanges(*list, request, &head)
+	defer func() {
+		clear(changes)
+		*list = changes[:0]
+		changeLists.Put(list)
+	}()
 	if err != nil {
 		return &pb.CommitResponse{Error: storeError(err)}
 	}

@@ -18,9 +18,8 @@ func (w *Writer) Changes(changes []sdk.Change) {
 	}
 }
 
-// ReadChanges returns a Batch's changes, which borrow from encoded, and puts the rest of it in others.
-func ReadChanges(encoded []byte, others *pb.Batch) ([]sdk.Change, error) {
-	changes := make([]sdk.Change, 0, Count(encoded, changesField))
+// ReadChanges appends a Batch's changes, which borrow from encoded, and puts the rest of it in others.
+func ReadChanges(changes []sdk.Change, encoded []byte, others *pb.Batch) ([]sdk.Change, error) {
 	fields := Read(encoded)
 	for fields.Next() {
 		if fields.Tag != changesField {

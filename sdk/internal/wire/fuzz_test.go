@@ -106,7 +106,7 @@ func FuzzPluginFrames(f *testing.F) {
 }
 
 func checkPluginFrames(t *testing.T, encoded []byte) {
-	changes, err := ReadChanges(encoded, new(pb.Batch))
+	changes, err := ReadChanges(nil, encoded, new(pb.Batch))
 	if want := new(pb.Batch); valid(encoded, want) && (err != nil || !slices.EqualFunc(changes, want.Changes, sameChange)) {
 		t.Errorf("%x was read as %v, %v; want %v", encoded, changes, err, want)
 	}
