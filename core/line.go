@@ -14,6 +14,9 @@ type line[N ~uint64, V comparable] struct {
 	head, live int32
 }
 
+// fewSlots is what a line starts with, and the most that an empty one keeps.
+const fewSlots = 4
+
 type slot[N, V any] struct {
 	number N
 	value  V
@@ -27,6 +30,9 @@ func (l *line[N, V]) follows(number N) bool {
 }
 
 func (l *line[N, V]) push(number N, value V) {
+	if cap(l.slots) == 0 {
+		l.slots = make([]slot[N, V], 0, fewSlots)
+	}
 	l.slots = append(l.slots, slot[N, V]{number, value})
 	l.live++
 }
@@ -82,12 +88,11 @@ func (l *line[N, V]) remove(number N) bool {
 	return true
 }
 
-// compact drops the slots that have left, and the memory of a line that was once long.
+// compact drops the slots that have left, and the memory of a line that was once long: most queues are idle.
 func (l *line[N, V]) compact() {
-	const worthKeeping = 256
 	var left V
 	kept := l.slots[:0]
-	if cap(kept) > max(worthKeeping, 8*l.len()) {
+	if cap(kept) > max(fewSlots, 8*l.len()) {
 		kept = make([]slot[N, V], 0, 2*l.len())
 	}
 	for _, s := range l.slots[l.head:] {

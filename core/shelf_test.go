@@ -85,8 +85,14 @@ func TestLineTakesMemoryForWhatIsInIt(t *testing.T) {
 			l.push(n+1, true)
 		}
 	}
-	if l.len() != 2 || cap(l.slots) > 256 {
+	if l.len() != 2 || cap(l.slots) > 32 {
 		t.Errorf("a line of %d has room for %d", l.len(), cap(l.slots))
+	}
+	for l.len() > 0 {
+		l.remove(l.first().number)
+	}
+	if cap(l.slots) > fewSlots {
+		t.Errorf("an empty line has room for %d", cap(l.slots))
 	}
 }
 
