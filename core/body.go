@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"encoding/binary"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -69,16 +70,21 @@ func (b *Broker) countStoredCopies(body *body, change int) {
 }
 
 func (b *Broker) recordCopies(body *body) {
+	j := &b.journal
 	switch {
 	case body.storedCopies == 0:
-		b.journal.delete(appendMessageKey(nil, body.number))
+		j.delete(j.bodyKey(keyMessage, body))
 		if body.counted {
-			b.journal.delete(numberKey(keyCopies, body.number))
+			j.delete(j.bodyKey(keyCopies, body))
 		}
 	case body.storedCopies > 1 || body.counted:
 		body.counted = true
-		b.journal.put(numberKey(keyCopies, body.number), appendNumber(nil, body.storedCopies))
+		j.put(j.bodyKey(keyCopies, body), appendNumber(j.room(binary.MaxVarintLen32), body.storedCopies))
 	}
+}
+
+func (j *journal) bodyKey(kind byte, body *body) []byte {
+	return binary.BigEndian.AppendUint64(append(j.room(1+8), kind), body.number)
 }
 
 // pinShared returns the one body in memory for a message that an entry read from the store refers to.

@@ -27,7 +27,7 @@ type journal struct {
 	full bool
 	// recorded counts changes, for telling whether an operation made any.
 	recorded uint64
-	// spare is what is left of the block that entries' keys and values are cut from.
+	// spare is what is left of the block that small keys and values are cut from.
 	spare []byte
 
 	work    chan struct{}
@@ -137,7 +137,7 @@ func (b *Broker) whenDurable(done func(error)) bool {
 	return b.whenCommitted(&b.journal.filling.others, done)
 }
 
-// whenCommitted is whenDurable for the filling or the sealed group, and does not hurry it.
+// whenCommitted is whenDurable for the waiters of the filling or the sealed group, and does not hurry it.
 func (b *Broker) whenCommitted(among *waiters, done func(error)) bool {
 	if b.ctx.Err() != nil {
 		return false
