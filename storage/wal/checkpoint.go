@@ -73,7 +73,7 @@ func (e *engine) startCheckpoint() {
 	e.mu.Unlock()
 	e.checkpointer.Go(func() {
 		if frozen.changes.Len() > 0 {
-			frozen = e.readable().frozen
+			frozen = e.readable().frozen // The tree is shared with readers, so it is sorted once and in turn.
 		}
 		e.endCheckpoint(e.checkpoint(frozen, v.sequence))
 	})

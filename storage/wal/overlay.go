@@ -1,6 +1,8 @@
 package wal
 
 import (
+	"iter"
+
 	"github.com/tidwall/btree"
 
 	"github.com/graftmq/graftmq/sdk"
@@ -81,11 +83,15 @@ func (o overlay) over(older overlay) overlay {
 }
 
 // deletesThenPuts lists the changes so that space is freed before it is needed, each kind in about the order of its
-// keys. Either all of o is sorted or none of it is, and it then stays so, since only a reader needs the tree.
+// keys. It builds no tree unless a reader has begun one.
 func (o overlay) deletesThenPuts() []sdk.Change {
-	all, count := o.changes.Scan, o.changes.Len()
-	if len(o.unsorted) > 0 {
+	var all iter.Seq[sdk.Change]
+	var count int
+	if o.changes.Len() == 0 {
 		all, count = lastChanges(o.unsorted)
+	} else {
+		tree := o.sorted().changes
+		all, count = tree.Scan, tree.Len()
 	}
 	changes := make([]sdk.Change, 0, count)
 	for _, deletes := range []bool{true, false} {

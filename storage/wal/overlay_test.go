@@ -29,9 +29,6 @@ func TestOverlayHasTheLastChangeToEachKeyWheneverItIsSorted(t *testing.T) {
 				o = o.sorted()
 			}
 		}
-		if len(o.unsorted) > 0 && o.changes.Len() > 0 {
-			o = o.sorted()
-		}
 		listed, puts := map[string]string{}, false
 		for _, c := range o.deletesThenPuts() {
 			if _, twice := listed[string(c.Key)]; twice || puts && len(c.Value) == 0 {

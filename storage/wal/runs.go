@@ -16,7 +16,7 @@ type run struct {
 	ascending []sdk.Change
 	// next is where the next key that comes again is expected.
 	next int
-	// stragglers are the changes, in their order, to keys that came too late for ascending.
+	// stragglers are the changes to keys that came too late for ascending.
 	stragglers []sdk.Change
 }
 
