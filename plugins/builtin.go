@@ -33,7 +33,7 @@ func (b Builtins) ServeIfChild() {
 	if len(os.Args) != 4 || os.Args[1] != serveFlag {
 		return
 	}
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		defer runtime.KeepAlive(make([]byte, ballastBytes))
 	}
 	switch id := (identity{host.Kind(os.Args[2]), os.Args[3]}); {

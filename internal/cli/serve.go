@@ -39,7 +39,7 @@ With storage.plugin=postgres, a second instance of the same name stands by, and 
 			if err != nil {
 				return err
 			}
-			if a.getenv("GOGC") == "" {
+			if a.getenv("GOGC")+a.getenv("GOMEMLIMIT") == "" {
 				defer runtime.KeepAlive(make([]byte, ballastBytes))
 			}
 			log := server.NewLogger(settings, a.Stderr)
