@@ -68,12 +68,16 @@ func (graftMQ) subscribe(ctx context.Context, address string, w workload, n int,
 	if w.persistent {
 		subscription.Name, subscription.Lifetime = fmt.Sprint("bench-", n), sdk.Durable
 	}
+	options := client.ConsumerOptions{AutoAck: !w.persistent, Prefetch: 4096}
+	if w.subscribers > 1 && !w.persistent {
+		options.Prefetch = 1024 // They share one heap here, which their windows would fill.
+	}
 	consumers := make([]*client.Consumer, max(w.selectors, 1))
 	for i := range consumers {
 		if w.selectors > 0 {
 			subscription.Selector = fmt.Sprintf("kind = 'k%d'", i)
 		}
-		consumers[i], err = c.Subscribe(ctx, subscription, client.ConsumerOptions{AutoAck: !w.persistent, Prefetch: 4096})
+		consumers[i], err = c.Subscribe(ctx, subscription, options)
 		if err != nil {
 			closer(c)()
 			return task{}, err
