@@ -33,8 +33,9 @@ func (b Builtins) ServeIfChild() {
 	if len(os.Args) != 4 || os.Args[1] != serveFlag {
 		return
 	}
+	var ballast []byte
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		defer runtime.KeepAlive(make([]byte, ballastBytes))
+		ballast = make([]byte, ballastBytes)
 	}
 	switch id := (identity{host.Kind(os.Args[2]), os.Args[3]}); {
 	case id.kind == host.Selector && b.has(id):
@@ -47,6 +48,7 @@ func (b Builtins) ServeIfChild() {
 		fmt.Fprintf(os.Stderr, "%s has no built-in %v\n", os.Args[0], id)
 		os.Exit(2)
 	}
+	runtime.KeepAlive(ballast)
 }
 
 func (b Builtins) names(kind host.Kind) []string {
