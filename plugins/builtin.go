@@ -33,9 +33,8 @@ func (b Builtins) ServeIfChild() {
 	if len(os.Args) != 4 || os.Args[1] != serveFlag {
 		return
 	}
-	var ballast []byte
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, ballastBytes)
+		defer runtime.KeepAlive(make([]byte, ballastBytes))
 	}
 	switch id := (identity{host.Kind(os.Args[2]), os.Args[3]}); {
 	case id.kind == host.Selector && b.has(id):
@@ -46,9 +45,8 @@ func (b Builtins) ServeIfChild() {
 		plugin.ServeTransport(b.Transports[id.name])
 	default:
 		fmt.Fprintf(os.Stderr, "%s has no built-in %v\n", os.Args[0], id)
-		os.Exit(2)
+		os.Exit(2) //nolint:gocritic // The deferred call only holds the ballast.
 	}
-	runtime.KeepAlive(ballast)
 }
 
 func (b Builtins) names(kind host.Kind) []string {
