@@ -50,7 +50,6 @@ func (b *Broker) makeCopy(p *publication, o *offer, sequence, group uint64) {
 	if m.DeliverAt.After(b.now) && o.refusal == sdk.ReasonNone && o.transit == nil {
 		e.lane = uint64(instantOf(m.DeliverAt))
 	}
-	e.arrived = instant(b.now.UnixMilli())
 	b.enqueue(o.to, p.entryFor(&e))
 }
 
@@ -60,6 +59,7 @@ func (p *publication) entryFor(e *entry) *entry {
 		return new(*e)
 	}
 	if p.shared != nil {
+		e.arrived = p.shared.arrived // which enqueue has yet to set
 		if p.shared.sequence = e.sequence; *p.shared == *e {
 			return p.shared
 		}

@@ -84,7 +84,7 @@ func (b *Broker) recordCopies(body *body) {
 }
 
 func (j *journal) bodyKey(kind byte, body *body) []byte {
-	return binary.BigEndian.AppendUint64(append(j.room(1+8), kind), body.number)
+	return appendNumberKey(j.room(1+8), kind, body.number)
 }
 
 // pinShared returns the one body in memory for a message that an entry read from the store refers to.

@@ -52,11 +52,15 @@ func digestKey(prefix []byte, names ...string) []byte {
 
 func numberKey(kind byte, number uint64) []byte {
 	// Capacity for the longest key that is built on this one.
-	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 33), kind), number)
+	return appendNumberKey(make([]byte, 0, 33), kind, number)
+}
+
+func appendNumberKey(key []byte, kind byte, number uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(key, kind), number)
 }
 
 func appendMessageKey(key []byte, number uint64) []byte {
-	return binary.BigEndian.AppendUint64(append(key, keyMessage), number)
+	return appendNumberKey(key, keyMessage, number)
 }
 
 func queueKey(name string) []byte        { return append([]byte{keyQueue}, name...) }
@@ -80,7 +84,7 @@ func entryKey(backlog uint64, p position) []byte {
 }
 
 func appendEntryKey(key []byte, backlog uint64, p position) []byte {
-	return p.appendTo(binary.BigEndian.AppendUint64(append(key, keyEntry), backlog))
+	return p.appendTo(appendNumberKey(key, keyEntry, backlog))
 }
 
 func indexKey(backlog uint64, hash idHash, p position) []byte {
