@@ -113,12 +113,9 @@ func (k *Consumer) fail(why error) {
 func (c *Client) dispatch(from *connection, events []sdk.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var k *Consumer
 	for i := range events {
 		event := &events[i]
-		if k == nil || k.connection != from || k.subscribed.Consumer != event.Consumer {
-			k = from.consumers[event.Consumer]
-		}
+		k := from.consumers[event.Consumer]
 		if k == nil {
 			if event.Kind == sdk.Ended {
 				from.endedEarly[event.Consumer] = event.Err

@@ -1,8 +1,6 @@
 package rpc
 
 import (
-	"slices"
-
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/wire"
@@ -92,7 +90,7 @@ func (r *requestReader) measure(encoded []byte) (arrival, error) {
 	return a, a.UnmarshalVT(head)
 }
 
-// decode adds a's repeated fields to tx, whose spare room for sends is zero. Nothing in tx shares memory with the frame.
+// decode adds a's repeated fields to tx. Nothing in tx shares memory with the frame.
 func (r *requestReader) decode(a arrival, tx *sdk.Transaction) error {
 	fields := wire.Read(a.encoded)
 	for fields.Next() {
@@ -102,8 +100,7 @@ func (r *requestReader) decode(a arrival, tx *sdk.Transaction) error {
 			if len(send) > maxEncodedHeaders && len(send)-bodySize(send) > maxEncodedHeaders {
 				return errHeadersTooBig
 			}
-			tx.Sends = slices.Grow(tx.Sends, 1)[:len(tx.Sends)+1]
-			fields.Err = r.sends.read(send, &tx.Sends[len(tx.Sends)-1])
+			fields.Err = r.sends.read(send, extend(&tx.Sends))
 		case settlementsField:
 			fields.Err = readSettlement(fields.Bytes(), extend(&tx.Settlements))
 		case stateField:
