@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -186,7 +187,7 @@ func TestBadReplacementLeavesTheOldOneServing(t *testing.T) {
 		install(t, dir, "graftmq-selector-geo", script)
 		status, err := h.Restart(t.Context(), "selector/geo")
 		wantError(t, err, "the old one is still serving", want)
-		if status != old {
+		if !reflect.DeepEqual(status, old) {
 			t.Errorf("after %q: %+v, want %+v", script, status, old)
 		}
 		wantMatched(t, e, query("apple", 1), 1)

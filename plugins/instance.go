@@ -32,6 +32,8 @@ type instance struct {
 	selector  *replica
 	store     sdk.Store
 	transport sdk.Transport
+	// connector is set beside transport, if that is one.
+	connector sdk.Connector
 }
 
 func (h *Host) launch(ctx context.Context, id identity, settings sdk.Settings) (*instance, error) {
@@ -77,6 +79,7 @@ func (in *instance) link(builtins Builtins, id identity, env sdk.Environment, tr
 		in.store = tracing.Store(in.store)
 	case host.Transport:
 		in.transport, err = builtins.Transports[id.name](env)
+		in.connector, _ = in.transport.(sdk.Connector)
 		in.transport = transit.Transport(tracing.Transport(in.transport), env)
 	}
 	if err != nil {
@@ -95,6 +98,7 @@ func (in *instance) spawn(ctx context.Context, command host.Command, kind host.K
 		return fmt.Errorf("%s is a %s plugin: rename it", command.Path, process.Kind())
 	}
 	in.process, in.store, in.transport = process, process.Store(), process.Transport()
+	in.connector, _ = in.transport.(sdk.Connector)
 	if kind == host.Selector {
 		in.selector = newReplica(process.Matcher())
 	}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/host"
 )
 
@@ -38,6 +40,8 @@ type Status struct {
 	State   State `json:"state"`
 	// LastError is why it last failed, and stays after it has recovered.
 	LastError string `json:"last_error,omitempty"`
+	// Routes are those of a connector that is running.
+	Routes []sdk.Route `json:"routes,omitempty"`
 }
 
 // Status describes every plugin that is installed or needed, by kind and name.
@@ -69,6 +73,8 @@ func (h *Host) status(id identity) Status {
 	if s == nil {
 		return status
 	}
+	var routesErr error
+	status.Routes, routesErr = s.serving().routes(h.ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status.State, status.Restarts, status.Healthy = s.state, max(s.lives-1, 0), s.state == Idle
@@ -77,6 +83,9 @@ func (h *Host) status(id identity) Status {
 	}
 	if in := s.serving(); in != nil {
 		status.Mode, status.PID, status.Healthy = in.mode, in.pid(), true
+		if routesErr != nil {
+			status.Healthy, status.LastError = false, "it did not report its routes: "+routesErr.Error()
+		}
 		if store, ok := s.role.(*store); ok {
 			if err := store.openFailure(in); err != nil {
 				status.Healthy, status.LastError = false, err.Error()
@@ -86,6 +95,19 @@ func (h *Host) status(id identity) Status {
 		status.State = Restarting
 	}
 	return status
+}
+
+// routesPatience keeps a connector that hangs from holding up the status of the others.
+const routesPatience = 2 * time.Second
+
+// routes returns none unless the instance, which may be nil, is a connector.
+func (in *instance) routes(ctx context.Context) ([]sdk.Route, error) {
+	if in == nil || in.connector == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, routesPatience)
+	defer cancel()
+	return in.connector.Routes(ctx)
 }
 
 // Restart replaces a plugin with a new instance of whatever is installed under its name, which is NAME or

@@ -16,6 +16,7 @@ import (
 type Transport struct {
 	supervisor *supervisor
 	addresses  []string
+	connector  bool
 
 	once     sync.Once
 	broker   sdk.Broker
@@ -34,6 +35,9 @@ func (h *Host) newTransport(name string) *Transport {
 // Addresses returns where the transport listens, as HOST:PORT.
 func (t *Transport) Addresses() []string { return slices.Clone(t.addresses) }
 
+// IsConnector reports whether the transport is an [sdk.Connector]. That holds across its restarts.
+func (t *Transport) IsConnector() bool { return t.connector }
+
 // Serve lets clients in, and returns at once. Only the first call counts.
 func (t *Transport) Serve(broker sdk.Broker) {
 	t.once.Do(func() {
@@ -45,7 +49,15 @@ func (t *Transport) Serve(broker sdk.Broker) {
 // Close stops the transport, and returns once its sockets and sessions are closed.
 func (t *Transport) Close() error { return t.supervisor.stop() }
 
-func (t *Transport) prepare(context.Context, *instance, *instance) error { return nil }
+// prepare keeps a transport to its kind. A listener in a connector's place would lend the plugin's identity to its clients.
+func (t *Transport) prepare(_ context.Context, next, _ *instance) error {
+	if isConnector := next.connector != nil; t.addresses == nil {
+		t.connector = isConnector
+	} else if isConnector != t.connector {
+		return errors.New("it has changed between listening and connecting out, which takes a restart of the broker")
+	}
+	return nil
+}
 
 func (t *Transport) activate(ctx context.Context, next *instance) error {
 	addresses, err := t.listen(ctx, next)
@@ -61,6 +73,8 @@ func (t *Transport) activate(ctx context.Context, next *instance) error {
 	}()
 
 	switch {
+	case t.connector && len(addresses) > 0:
+		return fmt.Errorf("it has routes and also listens on %v; a connector may have no clients, since they would act with its rights", addresses)
 	case t.addresses == nil:
 		t.addresses = append([]string{}, addresses...)
 		pinPorts(t.supervisor.settings, addresses)

@@ -117,13 +117,17 @@ func (a *Authority) remember(present, absent []format.Record) {
 	}
 }
 
-// Allows reports whether the user, or any of its groups, has the right. A user that does not exist has none.
+// Allows reports whether the user, or any of its groups, has the right. A user that does not exist has none, unless it
+// is a plugin.
 func (a *Authority) Allows(user string, right rights.Right, object rights.Object) bool {
 	a.cache.RLock()
 	defer a.cache.RUnlock()
 	account := a.accounts[user]
-	return account != nil && (a.holds(Entity{Name: user}, right, object) ||
-		slices.ContainsFunc(account.Groups, func(group string) bool { return a.holds(Entity{group, true}, right, object) }))
+	if account == nil {
+		return isPlugin(user) && a.holds(Entity{Name: user}, right, object)
+	}
+	return a.holds(Entity{Name: user}, right, object) ||
+		slices.ContainsFunc(account.Groups, func(group string) bool { return a.holds(Entity{group, true}, right, object) })
 }
 
 func (a *Authority) holds(e Entity, right rights.Right, object rights.Object) bool {

@@ -85,6 +85,9 @@ func (a *Authority) AddUser(ctx context.Context, user User, password string, rep
 	switch {
 	case err != nil:
 		return err
+	case isPlugin(user.Name):
+		return sdk.Errorf(sdk.ReasonAttributeError,
+			"names that start with %q are for plugins, which need no user; give one its rights with SET AUTHREC", pluginPrefix)
 	case password == "" && len(user.Certificates) == 0:
 		return sdk.Errorf(sdk.ReasonAttributeError, "user %q needs a password or a certificate to log in with", user.Name)
 	case len(password) > MaxPasswordBytes:

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,7 @@ import (
 
 func (a *app) pluginCommand() *cobra.Command {
 	command := &cobra.Command{Use: "plugin", Short: "List and restart a broker's plugins, or write and test your own"}
-	command.AddCommand(a.pluginListCommand(), a.pluginRestartCommand(), a.pluginNewCommand(), a.pluginTestCommand())
+	command.AddCommand(a.pluginListCommand(), a.pluginRoutesCommand(), a.pluginRestartCommand(), a.pluginNewCommand(), a.pluginTestCommand())
 	return command
 }
 
@@ -70,14 +69,11 @@ func (a *app) printPlugins(all []plugins.Status) error {
 	table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KIND\tNAME\tMODE\tPID\tRESTARTS\tHEALTHY\tSTATE\tLAST ERROR")
 	for _, s := range all {
-		pid, lastError := "-", "-"
+		pid := "-"
 		if s.PID != 0 {
 			pid = strconv.Itoa(s.PID)
 		}
-		if s.LastError != "" {
-			lastError = strings.Join(strings.Fields(s.LastError), " ")
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%t\t%s\t%s\n", s.Kind, s.Name, s.Mode, pid, s.Restarts, s.Healthy, s.State, lastError)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%t\t%s\t%s\n", s.Kind, s.Name, s.Mode, pid, s.Restarts, s.Healthy, s.State, oneLine(s.LastError))
 	}
 	return table.Flush()
 }

@@ -77,12 +77,24 @@ func pluginChecks(ctx context.Context, executable host.Command, settings sdk.Set
 		samples, err := readSamples(samplesFile, selectortest.ReadSamples)
 		return selectortest.ProcessChecks(executable, settings, samples), err
 	case kind == host.Transport:
-		samples, err := readSamples(samplesFile, transporttest.ReadSamples)
-		return transporttest.ProcessChecks(executable, settings, samples), err
+		return transportChecks(ctx, executable, settings, samplesFile)
 	case samplesFile != "":
 		return nil, usagef("a storage plugin needs no --samples")
 	}
 	return storetest.ProcessChecks(executable, settings), nil
+}
+
+func transportChecks(ctx context.Context, executable host.Command, settings sdk.Settings, samplesFile string) ([]conformance.Check, error) {
+	switch isConnector, err := plugintest.IsConnector(ctx, executable, settings); {
+	case err != nil:
+		return nil, err
+	case isConnector && samplesFile != "":
+		return nil, usagef("a transport that only connects out needs no --samples")
+	case isConnector:
+		return transporttest.ConnectorProcessChecks(executable, settings), nil
+	}
+	samples, err := readSamples(samplesFile, transporttest.ReadSamples)
+	return transporttest.ProcessChecks(executable, settings, samples), err
 }
 
 func readSamples[Sample any](file string, read func(string) ([]Sample, error)) ([]Sample, error) {

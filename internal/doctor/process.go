@@ -12,6 +12,7 @@ const manyRestarts = 3
 func (e *examination) checkPlugins() {
 	for _, p := range e.Plugins {
 		name := fmt.Sprintf("%s/%s", p.Kind, p.Name)
+		e.checkRoutes(name, p.Routes)
 		switch {
 		case isDown(p):
 			e.report(Finding{

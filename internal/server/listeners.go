@@ -84,8 +84,12 @@ func (s *Server) admitClients() {
 	if s.native != nil {
 		go s.serve(nativeProtocol, s.native.Serve, guardedListener{s.nativeListener, s.isOpen})
 	}
-	for _, transport := range s.transports {
-		transport.Serve(s)
+	for i, name := range s.config.EnabledTransports() {
+		if transport := s.transports[i]; transport.IsConnector() {
+			transport.Serve(connectorBroker{s, name})
+		} else {
+			transport.Serve(s)
+		}
 	}
 }
 

@@ -28,8 +28,35 @@ func (s *Server) loginAs(ctx context.Context, options sdk.ConnectOptions, ownAcc
 	if err != nil {
 		return caller{}, err
 	}
+	if name, ok := ctx.Value(connectorKey{}).(string); ok {
+		who, err := b.auth.PluginLogin(name, options)
+		return caller{b, who}, err
+	}
 	who, err := b.auth.Login(ctx, options, ownAccount)
 	return caller{b, who}, err
+}
+
+// A connectorBroker is the broker as one connector plugin reaches it. The plugin is known by having been given it, and
+// not by anything that it says.
+type connectorBroker struct {
+	server *Server
+	name   string
+}
+
+// connectorKey holds the plugin's name in the context of its login.
+type connectorKey struct{}
+
+func (b connectorBroker) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.Session, error) {
+	opened, err := b.server.Connect(context.WithValue(ctx, connectorKey{}, b.name), options)
+	if err != nil {
+		return nil, err
+	}
+	// The first user may have come between the login and the session, too early to end it.
+	if who := opened.(session).caller; who.principal.Anonymous && !who.auth.IsOpen() {
+		_ = opened.Close(ctx, sdk.CloseOptions{}) // It ends the session whatever it returns.
+		return b.Connect(ctx, options)
+	}
+	return opened, nil
 }
 
 // controlLogin admits those whom a session would.

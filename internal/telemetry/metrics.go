@@ -121,7 +121,7 @@ var measurements = slices.Concat([]measurement{
 	byPlugin("graftmq.plugin.down", "1 while a plugin is needed and not running.", false, func(p plugins.Status) int {
 		return oneIf(p.State == plugins.Restarting || p.State == plugins.Missing)
 	}),
-}, channelMeasurements, memberMeasurements)
+}, channelMeasurements, memberMeasurements, routeMeasurements)
 
 // observe registers the measurements, to be read from one set of statistics at each collection.
 func observe(meter metric.Meter, options Options) error {

@@ -148,11 +148,11 @@ func (p *Process) initialize(ctx context.Context, env sdk.Environment, tracing T
 		p.pending.limit.Store(int64(p.limits.store))
 		p.store = &remoteStore{process: p, client: pb.NewStoreClient(p.conn)}
 	case Transport:
-		p.transport = &remoteTransport{process: p, client: pb.NewTransportClient(p.conn)}
+		p.transport, err = newRemoteTransport(ctx, p)
 	default:
 		return fmt.Errorf("%w: its kind is %q, and not %s, %s or %s", errNonsense, p.kind, Selector, Storage, Transport)
 	}
-	return nil
+	return err
 }
 
 // Kind is what the plugin says it is.
@@ -167,7 +167,8 @@ func (p *Process) Matcher() *Matcher { return p.matcher }
 // Store is nil unless the plugin is a store. Closing it stops the process.
 func (p *Process) Store() sdk.Store { return p.store }
 
-// Transport is nil unless the plugin is a transport. The end of its Serve stops the process.
+// Transport is nil unless the plugin is a transport, and an [sdk.Connector] if the plugin is one. The end of its Serve
+// stops the process.
 func (p *Process) Transport() sdk.Transport { return p.transport }
 
 // Done is closed once the process is gone, and with it its locks and ports.

@@ -12,12 +12,45 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 	"github.com/graftmq/graftmq/sdk/rpc"
 )
 
 type remoteTransport struct {
 	process *Process
 	client  pb.TransportClient
+}
+
+// newRemoteTransport asks for routes, since that is how a connector is known.
+func newRemoteTransport(ctx context.Context, p *Process) (sdk.Transport, error) {
+	t := &remoteTransport{process: p, client: pb.NewTransportClient(p.conn)}
+	switch _, err := t.client.Routes(ctx, &pb.RoutesRequest{}); {
+	case unimplemented(err):
+		return t, nil
+	case err != nil:
+		return nil, p.callError(ctx, err)
+	}
+	return remoteConnector{t}, nil
+}
+
+type remoteConnector struct{ *remoteTransport }
+
+func (c remoteConnector) Routes(ctx context.Context) ([]sdk.Route, error) {
+	response, err := c.client.Routes(ctx, &pb.RoutesRequest{})
+	if err != nil {
+		return nil, c.process.callError(ctx, err)
+	}
+	if response.Problem != "" {
+		return nil, errors.New(response.Problem)
+	}
+	var routes []sdk.Route
+	for _, r := range response.Routes {
+		routes = append(routes, sdk.Route{
+			Name: r.Name, From: r.From, To: r.To, Address: r.Address, State: sdk.RouteState(r.State), Since: wire.TimeFromProto(r.Since),
+			LastError: r.LastError, Carried: r.Carried, Rejected: r.Rejected, Looped: r.Looped, Failures: r.Failures,
+		})
+	}
+	return routes, nil
 }
 
 func (t *remoteTransport) Listen(ctx context.Context) ([]string, error) {

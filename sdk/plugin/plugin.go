@@ -51,7 +51,7 @@ func ServeStore(newStore func(sdk.Environment) (sdk.Store, error)) {
 	l.serve(&storeService{create: newStore})
 }
 
-// ServeTransport runs a transport plugin.
+// ServeTransport runs a transport plugin, which may be an [sdk.Connector].
 func ServeTransport(newTransport func(sdk.Environment) (sdk.Transport, error)) {
 	l := &lifecycle{kind: "transport"}
 	l.serve(newTransportService(newTransport))

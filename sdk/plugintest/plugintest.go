@@ -24,6 +24,12 @@ func Kind(ctx context.Context, command host.Command, settings sdk.Settings) (kin
 	return kind, err
 }
 
+// IsConnector starts a plugin to ask whether it is an [sdk.Connector].
+func IsConnector(ctx context.Context, command host.Command, settings sdk.Settings) (is bool, err error) {
+	err = with(ctx, command, settings, func(p *host.Process) error { _, is = p.Transport().(sdk.Connector); return nil })
+	return is, err
+}
+
 // ProcessChecks returns the checks, for [conformance.Test].
 func ProcessChecks(command host.Command, settings sdk.Settings) []conformance.Check {
 	return []conformance.Check{

@@ -125,10 +125,15 @@ func (s *session) Commit(_ context.Context, tx sdk.Transaction, done func([]sdk.
 func (s *session) Subscribe(_ context.Context, to sdk.Subscription, options sdk.ConsumerOptions) (sdk.Subscribed, error) {
 	s.broker.mu.Lock()
 	defer s.broker.mu.Unlock()
-	s.consumers = append(s.consumers, consumer{autoAck: options.AutoAck})
-	id := sdk.ConsumerID(len(s.consumers))
+	id := s.addConsumer(options)
 	s.broker.noted = append(s.broker.noted, call{session: s, subscribes: true, topic: to.Topic, consumer: id})
 	return sdk.Subscribed{Consumer: id, Topic: to.Topic}, nil
+}
+
+// addConsumer needs the broker's lock.
+func (s *session) addConsumer(options sdk.ConsumerOptions) sdk.ConsumerID {
+	s.consumers = append(s.consumers, consumer{autoAck: options.AutoAck})
+	return sdk.ConsumerID(len(s.consumers))
 }
 
 func (s *session) Credit(id sdk.ConsumerID, n int) {

@@ -3,6 +3,8 @@
 //
 // The checks cannot know a plugin's protocol. Without samples of it they test the life of its sockets and
 // sessions, and skip what needs a message.
+//
+// A transport that only connects out has checks of its own: see [ConnectorChecks].
 package transporttest
 
 import (
@@ -33,15 +35,34 @@ func RunProcess(t *testing.T, command host.Command, settings sdk.Settings, sampl
 
 // Checks returns the checks that [Run] runs.
 func Checks(newTransport func(sdk.Environment) (sdk.Transport, error), settings sdk.Settings, samples []Sample) []conformance.Check {
-	return bind(settings, samples, func(_ context.Context, env sdk.Environment) (sdk.Transport, func(), error) {
-		transport, err := newTransport(env)
-		return transport, func() {}, err
-	})
+	return bind(listenerRules, settings, samples, linked(newTransport))
 }
 
 // ProcessChecks returns the checks that [RunProcess] runs.
 func ProcessChecks(command host.Command, settings sdk.Settings, samples []Sample) []conformance.Check {
-	return bind(settings, samples, func(ctx context.Context, env sdk.Environment) (sdk.Transport, func(), error) {
+	return bind(listenerRules, settings, samples, spawned(command))
+}
+
+// ConnectorChecks returns the checks of an [sdk.Connector] in this process, for [conformance.Test]. It connects to whatever
+// its settings name, which need not answer. The broker refuses every message, so the connector can take none from there.
+func ConnectorChecks(newConnector func(sdk.Environment) (sdk.Transport, error), settings sdk.Settings) []conformance.Check {
+	return bind(connectorRules, settings, nil, linked(newConnector))
+}
+
+// ConnectorProcessChecks is [ConnectorChecks] for an executable.
+func ConnectorProcessChecks(command host.Command, settings sdk.Settings) []conformance.Check {
+	return bind(connectorRules, settings, nil, spawned(command))
+}
+
+func linked(newTransport func(sdk.Environment) (sdk.Transport, error)) starter {
+	return func(_ context.Context, env sdk.Environment) (sdk.Transport, func(), error) {
+		transport, err := newTransport(env)
+		return transport, func() {}, err
+	}
+}
+
+func spawned(command host.Command) starter {
+	return func(ctx context.Context, env sdk.Environment) (sdk.Transport, func(), error) {
 		process, err := host.Start(ctx, command, env)
 		if err != nil {
 			return nil, nil, err
@@ -51,13 +72,15 @@ func ProcessChecks(command host.Command, settings sdk.Settings, samples []Sample
 			return nil, nil, fmt.Errorf("it is a %s plugin", process.Kind())
 		}
 		return process.Transport(), process.Kill, nil
-	})
+	}
 }
 
-var rules = []struct {
+type rule struct {
 	name  string
 	check func(*trial) error
-}{
+}
+
+var listenerRules = []rule{
 	{"a taken port is an error, and Listen can be called again", takenPort},
 	{"it frees its port even if it never served", neverServed},
 	{"it outlasts clients that speak nonsense", nonsense},
@@ -72,7 +95,7 @@ var rules = []struct {
 // A starter also returns what ends the plugin's process, if it has one.
 type starter func(context.Context, sdk.Environment) (sdk.Transport, func(), error)
 
-func bind(settings sdk.Settings, samples []Sample, start starter) []conformance.Check {
+func bind(rules []rule, settings sdk.Settings, samples []Sample, start starter) []conformance.Check {
 	checks := make([]conformance.Check, len(rules))
 	for i, r := range rules {
 		checks[i] = conformance.Check{Name: r.name, Func: func(ctx context.Context) error {
@@ -85,7 +108,9 @@ func bind(settings sdk.Settings, samples []Sample, start starter) []conformance.
 			t.create = func(address string) (sdk.Transport, error) {
 				own := sdk.Settings{}
 				maps.Copy(own, settings)
-				own["listen"] = address
+				if address != "" {
+					own["listen"] = address
+				}
 				transport, kill, err := start(ctx, sdk.Environment{
 					BrokerName: brokerName, DataDir: filepath.Join(dir, "data"), Settings: own, Log: slog.New(slog.DiscardHandler),
 				})

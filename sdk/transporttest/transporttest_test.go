@@ -22,6 +22,9 @@ func TestMain(m *testing.M) {
 	if name, ok := os.LookupEnv("FLAW"); ok {
 		plugin.ServeTransport(flaw(name).new)
 	}
+	if name, ok := os.LookupEnv("CONNECTOR_FLAW"); ok {
+		plugin.ServeTransport(flaw(name).newConnector)
+	}
 	os.Exit(m.Run())
 }
 

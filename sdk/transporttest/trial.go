@@ -24,8 +24,9 @@ const (
 
 // A trial is one check's use of the plugin.
 type trial struct {
-	ctx      context.Context
-	samples  []Sample
+	ctx     context.Context
+	samples []Sample
+	// create gives the plugin the setting "listen", unless address is empty.
 	create   func(address string) (sdk.Transport, error)
 	cleanUps []func() error
 }
@@ -65,12 +66,19 @@ func (t *trial) serve(transport sdk.Transport) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s := &server{address: address, broker: &broker{}}
+	t.run(transport, s, s.broker)
+	return s, nil
+}
+
+// run calls Serve, and gives s the means to end it.
+func (t *trial) run(transport sdk.Transport, s *server, broker sdk.Broker) {
 	ctx, cancel := context.WithCancel(t.ctx)
-	s := &server{address: address, broker: &broker{}, ended: make(chan struct{})}
+	s.ended = make(chan struct{})
 	var outcome error
 	go func() {
 		defer close(s.ended)
-		outcome = transport.Serve(ctx, s.broker)
+		outcome = transport.Serve(ctx, broker)
 		if ctx.Err() == nil {
 			outcome = errors.Join(errors.New("it stopped serving by itself"), outcome)
 		}
@@ -85,7 +93,6 @@ func (t *trial) serve(transport sdk.Transport) (*server, error) {
 		}
 	})
 	t.cleanUps = append(t.cleanUps, s.stop)
-	return s, nil
 }
 
 func (t *trial) start() (*server, error) {

@@ -213,6 +213,228 @@ func (x *ServeResponse) GetProblem() string {
 	return ""
 }
 
+type RoutesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoutesRequest) Reset() {
+	*x = RoutesRequest{}
+	mi := &file_graftmq_v1_transport_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoutesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoutesRequest) ProtoMessage() {}
+
+func (x *RoutesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_transport_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoutesRequest.ProtoReflect.Descriptor instead.
+func (*RoutesRequest) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_transport_proto_rawDescGZIP(), []int{4}
+}
+
+type RoutesResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Routes []*Route               `protobuf:"bytes,1,rep,name=routes,proto3" json:"routes,omitempty"`
+	// If not empty, why the routes are not known.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoutesResponse) Reset() {
+	*x = RoutesResponse{}
+	mi := &file_graftmq_v1_transport_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoutesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoutesResponse) ProtoMessage() {}
+
+func (x *RoutesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_transport_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoutesResponse.ProtoReflect.Descriptor instead.
+func (*RoutesResponse) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_transport_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RoutesResponse) GetRoutes() []*Route {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+func (x *RoutesResponse) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+// A Route is one flow of messages through a connector. Operators read it, so it holds no secret.
+type Route struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique in the connector.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where messages are taken and where they go, in a few words.
+	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To   string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	// That of the other system, as last tried.
+	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
+	// "starting", "running", "blocked" (connected, but the destination does not take the next message) or "retrying".
+	State string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	// When it last began or ceased to run, in nanoseconds since 1970.
+	Since int64 `protobuf:"fixed64,6,opt,name=since,proto3" json:"since,omitempty"`
+	// Why it last failed or was refused. It stays after a recovery.
+	LastError string `protobuf:"bytes,7,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	// Since the plugin started: the messages that reached the destination, that were set aside because it will never
+	// take them, and that were dropped because they had been there already; and the attempts that failed.
+	Carried       uint64 `protobuf:"varint,8,opt,name=carried,proto3" json:"carried,omitempty"`
+	Rejected      uint64 `protobuf:"varint,9,opt,name=rejected,proto3" json:"rejected,omitempty"`
+	Looped        uint64 `protobuf:"varint,10,opt,name=looped,proto3" json:"looped,omitempty"`
+	Failures      uint64 `protobuf:"varint,11,opt,name=failures,proto3" json:"failures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_graftmq_v1_transport_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_graftmq_v1_transport_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_graftmq_v1_transport_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Route) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Route) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Route) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Route) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Route) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Route) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Route) GetLastError() string {
+	if x != nil {
+		return x.LastError
+	}
+	return ""
+}
+
+func (x *Route) GetCarried() uint64 {
+	if x != nil {
+		return x.Carried
+	}
+	return 0
+}
+
+func (x *Route) GetRejected() uint64 {
+	if x != nil {
+		return x.Rejected
+	}
+	return 0
+}
+
+func (x *Route) GetLooped() uint64 {
+	if x != nil {
+		return x.Looped
+	}
+	return 0
+}
+
+func (x *Route) GetFailures() uint64 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
 var File_graftmq_v1_transport_proto protoreflect.FileDescriptor
 
 const file_graftmq_v1_transport_proto_rawDesc = "" +
@@ -227,10 +449,29 @@ const file_graftmq_v1_transport_proto_rawDesc = "" +
 	"\rbroker_socket\x18\x01 \x01(\tR\fbrokerSocket\x12#\n" +
 	"\rframes_socket\x18\x02 \x01(\tR\fframesSocket\")\n" +
 	"\rServeResponse\x12\x18\n" +
-	"\aproblem\x18\x01 \x01(\tR\aproblem2\x8a\x01\n" +
+	"\aproblem\x18\x01 \x01(\tR\aproblem\"\x0f\n" +
+	"\rRoutesRequest\"U\n" +
+	"\x0eRoutesResponse\x12)\n" +
+	"\x06routes\x18\x01 \x03(\v2\x11.graftmq.v1.RouteR\x06routes\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"\x8e\x02\n" +
+	"\x05Route\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\x12\x18\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05state\x18\x05 \x01(\tR\x05state\x12\x14\n" +
+	"\x05since\x18\x06 \x01(\x10R\x05since\x12\x1d\n" +
+	"\n" +
+	"last_error\x18\a \x01(\tR\tlastError\x12\x18\n" +
+	"\acarried\x18\b \x01(\x04R\acarried\x12\x1a\n" +
+	"\brejected\x18\t \x01(\x04R\brejected\x12\x16\n" +
+	"\x06looped\x18\n" +
+	" \x01(\x04R\x06looped\x12\x1a\n" +
+	"\bfailures\x18\v \x01(\x04R\bfailures2\xcb\x01\n" +
 	"\tTransport\x12?\n" +
 	"\x06Listen\x12\x19.graftmq.v1.ListenRequest\x1a\x1a.graftmq.v1.ListenResponse\x12<\n" +
-	"\x05Serve\x12\x18.graftmq.v1.ServeRequest\x1a\x19.graftmq.v1.ServeResponseB,Z*github.com/graftmq/graftmq/sdk/internal/pbb\x06proto3"
+	"\x05Serve\x12\x18.graftmq.v1.ServeRequest\x1a\x19.graftmq.v1.ServeResponse\x12?\n" +
+	"\x06Routes\x12\x19.graftmq.v1.RoutesRequest\x1a\x1a.graftmq.v1.RoutesResponseB,Z*github.com/graftmq/graftmq/sdk/internal/pbb\x06proto3"
 
 var (
 	file_graftmq_v1_transport_proto_rawDescOnce sync.Once
@@ -244,23 +485,29 @@ func file_graftmq_v1_transport_proto_rawDescGZIP() []byte {
 	return file_graftmq_v1_transport_proto_rawDescData
 }
 
-var file_graftmq_v1_transport_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_graftmq_v1_transport_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_graftmq_v1_transport_proto_goTypes = []any{
 	(*ListenRequest)(nil),  // 0: graftmq.v1.ListenRequest
 	(*ListenResponse)(nil), // 1: graftmq.v1.ListenResponse
 	(*ServeRequest)(nil),   // 2: graftmq.v1.ServeRequest
 	(*ServeResponse)(nil),  // 3: graftmq.v1.ServeResponse
+	(*RoutesRequest)(nil),  // 4: graftmq.v1.RoutesRequest
+	(*RoutesResponse)(nil), // 5: graftmq.v1.RoutesResponse
+	(*Route)(nil),          // 6: graftmq.v1.Route
 }
 var file_graftmq_v1_transport_proto_depIdxs = []int32{
-	0, // 0: graftmq.v1.Transport.Listen:input_type -> graftmq.v1.ListenRequest
-	2, // 1: graftmq.v1.Transport.Serve:input_type -> graftmq.v1.ServeRequest
-	1, // 2: graftmq.v1.Transport.Listen:output_type -> graftmq.v1.ListenResponse
-	3, // 3: graftmq.v1.Transport.Serve:output_type -> graftmq.v1.ServeResponse
-	2, // [2:4] is the sub-list for method output_type
-	0, // [0:2] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	6, // 0: graftmq.v1.RoutesResponse.routes:type_name -> graftmq.v1.Route
+	0, // 1: graftmq.v1.Transport.Listen:input_type -> graftmq.v1.ListenRequest
+	2, // 2: graftmq.v1.Transport.Serve:input_type -> graftmq.v1.ServeRequest
+	4, // 3: graftmq.v1.Transport.Routes:input_type -> graftmq.v1.RoutesRequest
+	1, // 4: graftmq.v1.Transport.Listen:output_type -> graftmq.v1.ListenResponse
+	3, // 5: graftmq.v1.Transport.Serve:output_type -> graftmq.v1.ServeResponse
+	5, // 6: graftmq.v1.Transport.Routes:output_type -> graftmq.v1.RoutesResponse
+	4, // [4:7] is the sub-list for method output_type
+	1, // [1:4] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_graftmq_v1_transport_proto_init() }
@@ -274,7 +521,7 @@ func file_graftmq_v1_transport_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_graftmq_v1_transport_proto_rawDesc), len(file_graftmq_v1_transport_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Transport_Listen_FullMethodName = "/graftmq.v1.Transport/Listen"
 	Transport_Serve_FullMethodName  = "/graftmq.v1.Transport/Serve"
+	Transport_Routes_FullMethodName = "/graftmq.v1.Transport/Routes"
 )
 
 // TransportClient is the client API for Transport service.
@@ -38,6 +39,11 @@ type TransportClient interface {
 	// Serve accepts clients, and opens a session on the broker for each. It is answered after Plugin.Stop; if it
 	// is answered sooner, the plugin is restarted.
 	Serve(ctx context.Context, in *ServeRequest, opts ...grpc.CallOption) (*ServeResponse, error)
+	// Routes is only for a connector: a transport that has no clients, and connects out. Implementing it makes the
+	// plugin one. It comes once after Plugin.Start, and then at any time, and is answered from memory.
+	//
+	// A connector's Listen returns no address. Its sessions give no login, and act as the user "plugin:NAME".
+	Routes(ctx context.Context, in *RoutesRequest, opts ...grpc.CallOption) (*RoutesResponse, error)
 }
 
 type transportClient struct {
@@ -68,6 +74,16 @@ func (c *transportClient) Serve(ctx context.Context, in *ServeRequest, opts ...g
 	return out, nil
 }
 
+func (c *transportClient) Routes(ctx context.Context, in *RoutesRequest, opts ...grpc.CallOption) (*RoutesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RoutesResponse)
+	err := c.cc.Invoke(ctx, Transport_Routes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TransportServer is the server API for Transport service.
 // All implementations must embed UnimplementedTransportServer
 // for forward compatibility.
@@ -81,6 +97,11 @@ type TransportServer interface {
 	// Serve accepts clients, and opens a session on the broker for each. It is answered after Plugin.Stop; if it
 	// is answered sooner, the plugin is restarted.
 	Serve(context.Context, *ServeRequest) (*ServeResponse, error)
+	// Routes is only for a connector: a transport that has no clients, and connects out. Implementing it makes the
+	// plugin one. It comes once after Plugin.Start, and then at any time, and is answered from memory.
+	//
+	// A connector's Listen returns no address. Its sessions give no login, and act as the user "plugin:NAME".
+	Routes(context.Context, *RoutesRequest) (*RoutesResponse, error)
 	mustEmbedUnimplementedTransportServer()
 }
 
@@ -96,6 +117,9 @@ func (UnimplementedTransportServer) Listen(context.Context, *ListenRequest) (*Li
 }
 func (UnimplementedTransportServer) Serve(context.Context, *ServeRequest) (*ServeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Serve not implemented")
+}
+func (UnimplementedTransportServer) Routes(context.Context, *RoutesRequest) (*RoutesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Routes not implemented")
 }
 func (UnimplementedTransportServer) mustEmbedUnimplementedTransportServer() {}
 func (UnimplementedTransportServer) testEmbeddedByValue()                   {}
@@ -154,6 +178,24 @@ func _Transport_Serve_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Transport_Routes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RoutesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TransportServer).Routes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Transport_Routes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TransportServer).Routes(ctx, req.(*RoutesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Transport_ServiceDesc is the grpc.ServiceDesc for Transport service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -168,6 +210,10 @@ var Transport_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Serve",
 			Handler:    _Transport_Serve_Handler,
+		},
+		{
+			MethodName: "Routes",
+			Handler:    _Transport_Routes_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
