@@ -14,6 +14,7 @@ import (
 	"github.com/graftmq/graftmq/storage/raft"
 	"github.com/graftmq/graftmq/storage/wal"
 	"github.com/graftmq/graftmq/transports/amqp"
+	"github.com/graftmq/graftmq/transports/bridge"
 	rest "github.com/graftmq/graftmq/transports/http"
 	"github.com/graftmq/graftmq/transports/mqtt"
 	"github.com/graftmq/graftmq/transports/stomp"
@@ -32,12 +33,15 @@ var builtinTransports = map[string]builtinTransport{
 	"amqp":  {amqp.New, 5672},
 }
 
+// bridgeName is that of the transport that has no port, and starts only if it has settings.
+const bridgeName = "bridge"
+
 // Builtins is the table of the plugins in this binary.
 func Builtins() plugins.Builtins {
 	builtins := plugins.Builtins{
 		Selectors:  map[string]func(sdk.Environment) (sdk.Selector, error){"sql92": sql92.New, "cel": cel.New},
 		Stores:     map[string]func(sdk.Environment) (sdk.Store, error){"wal": wal.New, "memory": memory.New, "postgres": postgres.New, "raft": raft.New},
-		Transports: map[string]func(sdk.Environment) (sdk.Transport, error){},
+		Transports: map[string]func(sdk.Environment) (sdk.Transport, error){bridgeName: bridge.New},
 	}
 	for name, transport := range builtinTransports {
 		builtins.Transports[name] = transport.start
@@ -53,7 +57,7 @@ func builtinSections() []config.Builtin {
 	for name := range Builtins().Stores {
 		sections = append(sections, config.Builtin{Section: config.Storage, Name: name})
 	}
-	for _, name := range slices.Sorted(maps.Keys(builtinTransports)) {
+	for _, name := range slices.Sorted(maps.Keys(Builtins().Transports)) {
 		sections = append(sections, config.Builtin{Section: config.Transports, Name: name, Port: builtinTransports[name].port})
 	}
 	return sections
