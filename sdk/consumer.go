@@ -94,7 +94,8 @@ type Outcome int
 const (
 	// Ack removes the message from its queue.
 	Ack Outcome = iota
-	// Return puts it back in its place with its backout count raised. At the queue's BOTHRESH it moves to
+	// Return puts it back in its place with its backout count raised. From the second time on it waits before it is delivered
+	// again, as the queue's BODELAY says. At the queue's BOTHRESH it moves to
 	// BOQNAME, or else the broker's DEADQ.
 	Return
 	// Release puts it back unchanged, because the application never saw it.

@@ -77,21 +77,8 @@ const SenderTime = "jms.timestamp"
 // copies are not stored, and NPMSGDLV still applies to them. Any value will do.
 const StoreRetained = "broker.store_retained"
 
-// MissedProperty is on a subscriber's next message after some that were published for it have been skipped or dead-lettered.
-// It is an int64 that counts them.
-const MissedProperty = "JMS_GraftMQ_Missed"
-
-// SetByBroker reports whether only a broker may give a message the property of that name. It drops a sender's, so that
-// a receiver can trust them, and a message can be passed on as it came.
-func SetByBroker(property string) bool {
-	switch property {
-	case "JMSXUserID", "JMSXAppID", "JMSXDeliveryCount",
-		"MQIsRetained", "MQSubUserData", "MQPubLevel", "MQTopicString", "MQTransitTo",
-		"mqps.Ret", "mqps.Sud", "mqps.Pbl", "mqps.Top", MissedProperty:
-		return true
-	}
-	return false
-}
+// LocalScope is the annotation that keeps a publication to the broker that takes it, as PUBSCOPE(QMGR) does. Any value will do.
+const LocalScope = "broker.local_scope"
 
 // An Address names a queue or a topic. The zero Address is none.
 type Address struct {

@@ -23,6 +23,7 @@ const (
 	ReasonTransactionTooLarge      Reason = 2024
 	ReasonTooManyConnections       Reason = 2025
 	ReasonHeaderError              Reason = 2026
+	ReasonMissingReplyTo           Reason = 2027
 	ReasonTooBigForQueue           Reason = 2030
 	ReasonTooBigForBroker          Reason = 2031
 	ReasonNoMessage                Reason = 2033
@@ -37,6 +38,7 @@ const (
 	ReasonQueueTypeError           Reason = 2057
 	ReasonWrongBroker              Reason = 2058
 	ReasonBrokerUnavailable        Reason = 2059
+	ReasonReportOptions            Reason = 2061
 	ReasonOutOfMemory              Reason = 2071
 	ReasonNoTransaction            Reason = 2072
 	ReasonUnknownAliasTarget       Reason = 2082
@@ -106,6 +108,8 @@ var reasons = map[Reason]struct{ name, meaning string }{
 	ReasonTransactionTooLarge:      {"MQRC_SYNCPOINT_LIMIT_REACHED", "The transaction has more messages than MAXUMSGS, or too many bytes."},
 	ReasonTooManyConnections:       {"MQRC_MAX_CONNS_LIMIT_REACHED", "The broker has as many sessions as it allows, or too many logins are waiting after wrong passwords."},
 	ReasonHeaderError:              {"MQRC_MD_ERROR", "A message header is not valid."},
+	ReasonMissingReplyTo:           {"MQRC_MISSING_REPLY_TO_Q", "The message asks for a report, and has no reply queue."},
+	ReasonReportOptions:            {"MQRC_REPORT_OPTIONS_ERROR", "A JMS_IBM_Report property has a value that is not one of MQ's."},
 	ReasonTooBigForQueue:           {"MQRC_MSG_TOO_BIG_FOR_Q", "The body is longer than the queue's MAXMSGL."},
 	ReasonTooBigForBroker:          {"MQRC_MSG_TOO_BIG_FOR_Q_MGR", "The body is longer than the broker's MAXMSGL."},
 	ReasonNoMessage:                {"MQRC_NO_MSG_AVAILABLE", "No message is waiting."},

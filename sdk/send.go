@@ -49,7 +49,7 @@ type Result struct {
 	MessageID []byte
 	// Warning is ReasonNoSubscribers or ReasonNone.
 	Warning Reason
-	// Duplicate reports that the message had been accepted before, and was not delivered again.
+	// Duplicate reports that the message, by its number or its [DuplicateProperty], had been accepted before, and was not delivered again.
 	Duplicate bool
 	// Async reports that the destination has DEFPRESP(ASYNC): senders need not wait for each answer.
 	Async bool

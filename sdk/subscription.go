@@ -1,6 +1,9 @@
 package sdk
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A Subscription asks for a copy of each publication that matches a topic pattern and a selector.
 type Subscription struct {
@@ -26,6 +29,9 @@ type Subscription struct {
 	NewOnly bool
 	// RequestOnly gets nothing but what RequestRetained asks for.
 	RequestOnly bool
+	// Since, unless zero, starts a new subscription in the past, in place of the retained publications. It first gets what
+	// its topics' HISTORY has from that time on, and then the live publications. One that is resumed ignores it.
+	Since time.Time
 	// NoLocal leaves out what the subscriber's own session or client id publishes.
 	NoLocal bool
 	// AnyUser lets any user with the right resume the subscription, not only its owner.
@@ -36,6 +42,19 @@ type Subscription struct {
 	UserData string
 	// Admin is set by [Session.Inspect] if an administrator defined the subscription. Subscribe ignores it.
 	Admin bool
+}
+
+// ParseSince reads [Subscription.Since] as people write it: a time such as 2027-01-02T09:00:00Z, or one that long before
+// now, such as 10m.
+func ParseSince(text string, now time.Time) (time.Time, error) {
+	if ago, err := time.ParseDuration(strings.ToLower(text)); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	since, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return since, Errorf(ReasonOptionsError, "%.60q is neither a time ago, such as 10m or 2h, nor a time with its zone, such as 2027-01-02T09:00:00Z", text)
+	}
+	return since, nil
 }
 
 // A Lifetime says when a subscription ends.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
+	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 // optional converts an optional number.
@@ -72,7 +73,7 @@ func subscriptionToProto(s sdk.Subscription) *pb.Subscription {
 		TopicObject: s.TopicObject, Topic: s.Topic, Wildcards: pb.Wildcards(s.Wildcards), Selector: s.Selector,
 		Level: optional[int64](s.Level), Queue: s.Queue, Shared: s.Shared, NewOnly: s.NewOnly,
 		RequestOnly: s.RequestOnly, NoLocal: s.NoLocal, AnyUser: s.AnyUser, Expiry: int64(s.Expiry), UserData: s.UserData,
-		Admin: s.Admin,
+		Admin: s.Admin, Since: wire.TimeToProto(s.Since),
 	}
 }
 
@@ -85,7 +86,7 @@ func subscriptionFromProto(p *pb.Subscription) sdk.Subscription {
 		TopicObject: p.TopicObject, Topic: p.Topic, Wildcards: sdk.Wildcards(p.Wildcards), Selector: p.Selector,
 		Level: optional[int](p.Level), Queue: p.Queue, Shared: p.Shared, NewOnly: p.NewOnly,
 		RequestOnly: p.RequestOnly, NoLocal: p.NoLocal, AnyUser: p.AnyUser, Expiry: time.Duration(p.Expiry),
-		UserData: p.UserData, Admin: p.Admin,
+		UserData: p.UserData, Admin: p.Admin, Since: wire.TimeFromProto(p.Since),
 	}
 }
 

@@ -2297,7 +2297,10 @@ type Subscription struct {
 	// Given to each copy as the property MQSubUserData.
 	UserData string `protobuf:"bytes,16,opt,name=user_data,json=userData,proto3" json:"user_data,omitempty"`
 	// Set in the answer to Inspect if an administrator defined the subscription.
-	Admin         bool `protobuf:"varint,17,opt,name=admin,proto3" json:"admin,omitempty"`
+	Admin bool `protobuf:"varint,17,opt,name=admin,proto3" json:"admin,omitempty"`
+	// Unless 0, starts a new subscription in the past, in place of the retained publications. It first gets what its
+	// topics' HISTORY has from that time on. The time is in nanoseconds since 1970.
+	Since         int64 `protobuf:"varint,18,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2449,6 +2452,13 @@ func (x *Subscription) GetAdmin() bool {
 		return x.Admin
 	}
 	return false
+}
+
+func (x *Subscription) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
 }
 
 // Consume attaches a consumer to a queue, or to an alias of one.
@@ -3097,7 +3107,7 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"Subscribed\x12\x1a\n" +
 	"\bconsumer\x18\x01 \x01(\x04R\bconsumer\x12\x18\n" +
 	"\aresumed\x18\x02 \x01(\bR\aresumed\x12\x14\n" +
-	"\x05topic\x18\x03 \x01(\tR\x05topic\"\x9f\x04\n" +
+	"\x05topic\x18\x03 \x01(\tR\x05topic\"\xb5\x04\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
 	"\blifetime\x18\x02 \x01(\x0e2\x14.graftmq.v1.LifetimeR\blifetime\x12-\n" +
@@ -3116,7 +3126,8 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\bany_user\x18\x0e \x01(\bR\aanyUser\x12\x16\n" +
 	"\x06expiry\x18\x0f \x01(\x03R\x06expiry\x12\x1b\n" +
 	"\tuser_data\x18\x10 \x01(\tR\buserData\x12\x14\n" +
-	"\x05admin\x18\x11 \x01(\bR\x05adminB\b\n" +
+	"\x05admin\x18\x11 \x01(\bR\x05admin\x12\x14\n" +
+	"\x05since\x18\x12 \x01(\x03R\x05sinceB\b\n" +
 	"\x06_level\"\x86\x02\n" +
 	"\aConsume\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1a\n" +
