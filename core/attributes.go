@@ -33,6 +33,10 @@ type TopicAttributes struct {
 	DurableModel          string         `json:"DurableModel"`          // MDURMDL
 	NonDurableModel       string         `json:"NonDurableModel"`       // MNDURMDL
 	MaxExpiry             *time.Duration `json:"MaxExpiry"`             // CAPEXPRY; zero is NOLIMIT
+
+	CheckMessageIDs  Switch         `json:"CheckMessageIDs,omitempty"`  // DUPCHECK(MSGID)
+	History          *time.Duration `json:"History,omitempty"`          // HISTORY; zero is NONE
+	HistoryMegabytes *int           `json:"HistoryMegabytes,omitempty"` // HISTSIZE
 }
 
 // BuiltInAttributes apply where no topic object sets an attribute. Nobody changes them.
@@ -51,6 +55,9 @@ var BuiltInAttributes = TopicAttributes{
 	DurableModel:          "SYSTEM.DURABLE.MODEL.QUEUE",
 	NonDurableModel:       "SYSTEM.NDURABLE.MODEL.QUEUE",
 	MaxExpiry:             new(time.Duration(0)),
+	CheckMessageIDs:       No,
+	History:               new(time.Duration(0)),
+	HistoryMegabytes:      new(1024),
 }
 
 // Inherited is an attribute's value at some topic, with the object that sets it. From is empty for a built-in value.
@@ -78,6 +85,9 @@ type ResolvedAttributes struct {
 	DurableModel          Inherited[string]
 	NonDurableModel       Inherited[string]
 	MaxExpiry             Inherited[*time.Duration]
+	CheckMessageIDs       Inherited[Switch]
+	History               Inherited[*time.Duration]
+	HistoryMegabytes      Inherited[*int]
 }
 
 // A Topic is a topic string with the attributes that it had when it was resolved. A sender keeps one until a topic
@@ -154,6 +164,9 @@ func (r *ResolvedAttributes) inheritFrom(a *TopicAttributes, object string) {
 	inherit(&r.DurableModel, a.DurableModel, object)
 	inherit(&r.NonDurableModel, a.NonDurableModel, object)
 	inherit(&r.MaxExpiry, a.MaxExpiry, object)
+	inherit(&r.CheckMessageIDs, a.CheckMessageIDs, object)
+	inherit(&r.History, a.History, object)
+	inherit(&r.HistoryMegabytes, a.HistoryMegabytes, object)
 }
 
 func inherit[T comparable](resolved *Inherited[T], value T, object string) {

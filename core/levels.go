@@ -77,14 +77,15 @@ func (sub *Subscription) eligibility(p *Publication, screen Screen) Verdict {
 }
 
 // missedSelector reports whether a selector that was added after p was matched must be asked after all. Usually it need
-// not be: p counts as published before that subscription was made. There are three exceptions:
+// not be: p counts as published before that subscription was made. There are four exceptions:
 //
 //   - p changes the retained publication, and the subscriber would be left with the older one.
+//   - p's topic has a history, which the subscriber may be replaying only as far as it went then.
 //   - The subscription's level is higher than the one that would take p.
 //   - Nobody else takes p, and its sender would be told so.
 func (p *Publication) missedSelector(level int) bool {
 	return slices.ContainsFunc(p.Topic.groups, func(g *group) bool {
 		couldOutrank := g.highestFilterLevel > level && (level != NoLevel || p.ReportsNoSubscribers)
-		return g.newestFilter > p.newestFilter && (p.ChangesRetained || couldOutrank)
+		return g.newestFilter > p.newestFilter && (p.ChangesRetained || *p.Topic.Attributes.History.Value > 0 || couldOutrank)
 	})
 }

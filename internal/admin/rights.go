@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"cmp"
+
 	"github.com/graftmq/graftmq/internal/admin/schema"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/rights"
@@ -35,17 +37,20 @@ func (c *call) mayInquire(o schema.Object) bool {
 		c.broker.Authorize(c.who, auth.RightInquire, c.guardOf(o)) == nil
 }
 
-// requireDiversion takes PUT on a queue that a change names for refused messages. The broker moves them there with no
-// further check, so CHG on one queue would otherwise be a way to put on any.
-func (c *call) requireDiversion(old *schema.Object, o schema.Object) error {
-	keyword := map[*schema.Kind]string{schema.Queues: "BOQNAME", schema.Brokers: "DEADQ"}[o.Kind]
-	if _, given := c.given[keyword]; keyword == "" || !given && c.options["LIKE"] == "" {
-		return nil
+// requireDiversion takes PUT on a queue that a change names for refused messages or for copies. The broker puts them there with
+// no further check, so CHG on one queue would otherwise be a way to put on any. Copying a queue's messages takes BROWSE too.
+func (c *call) requireDiversion(old *schema.Object, o schema.Object) (err error) {
+	for _, keyword := range map[*schema.Kind][]string{schema.Queues: {"BOQNAME", "STREAMQ"}, schema.Brokers: {"DEADQ"}}[o.Kind] {
+		_, given := c.given[keyword]
+		queue := o.Get(keyword)
+		if !given && c.options["LIKE"] == "" || queue == "" || old != nil && old.Get(keyword) == queue {
+			continue
+		}
+		if err = cmp.Or(err, c.require(rights.Put, schema.Object{Kind: schema.Queues, Name: queue})); keyword == "STREAMQ" {
+			err = cmp.Or(err, c.require(rights.Browse, o))
+		}
 	}
-	if queue := o.Get(keyword); queue != "" && (old == nil || old.Get(keyword) != queue) {
-		return c.require(rights.Put, schema.Object{Kind: schema.Queues, Name: queue})
-	}
-	return nil
+	return err
 }
 
 func (c *call) maySee(o schema.Object) bool { return c.require(auth.RightDisplay, o) == nil }

@@ -13,6 +13,7 @@ import (
 	"github.com/graftmq/graftmq/internal/admin/schema"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/broker"
+	"github.com/graftmq/graftmq/internal/clients"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/sdk"
@@ -33,7 +34,7 @@ func sessionCommands() []*command {
 
 type sessionCatalog struct{ broker *broker.Broker }
 
-func sessionObject(s broker.KeptSessionStatus) schema.Object {
+func sessionObject(s clients.KeptSessionStatus) schema.Object {
 	def := s.KeptSessionDefinition
 	if def.KeepFor > math.MaxInt32*time.Second {
 		def.KeepFor = 0 // More than 68 years is UNLIMITED.
@@ -53,7 +54,7 @@ func (c sessionCatalog) list(prefix string) iter.Seq[schema.Object] {
 }
 
 func (c sessionCatalog) put(ctx context.Context, o schema.Object, _ bool) error {
-	def := broker.KeptSessionDefinition{Name: o.Name}
+	def := clients.KeptSessionDefinition{Name: o.Name}
 	schema.Store(o, &def)
 	def.KeepFor = cmp.Or(def.KeepFor, sdk.Forever)
 	return c.broker.DefineKeptSession(ctx, def)
@@ -81,7 +82,7 @@ func (c *call) displaySessions() error {
 	}
 	stem, _ := c.stem()
 	return c.show(func(yield func(schema.Object) bool) {
-		for s := range only(c.broker.KeptSessions(stem), func(s broker.KeptSessionStatus) bool { return c.named(s.Name) }) {
+		for s := range only(c.broker.KeptSessions(stem), func(s clients.KeptSessionStatus) bool { return c.named(s.Name) }) {
 			for _, key := range slices.Sorted(maps.Keys(s.State)) {
 				if !yield(schema.Object{Kind: c.view, Name: s.Name, Values: schema.Values{"RECORD": key, "VALUE": string(s.State[key])}}) {
 					return

@@ -14,6 +14,7 @@ import (
 	"github.com/graftmq/graftmq/internal/prose"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/status"
+	"github.com/graftmq/graftmq/internal/tracing"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -72,7 +73,7 @@ func (c *call) displayBrokerStatus() error {
 	s := c.broker.Status()
 	v := schema.Values{
 		"CONNS": decimal(s.Connections), "MEMORY": decimal(s.MemoryBytes), "QCOUNT": decimal(s.Queues), "RETCOUNT": decimal(s.Retained),
-		"STOREFULL": yesOrNo(s.StoreFull),
+		"STOREFULL": yesOrNo(s.StoreFull), "DUPLICATES": decimal(s.Counts.Duplicates),
 	}
 	v.SetTime("STARTDA", "STARTTI", s.Started)
 	return c.show(slices.Values([]schema.Object{{Kind: c.view, Name: c.broker.Name(), Values: v}}))
@@ -154,6 +155,7 @@ func (c *call) queueRows(q status.Queue) (rows []schema.Values) {
 		v := schema.Values{"CURDEPTH": decimal(q.Depth), "EXPIRED": decimal(q.Expired), "IPPROCS": decimal(inputConsumers(q))}
 		v["CURFSIZE"] = decimal((q.StoredBytes + q.VolatileBytes + 1<<20 - 1) >> 20)
 		v["UNCOM"] = either(q.Unsettled == 0, "NO", decimal(q.Unsettled))
+		v["BLKMSGID"], v["BLKCOUNT"], v["BLKGROUP"], v["GROUPS"] = tracing.Printable(q.Blocker.MessageID), decimal(q.Blocker.Backouts), tracing.ShortName(q.Blocker.Group), decimal(q.Groups)
 		// Finding it may read the store.
 		if c.shows(schema.QueueStatuses.Find("MSGAGE")) {
 			v["MSGAGE"] = c.messageAge(q.Name)
@@ -255,6 +257,9 @@ func (c *call) subscriptionValues(s status.Subscription) (v schema.Values, visib
 		"ACTCONN":  cmp.Or(strings.Join(s.Connections, ","), "0000000000000000"),
 		"CURDEPTH": decimal(managed.Depth), "NUMMSGS": decimal(s.Delivered),
 		"FILTERED": decimal(s.Filtered), "SKIPPED": decimal(s.Skipped), "DEADLETTERED": decimal(s.DeadLettered),
+	}
+	if s.Replay != nil {
+		v["SINCE"] = s.Replay.Since.UTC().Format(time.RFC3339)
 	}
 	v.SetTime("LMSGDATE", "LMSGTIME", s.LastMessage)
 	v.SetTime("RESMDATE", "RESMTIME", s.LastResumed)

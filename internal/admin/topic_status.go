@@ -66,6 +66,7 @@ func (c *call) topicRows(s status.Topic) (rows []schema.Values) {
 		}
 	default:
 		v := schema.Values{"ADMIN": s.Object, "RETAINED": yesOrNo(s.Retained), "PUBCOUNT": decimal(s.Publishers), "SUBCOUNT": decimal(s.Subscribers)}
+		v["HISTMSGS"], v["HISTUSED"] = decimal(s.HistoryCount), decimal((s.HistoryBytes+1<<20-1)>>20)
 		if s.Shared != nil {
 			v["CLUSTER"], v["CLROUTE"] = s.Shared.Cluster, either(s.Shared.Hosts == nil, "DIRECT", "TOPICHOST")
 		}

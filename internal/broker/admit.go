@@ -4,6 +4,7 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/journal"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/topics"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -37,7 +38,7 @@ type Binding struct {
 func (b *Broker) beginAdmission(sender *Session, transaction bool) *Admission {
 	a := &b.admission
 	clear(a.copies)
-	*a = Admission{broker: b, sender: sender, transaction: transaction, room: b.queues.Reserve(), copies: a.copies[:0]}
+	*a = Admission{broker: b, sender: sender, transaction: transaction, room: b.copier.Begin(), copies: a.copies[:0]}
 	return a
 }
 
@@ -46,6 +47,7 @@ func (s *Session) admitOne(p *Publication) RetryCause {
 	s.screenRepeats(p)
 	if p.duplicate {
 		s.broker.counts.Duplicates++
+		s.broker.duplicates.Accept(s.numberOf(p.send), false) // If only its id was known, its number must leave no gap.
 		return NoRetry
 	}
 	cause, _ := s.broker.beginAdmission(s, false).admit(false, p)
@@ -96,6 +98,9 @@ func (a *Admission) plan(p *Publication) (upToDate bool) {
 			a.copies = p.plan.Copies
 		}
 	}
+	if p.Err == nil && p.id.Wanted() && a.broker.takenIDs.Crowded() {
+		a.delayed, p.Err = true, a.broker.journal.CheckRoom()
+	}
 	if p.Err == nil && p.stores {
 		a.storedBytes += p.StoredBytes()
 		p.Err = a.broker.journal.CheckRoomFor(a.storedBytes)
@@ -144,7 +149,10 @@ func (a *Admission) planPublication(p *Publication) error {
 		return sdk.Errorf(sdk.ReasonQueueFull, "the consumer of queue %s is catching up", q.Name)
 	}
 	if failed != nil {
-		return b.publicationFailure(p, failed)
+		return topics.PublicationFailure(&p.Publication, failed.Refusal, SubscriptionOf(failed.Subscription).label(), b.describeCopy(p, failed), b.definition.Load().DeadLetterQueue)
+	}
+	if err := a.planHistory(p); err != nil {
+		return err
 	}
 	return a.planRetention(p)
 }
@@ -209,9 +217,8 @@ func (a *Admission) Reserve(routed *core.Subscription) (core.Destination, sdk.Re
 // ReserveOn sets aside room on a queue for a copy of the current publication, or returns why the queue refuses it.
 func (a *Admission) ReserveOn(q *queue.Queue) sdk.Reason {
 	p := a.current
-	stored := q.Stores(p.Message)
-	reason := a.room.Add(q, p.Ref, stored)
-	p.stores = p.stores || stored && reason == sdk.ReasonNone
+	reason := a.broker.copier.Reserve(q, p.Message, p.Ref)
+	p.stores = p.stores || reason == sdk.ReasonNone && p.Message.Persistent && (q.Durable() || q.StreamQueue != "")
 	return reason
 }
 

@@ -21,12 +21,17 @@ func (a *Admission) apply(p *Publication, awaitsCommit bool) {
 		a.traceAdmission(p, awaitsCommit)
 	}
 	b.duplicates.Accept(s.numberOf(p.send), awaitsCommit)
+	if p.id.Wanted() {
+		b.takenIDs.Take(p.id.ID, awaitsCommit)
+	}
 	if p.Topic == nil {
 		c := a.newCopy(p.put.Header)
 		if p.Message.Retained { // as another broker's subscription made it
 			c.Details = c.Details.With(func(d *format.Details) { d.Retained = true })
 		}
-		p.put.Queue.Put(&c)
+		if b.copier.Put(p.put.Queue, &c, p.Trace); p.put.Header == nil && c.Details.Wants(format.ArrivalReport) {
+			b.copier.Report(c, format.ArrivalReport, sdk.ReasonNone)
+		}
 		return
 	}
 	p.Target.use = b.activity.Note(s.publishing, p.Topic.String, p.Target.use)
@@ -34,6 +39,9 @@ func (a *Admission) apply(p *Publication, awaitsCommit bool) {
 	b.applyRetention(p)
 	for i := range p.plan.Copies {
 		a.makeCopy(&p.plan.Copies[i], 0)
+	}
+	if p.history != nil {
+		a.applyHistory(p)
 	}
 }
 
@@ -43,8 +51,8 @@ func (a *Admission) newCopy(header *format.TransmissionHeader) queue.Copy {
 	c := queue.NewCopy(p.Message, p.Ref)
 	c.Batch, c.InTransaction, c.Traced = p.batch, a.transaction, p.Trace.TakesCopy()
 	c.Delayed = header == nil // A message in transit waits out its delay where it is going.
-	if header != nil {
-		c.Details = &format.Details{Header: header}
+	if header != nil || p.reports != 0 {
+		c.Details = &format.Details{Header: header, Reports: p.reports}
 	}
 	return c
 }
@@ -80,5 +88,5 @@ func (a *Admission) makeCopy(planned *core.Copy, sequence uint64) {
 	}
 	sub.delivered++
 	sub.lastMessage = b.monitor.Stamp()
-	to.Queue.Put(&c)
+	b.copier.Put(to.Queue, &c, p.Trace)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/graftmq/graftmq/internal/clients"
 	"github.com/graftmq/graftmq/internal/dedup"
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/history"
 	"github.com/graftmq/graftmq/internal/journal"
 	"github.com/graftmq/graftmq/internal/measure"
 	"github.com/graftmq/graftmq/internal/messageid"
@@ -26,6 +27,7 @@ import (
 	"github.com/graftmq/graftmq/internal/spill"
 	"github.com/graftmq/graftmq/internal/topics"
 	"github.com/graftmq/graftmq/internal/tracing"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -48,7 +50,7 @@ type Options struct {
 	MemoryBytes int
 	// Spill, if set, takes the non-persistent messages that do not fit in memory.
 	Spill *spill.Folder
-	// DuplicateWindow is how long an idle publisher's sequence numbers are remembered. Zero means an hour.
+	// DuplicateWindow is how long duplicate ids, and an idle publisher's sequence numbers, are remembered. Zero means an hour.
 	DuplicateWindow time.Duration
 	// MaxSessions bounds the open sessions. Zero means 100,000.
 	MaxSessions int
@@ -62,6 +64,11 @@ type Options struct {
 
 // A Broker is one queue manager. It is safe for concurrent use.
 type Broker struct {
+	// These parts give administration their own methods.
+	clients.Kept[clientLinks]
+	records.Admin
+	topics.Catalog
+
 	options Options
 	started time.Time
 	ids     messageid.Source
@@ -81,9 +88,14 @@ type Broker struct {
 	offers     *retained.Offers
 	clients    *clients.Registry[clientLinks]
 	duplicates *dedup.Table
+	takenIDs   *dedup.IDs
+	histories  *history.Set
+	copier     *transfer.Copier
 	network    Network
 
 	admission Admission
+	// replayed is used again for each copy from history.
+	replayed Publication
 	// selectorsHeldOff counts the senders that new selectors have kept overtaking. No selector is added meanwhile.
 	selectorsHeldOff int
 	counts           measure.Counts
@@ -131,18 +143,26 @@ func (b *Broker) assemble() {
 	b.router = core.NewRouter(measure.Engines(b.options.Engines, b.options.Timer), j.NextNumber)
 	b.queues = queue.NewSet(queue.Options{
 		Monitor: m, Journal: j, Log: b.options.Log, VolatileBytes: memory / 2, CachedBytes: memory / 8, Spill: b.options.Spill,
-		Redefined: b.redefined, BackOut: b.backOut, Waited: b.options.Timer.Waited,
+		GroupBytes: memory / 32, Redefined: b.redefined, BackOut: b.backOut, Blocked: b.noteBlocked, Waited: b.options.Timer.Waited,
+		Report: func(e queue.Entry, report format.Report) { b.copier.Report(e.Copy(), report, sdk.ReasonNone) },
 	})
+	b.copier = transfer.New(transfer.Options{
+		Monitor: m, Journal: j, Queues: b.queues, Notices: &b.notices, Pending: b.servePending,
+		Route: func(broker, name string) (queue.Route, error) { return b.network.RouteAgain(broker, name) },
+	})
+	b.histories = history.NewSet(history.Options{Monitor: m, Journal: j, Router: b.router, Queues: b.queues, Notices: &b.notices, Log: b.options.Log})
 	b.retained = retained.New(retained.Options{Monitor: m, Journal: j, Router: b.router, Log: b.options.Log, CacheBytes: memory / 8})
 	b.offers = retained.NewOffers(b.retained)
 	b.activity = topics.NewActivity(m, b.router, memory/8, func() time.Duration { return b.definition.Load().TreeLife })
-	b.topics = topics.NewObjects(topics.Options{Monitor: m, Journal: j, Router: b.router, Rescoped: func() { b.network.Rescoped() }})
-	b.duplicates = dedup.New(m, j, memory/16)
+	b.topics = topics.NewObjects(topics.Options{Monitor: m, Journal: j, Router: b.router, Rescoped: func() { b.network.Rescoped() }, Changed: b.histories.ObjectChanged})
+	b.duplicates, b.takenIDs = dedup.New(m, j, memory/32), dedup.NewIDs(m, j, b.options.Log, b.options.DuplicateWindow, memory/16)
 	b.clients = clients.NewRegistry(clients.Options[clientLinks]{Monitor: m, Journal: j, Discarded: b.dropSubscriptionsOf, SendWill: b.sendWill})
+	b.Kept = clients.Kept[clientLinks]{Registry: b.clients, Change: b.changeYielding, Links: linksOf}
 	b.records = records.New(m, j)
+	b.Admin, b.Catalog = records.Admin{Table: b.records, Change: b.change}, topics.Catalog{Objects: b.topics}
 	b.network = standalone{b}
 	if b.options.Network != nil {
-		b.network = b.options.Network(Internals{b, m, j, b.router, b.queues, b.retained, b.offers, b.options.Log, memory})
+		b.network = b.options.Network(Internals{b, m, j, b.router, b.queues, b.copier, b.retained, b.offers, b.options.Log, memory})
 	}
 }
 
@@ -242,6 +262,8 @@ func (b *Broker) keepHouse(ctx context.Context) {
 		if seconds%60 == 0 {
 			b.duplicates.ForgetIdle(y, b.options.DuplicateWindow)
 		}
+		b.takenIDs.Tend()
+		b.histories.Tend(y.Step)
 		b.deleteAbandoned(y, seconds)
 		b.queues.TendSpill(y)
 		logNotices := b.notices.Tick()

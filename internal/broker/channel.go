@@ -32,9 +32,11 @@ func (in Internals) ConnectChannel(ctx context.Context, who rights.Principal, ch
 }
 
 // OwnSession returns a session that is the broker's own, so that it is not listed and cannot be stopped.
-func (in Internals) OwnSession() *ChannelSession {
-	s := in.Broker.newSession(rights.Principal{Unrestricted: true}, "")
-	s.info.ID, s.protocol, s.consumers, s.outbox.Internal = in.Broker.newConnectionID(), channelProtocol, map[sdk.ConsumerID]*consumer{}, true
+func (in Internals) OwnSession() *ChannelSession { return in.Broker.ownSession() }
+
+func (b *Broker) ownSession() *ChannelSession {
+	s := b.newSession(rights.Principal{Unrestricted: true}, "")
+	s.info.ID, s.protocol, s.consumers, s.outbox.Internal = b.newConnectionID(), channelProtocol, map[sdk.ConsumerID]*consumer{}, true
 	return &ChannelSession{s, s.outbox}
 }
 
@@ -73,6 +75,9 @@ func (c *ChannelSession) Audited(refusal error) error { return c.session.audited
 // Prepare makes p ready to be admitted, with the options in send and the message m as it came. ref, if not nil, stands for
 // m on a queue already, and the copies then share it. refusal, if not nil, refuses it. It is called without the lock.
 func (c *ChannelSession) Prepare(p *Publication, send *sdk.Send, m *sdk.Message, t *Target, ref *queue.Ref, now time.Time, refusal error) {
+	if ref == nil {
+		rights.Countersign(m, c.session.principal, c.session.broker.options.Authority)
+	}
 	c.session.prepare(p, send, m, t, ref, now, refusal)
 }
 

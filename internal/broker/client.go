@@ -18,6 +18,13 @@ type clientLinks struct {
 	subscriptions map[*Subscription]struct{} // those that last WithSession
 }
 
+func linksOf(c *client) (connection string, subscriptions int) {
+	if s := c.Links.session; s != nil {
+		connection = s.info.ID
+	}
+	return connection, len(c.Links.subscriptions)
+}
+
 // claimClient gives s its client, and reports whether that is one that was kept.
 func (s *Session) claimClient(ctx context.Context, y monitor.Yield, options sdk.ConnectOptions) (resumed bool, _ error) {
 	b, id := s.broker, s.clientID

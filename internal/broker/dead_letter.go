@@ -19,7 +19,7 @@ import (
 // survive a restart does not count as safe on a queue that ends with a session.
 func (a *Admission) reserveDeadLetter(name string, c *queue.Copy, mustSurvive bool) *queue.Queue {
 	q := a.broker.queues.ForDeadLetters(name)
-	if q == nil || mustSurvive && !q.Durable() || a.room.Add(q, c.Ref, c.StoredOn(q)) != sdk.ReasonNone {
+	if q == nil || mustSurvive && !q.Durable() || a.broker.copier.Reserve(q, c.Message, c.Ref) != sdk.ReasonNone {
 		return nil
 	}
 	return q
@@ -36,8 +36,11 @@ func (b *Broker) putDeadLetter(q *queue.Queue, c queue.Copy, reason sdk.Reason, 
 	if !isEvent(c.Message) {
 		b.notices.Post(notice.Notice{Kind: notice.DeadLetter, Reason: reason, Queue: intended, Subscription: letter.Subscription}, span)
 	}
+	if c.Details.Wants(format.ExceptionReport) {
+		b.copier.Report(c, format.ExceptionReport, reason)
+	}
 	c.Details, c.Delayed = c.Details.With(func(d *format.Details) { d.DeadLetter = letter }), false
-	q.Put(&c)
+	b.copier.Put(q, &c, nil)
 }
 
 // ReserveDeadLetter implements [core.Queues].
@@ -100,4 +103,12 @@ func (c *ChannelSession) DropIfOwnerless(p *Publication, destination string) boo
 	c.session.broker.counts.Skipped[reason]++
 	c.session.broker.post(notice.Ownerless, reason, "", "", p)
 	return true
+}
+
+// Expire counts a message that has expired on its way here, and has that reported if its sender has asked.
+func (c *ChannelSession) Expire(p *Publication) {
+	b := c.session.broker
+	if b.queues.CountExpired(); p.reports&format.ExpiryReport != 0 {
+		b.copier.Report(queue.NewCopy(p.Message, p.Ref), format.ExpiryReport, sdk.ReasonNone)
+	}
 }

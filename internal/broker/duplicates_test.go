@@ -163,7 +163,7 @@ func TestAClientsWholeWindowIsRecognisedHoweverMuchOfItFailed(t *testing.T) {
 
 func TestPublishersThatDoNotFitInMemoryAreRememberedInTheStore(t *testing.T) {
 	const publishers = 1000 // About 200 fit.
-	runRigWithMemory(t, 1<<20, func(r *rig) {
+	runRigWithMemory(t, 2<<20, func(r *rig) {
 		round := func(sequence uint64, duplicate bool) {
 			r.Helper()
 			c := r.connect()

@@ -20,7 +20,7 @@ func (b *Broker) Explain(ctx context.Context, who rights.Principal, application 
 	var considered []*Subscription
 	_, err := s.admitSteps(ctx, batch, 1, func(int) RetryCause {
 		a := b.beginAdmission(s, false)
-		if p.Err == nil && !a.plan(p) {
+		if s.screenRepeats(p); p.Err == nil && !p.duplicate && !a.plan(p) {
 			return NewSelector
 		}
 		x, considered = a.explain(p)
@@ -52,7 +52,13 @@ func (a *Admission) explain(p *Publication) (x status.Explanation, considered []
 	b := a.broker
 	a.current = p
 	x = status.Explanation{Result: p.result(), Message: p.Message, Level: p.plan.Level, Slowed: (a.room.AwaitsSpill() || a.delayed) && p.Err == nil}
-	x.Result.MessageID = nil
+	x.Result.MessageID, x.Reports = nil, p.reports
+	for _, s := range b.copier.Streams() {
+		x.Streams = append(x.Streams, status.Stream{From: s.From.Name, To: s.From.StreamQueue, Refusal: s.Refusal})
+	}
+	if p.history != nil && p.unkept == sdk.ReasonNone {
+		x.History = p.history.Object
+	}
 	if q := a.room.Awaited(); q != nil && x.Slowed {
 		x.SlowedBy = q.Name
 	}
@@ -65,7 +71,7 @@ func (a *Admission) explain(p *Publication) (x status.Explanation, considered []
 			x.Point = b.Name()
 		}
 	case p.Topic.Attributes != nil: // The topic was resolved.
-		x.Attributes, x.Retains = p.Topic.Attributes, p.Err == nil && p.retains()
+		x.Attributes, x.Retains = p.Topic.Attributes, p.Err == nil && !p.duplicate && p.retains()
 		x.Shared = b.network.ClusterTopic(p.Topic.String)
 		x.Subscriptions, considered = a.considerations(p)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/retained"
+	"github.com/graftmq/graftmq/internal/transfer"
 )
 
 // Internals are what a broker lets its [Network], and nobody else, use. Unless their comments say otherwise, their
@@ -21,6 +22,7 @@ type Internals struct {
 	Journal     *journal.Journal
 	Router      *core.Router
 	Queues      *queue.Set
+	Copier      *transfer.Copier
 	Retained    *retained.Store
 	Offers      *retained.Offers
 	Log         *slog.Logger

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/queue/presented"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -47,6 +48,8 @@ func TestEveryFieldSurvivesTheStore(t *testing.T) {
 		r.crash()
 		c = r.connect()
 		c.consume(sdk.Source{Queue: "DEAD", MessageID: []byte("id")}, 1)
+		want.Properties = presented.With(want.Properties, sdk.DeadLetterReasonProperty, any(int64(sdk.ReasonUnknownObject)))
+		want.Properties[sdk.DeadLetterQueueProperty], want.Properties[sdk.DeadLetterSubscriptionProperty] = "MISSING", "late"
 		if got := c.events()[0].Message; !reflect.DeepEqual(*got, want) {
 			r.Fatalf("got  %+v\nwant %+v", *got, want)
 		}

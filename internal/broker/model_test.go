@@ -41,6 +41,11 @@ func TestBrokerAgreesWithAReference(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			runRig(t, func(r *rig) {
+				for _, name := range []string{core.BuiltInAttributes.DurableModel, core.BuiltInAttributes.NonDurableModel} {
+					def := r.queue(name).QueueDefinition
+					def.BackoutDelay = new(0)
+					r.check(r.DefineQueue(r.Context(), def, true))
+				}
 				m := newModel(r, seed)
 				steps := []func(){
 					m.defineTopic, m.defineQueue, m.defineQueue, m.remove, m.subscribe, m.subscribe, m.subscribe,
@@ -121,6 +126,7 @@ func (m *model) defineQueue() {
 }
 
 func (m *model) define(def format.QueueDefinition) {
+	def.BackoutDelay = new(0)
 	m.check(m.DefineQueue(m.Context(), def, true))
 	m.reference.definitions[def.Name] = def
 }

@@ -2,7 +2,8 @@ package broker
 
 import (
 	"context"
-	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/format"
@@ -14,42 +15,17 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// An observer is what is left to time and trace of a batch until it is answered.
-type observer struct {
-	timer  measure.Timer
-	start  time.Time
-	traces map[int]*tracing.Send
-}
-
 // observe needs no lock.
-func (s *Session) observe(batch []Publication) (o observer) {
+func (s *Session) observe(batch []Publication) (o measure.Observer) {
 	if len(batch) > 0 {
-		o.timer, o.start = s.broker.options.Timer, batch[0].Message.Timestamp
+		o.Timer, o.Start = s.broker.options.Timer, batch[0].Message.Timestamp
 	}
 	for i := range batch {
-		if batch[i].Trace == nil {
-			continue
+		if batch[i].Trace != nil {
+			o.Follow(i, batch[i].Trace)
 		}
-		if o.traces == nil {
-			o.traces = map[int]*tracing.Send{}
-		}
-		o.traces[i] = batch[i].Trace
 	}
 	return o
-}
-
-// finish takes a result for each send, or one failure for all.
-func (o observer) finish(results []sdk.Result, failure error) {
-	if o.timer != nil {
-		o.timer.Sent(time.Since(o.start))
-	}
-	for i, send := range o.traces {
-		if failure != nil {
-			send.End(sdk.Result{Err: failure})
-		} else {
-			send.End(results[i])
-		}
-	}
 }
 
 // traceAdmission records how the current publication was matched, and what its plan is.
@@ -123,6 +99,15 @@ func (b *Broker) noteMissed(p *Publication, c *core.Copy) {
 	sub.skips[cause]++
 	b.counts.Skipped[c.Refusal]++
 	b.postAbout(p, notice.Skipped, cause, sub.queueName(), sub.label())
+}
+
+func (b *Broker) noteBlocked(q *queue.Queue) {
+	blocker, _ := q.Order()
+	n := notice.Notice{Kind: notice.Blocked, Queue: q.Name, MessageID: tracing.Printable(blocker.MessageID)}
+	if sub, managed := q.Owner.(*Subscription); managed {
+		n.Subscription = sub.label()
+	}
+	b.notices.Post(n, trace.SpanContext{})
 }
 
 // localQueueOf is nil unless a subscription's consumers take from a queue here.

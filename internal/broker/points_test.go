@@ -8,11 +8,11 @@ import (
 	"testing/synctest"
 
 	"github.com/graftmq/graftmq/core"
-	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/network/channel"
 	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/rights"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -230,7 +230,7 @@ func TestAPointPassesOnWhatItCannotTake(t *testing.T) {
 		arrive("z", &format.Choice{Scope: "QM1"})
 		r.wantSpread("", "c", "bd")
 		replays := must(r.ReplayDeadLetters(r.Context(), rights.Principal{Unrestricted: true}, "DEAD", func(sdk.DeadLetter) bool { return true }))
-		if got := fmt.Sprint(replays); got != fmt.Sprint([]broker.Replay{{Queue: "Q", Count: 3}}) {
+		if got := fmt.Sprint(replays); got != fmt.Sprint([]transfer.Replay{{Queue: "Q", Count: 3}}) {
 			r.Errorf("replayed %s", got)
 		}
 	})

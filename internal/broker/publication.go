@@ -9,8 +9,11 @@ import (
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/dedup"
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/history"
 	"github.com/graftmq/graftmq/internal/messageid"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/report"
+	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/tracing"
 	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
@@ -33,10 +36,15 @@ type Publication struct {
 
 	send      *sdk.Send
 	duplicate bool
+	id        dedup.Lookup
+	reports   format.Report
 	// These are its plan: put for a put, and otherwise plan.
 	planned, stores bool
 	put             queue.Route
 	plan            core.Plan
+	// history is where it is to be kept, unless that has no room for the reason in unkept.
+	history *history.History
+	unkept  sdk.Reason
 	// postponed is set with Err if the publication is not refused, but has to wait.
 	postponed bool
 	// batch, once it is admitted, must be on disk before its sender is answered. Zero is none.
@@ -70,6 +78,7 @@ func (s *Session) prepareAll(sends []sdk.Send) []Publication {
 		t := s.target(keyOf(send))
 		m, refusal := s.stamp(send, t, now, slices.Clip(ids[i*messageid.Bytes:(i+1)*messageid.Bytes]))
 		s.prepare(&batch[i], send, m, t, nil, now, refusal)
+		s.identify(&batch[i])
 		s.checkFence(&batch[i])
 	}
 	return batch
@@ -82,7 +91,7 @@ func (s *Session) stamp(send *sdk.Send, t *Target, now time.Time, id []byte) (*s
 	m.Topic, m.Timestamp = t.Topic(), now
 	m.Origin, m.User, m.Application = s.broker.Name(), s.principal.User, s.application
 	m.Retained, m.Redelivered, m.BackoutCount, m.DeadLetter = false, false, 0, nil
-	m.Properties = validate.SendersProperties(m.Properties)
+	asked := s.readRequests(m, t)
 	m.Retain = m.Retain && !t.IsPut() && t.Home == ""
 	if s.localPoints && m.ReplyTo.Queue != "" && m.ReplyTo.Broker == "" {
 		m.ReplyTo.Broker = m.Origin
@@ -106,7 +115,7 @@ func (s *Session) stamp(send *sdk.Send, t *Target, now time.Time, id []byte) (*s
 		m.ExpiresAt = now.Add(t.maxExpiry)
 	}
 	// cmp.Or would compare these as interfaces, which shows in a profile.
-	for _, err := range [...]error{t.Err, s.numberOf(send).Check(), validate.Options(send), validate.Times(m)} {
+	for _, err := range [...]error{t.Err, s.numberOf(send).Check(), validate.Options(send), validate.Times(m), asked} {
 		if err != nil {
 			return m, err
 		}
@@ -129,6 +138,9 @@ func (s *Session) prepare(p *Publication, send *sdk.Send, m *sdk.Message, t *Tar
 	}
 	if ref != nil {
 		return
+	}
+	if _, signed := rights.SenderOf(m); signed {
+		p.reports, _ = report.Asked(m) // Its first broker has refused a request that is wrong.
 	}
 	size := format.SizeOf(m)
 	headerBytes := size - format.MessageOverhead - len(m.Body)

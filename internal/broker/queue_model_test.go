@@ -56,7 +56,7 @@ func TestQueuesAgreeWithAModel(t *testing.T) {
 			runRigWithMemory(t, memory, func(r *rig) {
 				m := &queueModel{rig: r, persistentIn20: persistentIn20, random: rand.New(rand.NewPCG(seed, 2)), caller: r.connect(), queues: map[string][]*modelCopy{}, held: map[sdk.DeliveryTag]heldCopy{}}
 				for _, name := range modelQueues {
-					r.defineQueue(name)
+					r.defineQueue(name, func(d *format.QueueDefinition) { d.BackoutDelay = new(0) })
 					r.check(r.DefineSubscription(r.Context(), format.SubscriptionDefinition{Name: name, Topic: "t", Level: 1, Queue: name}, false))
 				}
 				steps := []func(){m.send, m.send, m.send, m.take, m.take, m.take, m.settle, m.settle, m.wait, m.disrupt}

@@ -25,6 +25,8 @@ func (b *Broker) DeleteQueue(ctx context.Context, name string, purge bool) error
 		switch {
 		case err != nil:
 			return err
+		case format.IsBrokersOwn(name):
+			return sdk.Errorf(sdk.ReasonInUse, "queue %s is the broker's own; a history goes with its topic object's HISTORY", name)
 		case q.Managed():
 			return sdk.Errorf(sdk.ReasonInUse, "queue %s belongs to subscription %q; delete that instead", name, q.Owner.(*Subscription).label())
 		case len(q.Consumers()) > 0:

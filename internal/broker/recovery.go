@@ -55,6 +55,7 @@ func (b *Broker) recover(ctx context.Context, y monitor.Yield) error {
 			{Kind: format.KindQueue, Load: format.FromJSON(queues.LoadQueue)},
 			{Kind: format.KindMissed, Load: queues.LoadMissed},
 			{Kind: format.KindPublisher, Load: b.duplicates.Load},
+			b.takenIDs.Loader(),
 		},
 		b.network.Loaders(),
 		b.clients.Loaders(),
@@ -69,7 +70,12 @@ func (b *Broker) recover(ctx context.Context, y monitor.Yield) error {
 	b.options.Authority.Load(b.records.All())
 
 	queues.Finish()
+	b.histories.Recover()
+	b.copier.Resume()
 	for _, sub := range b.subscriptions.Values() {
+		if sub.Replay != nil {
+			b.histories.Resume(subscriber{b, sub}, *sub.Replay)
+		}
 		if sub.Lifetime == sdk.WithSession && len(sub.clients) == 0 {
 			b.deleteSubscription(sub, nil)
 		} else if engine := sub.Selection.Engine; engine != "" && !b.options.Engines.HasSelector(engine) {

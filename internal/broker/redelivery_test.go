@@ -63,6 +63,7 @@ func TestOrderlyCloseCountsOnlyWhenRepeated(t *testing.T) {
 			if got := r.prefetchAndClose(sdk.CloseOptions{})[0].Message.BackoutCount; got != want {
 				r.Fatalf("after %d closes the backout count is %d, want %d", i, got, want)
 			}
+			r.pass(0)
 		}
 		r.wantDepth("BACKOUT", 1)
 		r.wantDepth("Q", 199)
@@ -95,6 +96,7 @@ func TestReleaseNeverCountsAndRepeatedAbandonDoes(t *testing.T) {
 			c.Credit(id, 1)
 			events := c.want("0")
 			c.settle(outcome, events...)
+			r.pass(0)
 			return events
 		}
 		for range 10 {

@@ -17,6 +17,8 @@ type grants struct{ granted, changes []string }
 func (*grants) Load([]format.Record)        {}
 func (*grants) Refused(string, error)       {}
 func (g *grants) Changed(user, what string) { g.changes = append(g.changes, user+" "+what) }
+func (g *grants) IsOpen() bool              { return false }
+
 func (g *grants) Allows(user string, right rights.Right, object rights.Object) bool {
 	return right == rights.Connect || slices.Contains(g.granted, user+" "+string(right)+" "+object.Name)
 }

@@ -67,7 +67,7 @@ func (s *Session) Send(ctx context.Context, sends []sdk.Send, done func([]sdk.Re
 				results[send.index] = sdk.Result{Err: err}
 			}
 		}
-		observer.finish(results, nil)
+		observer.Finish(results, nil)
 		if done != nil {
 			done(results)
 		}
@@ -157,12 +157,21 @@ func (s *Session) admitSteps(ctx context.Context, batch []Publication, steps int
 	}
 }
 
-// pageIn has the retained publications and the sequence numbers that a batch needs in memory, both at once.
+// pageIn has the retained publications, sequence numbers and duplicate ids that a batch needs in memory, all at once.
 func (s *Session) pageIn(ctx context.Context, y monitor.Yield, batch []Publication, others []dedup.Number) (err error) {
+	var ids []*dedup.Lookup
+	for i := range batch {
+		if batch[i].id.Wanted() {
+			ids = append(ids, &batch[i].id)
+		}
+	}
 	for b, again := s.broker, true; again && err == nil; {
 		b.loadRetained(y, batch)
 		if again = b.duplicates.Paged(); again {
 			again, err = b.duplicates.PageIn(ctx, y, s.numbers(batch, others))
+		}
+		if !again && err == nil && ids != nil {
+			again, err = b.takenIDs.PageIn(ctx, y, ids)
 		}
 	}
 	return err
@@ -200,7 +209,7 @@ func (b *Broker) awaitSenders(ctx context.Context, y monitor.Yield, selection co
 
 // screenRepeats marks a send that has been accepted before, and fences off one that would overtake an earlier failure.
 func (s *Session) screenRepeats(p *Publication) {
-	if p.send.Publisher == "" {
+	if p.duplicate = p.id.Wanted() && s.broker.takenIDs.Taken(&p.id); p.duplicate || p.send.Publisher == "" {
 		return
 	}
 	var err error

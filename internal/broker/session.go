@@ -29,6 +29,8 @@ type Session struct {
 	// system marks the broker's own session, which publishes under $SYS/MQ. Its messages are not traced, nor those of a
 	// session that only tries a send out.
 	system, dryRun bool
+	// relays marks one that sends a report or a stream copy, in which nothing is a request to the broker.
+	relays bool
 	// localPoints keeps it to this broker's points of cluster queues.
 	localPoints bool
 
@@ -114,6 +116,15 @@ func (s *Session) register(ctx context.Context, y monitor.Yield, options sdk.Con
 }
 
 func (b *Broker) newConnectionID() string { return fmt.Sprintf("%016X", b.journal.NextNumber()) }
+
+// As returns a view of the session that has other rights, for a service that acts on behalf of a message's sender. It shares the
+// session's deliveries and consumers, so one transaction can settle the request and send what follows from it. It is not closed.
+func (s *Session) As(who rights.Principal, application string) *Session {
+	return &Session{
+		broker: s.broker, principal: who, info: s.info, application: application, protocol: s.protocol,
+		outbox: s.outbox, client: s.client, consumers: s.consumers, publishing: s.publishing,
+	}
+}
 
 // Info implements [sdk.Session].
 func (s *Session) Info() sdk.SessionInfo { return s.info }

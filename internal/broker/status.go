@@ -40,6 +40,7 @@ func queueStatus(q *queue.Queue) status.Queue {
 	found := status.Queue{QueueDefinition: q.Definition(), Durable: q.Durable(), Depth: q.Depth(), Unsettled: q.Held()}
 	found.LastPut, found.LastGet, found.Expired = q.Activity()
 	found.StoredBytes, found.VolatileBytes = q.Bytes()
+	found.Blocker, found.Groups = q.Order()
 	if sub, managed := q.Owner.(*Subscription); managed {
 		found.Subscription, found.Created, found.Altered = sub.label(), sub.Created, cmp.Or(q.Altered, sub.Created)
 	}
@@ -99,6 +100,7 @@ func (sub *Subscription) status() status.Subscription {
 		SubscriptionDefinition: sub.SubscriptionDefinition, ID: sub.id(), FullTopic: sub.FullTopic, Stem: sub.Pattern().Stem(),
 		Selection: sub.Selection, Durable: sub.durable(), Lifetime: sub.Lifetime, Admin: sub.Admin, NewOnly: sub.NewOnly, Client: sub.Client.String(),
 		Proxy: sub.Proxy, Host: sub.TopicHost, ProxyCluster: sub.ProxyCluster, ManagedQueue: sub.ManagedQueue, Blocks: sub.Blocks, ExpiresAt: sub.ExpiresAt,
+		Replay:    sub.Replay,
 		Delivered: sub.delivered, Filtered: sub.routing.Filtered(), Skips: maps.Clone(sub.skips), DeadLettered: sub.deadLettered,
 		LastMessage: sub.lastMessage.Time(), LastResumed: sub.lastResumed.Time(),
 	}

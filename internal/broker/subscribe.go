@@ -37,7 +37,7 @@ func (s *Session) Subscribe(ctx context.Context, want sdk.Subscription, options 
 		case resumes:
 			err = c.resume(sub, want)
 		default:
-			sub, err = fresh, c.create(y, fresh, sub)
+			sub, err = fresh, c.create(y, fresh, sub, want.Since)
 		}
 		if err == nil {
 			c.attachTo(sub)
@@ -63,7 +63,7 @@ func (s *Session) describe(want sdk.Subscription) (*Subscription, error) {
 		RequestOnly: want.RequestOnly, User: s.principal.User, UserData: want.UserData, AnyUser: want.AnyUser,
 		Shared: want.Shared, NoLocal: want.NoLocal,
 	}
-	return newSubscription(format.SubscriptionRecord{SubscriptionDefinition: def, Lifetime: want.Lifetime, NewOnly: want.NewOnly}, false), cmp.Or(
+	return newSubscription(format.SubscriptionRecord{SubscriptionDefinition: def, Lifetime: want.Lifetime, NewOnly: want.NewOnly || !want.Since.IsZero()}, false), cmp.Or(
 		validate.Range(sdk.ReasonOptionsError, "the lifetime", int(want.Lifetime), int(sdk.NonDurable), int(sdk.WithSession)),
 		validate.Range(sdk.ReasonOptionsError, "the mode", int(want.Mode), int(sdk.CreateOrResume), int(sdk.CreateOrReplace)),
 		subscriptions.Check(&def),
@@ -121,14 +121,14 @@ func (c *consumer) resume(sub *Subscription, want sdk.Subscription) error {
 }
 
 // create makes the subscription that c is for, in place of replaced if that is not nil.
-func (c *consumer) create(y monitor.Yield, sub, replaced *Subscription) error {
+func (c *consumer) create(y monitor.Yield, sub, replaced *Subscription, since time.Time) error {
 	s, b := c.session, c.session.broker
 	// A shared subscription is stored even if this member is not, since the next may be.
 	sub.routing.Durable = sub.Lifetime == sdk.Durable || sub.Lifetime == sdk.WithSession && (s.client.Kept() || sub.Shared)
 	if err := b.resolvePattern(sub); err != nil {
 		return err
 	}
-	model, err := b.planSubscription(sub)
+	model, err := b.planSubscription(sub, since)
 	// A refusal comes first, so that it gives nothing else away.
 	if err = cmp.Or(s.authorizeCreate(sub), err); err == nil && sub.Queue != "" {
 		_, err = b.queues.Find(sub.Queue)
@@ -147,6 +147,9 @@ func (c *consumer) create(y monitor.Yield, sub, replaced *Subscription) error {
 		sub.keepWith(s.client)
 	}
 	b.createSubscription(sub, model)
+	if !since.IsZero() {
+		b.histories.Start(subscriber{b, sub}, since)
+	}
 	if err := b.completeSubscription(y, sub, !sub.NewOnly); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/graftmq/graftmq/internal/clients"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/subscriptions"
@@ -32,7 +33,7 @@ type Origin struct {
 // resume, replace and delete as its own. It has had its retained publications, and is not sent them again.
 func (b *Broker) RestoreSubscription(ctx context.Context, def format.SubscriptionDefinition, origin Origin, replace bool) error {
 	if origin.Client != "" {
-		if err := checkClientName(origin.Client); err != nil {
+		if err := clients.CheckName(origin.Client); err != nil {
 			return err
 		}
 	}
@@ -77,7 +78,7 @@ func (b *Broker) addSubscription(y monitor.Yield, sub *Subscription, withRetaine
 	if err := b.resolvePattern(sub); err != nil {
 		return err
 	}
-	model, err := b.planSubscription(sub)
+	model, err := b.planSubscription(sub, time.Time{})
 	if err != nil {
 		return err
 	}
@@ -89,7 +90,7 @@ func (b *Broker) addSubscription(y monitor.Yield, sub *Subscription, withRetaine
 func (b *Broker) restoreSubscription(y monitor.Yield, sub, old *Subscription, origin Origin) (err error) {
 	var keeper *client
 	if origin.Session != "" {
-		if keeper, err = b.keptClient(origin.Session); err != nil {
+		if keeper, err = b.clients.Kept(origin.Session); err != nil {
 			return err
 		}
 		sub.Lifetime = sdk.WithSession

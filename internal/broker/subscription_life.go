@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/format"
@@ -10,6 +11,7 @@ import (
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/subscriptions"
 	"github.com/graftmq/graftmq/internal/temporary"
+	"github.com/graftmq/graftmq/internal/topics"
 	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -28,20 +30,25 @@ func (b *Broker) resolvePattern(sub *Subscription) (err error) {
 
 // planSubscription checks a new subscription against what its pattern inherits. It returns the model for its queue, unless
 // it has a provided one.
-func (b *Broker) planSubscription(sub *Subscription) (model *queue.Queue, _ error) {
+func (b *Broker) planSubscription(sub *Subscription, since time.Time) (model *queue.Queue, _ error) {
 	pattern := sub.Pattern()
 	attributes := b.router.AttributesAt(pattern.Stem())
 	switch {
 	case temporary.IsTopic(sub.FullTopic) && (sub.durable() || sub.Shared):
 		return nil, sdk.Errorf(sdk.ReasonDurabilityNotAllowed, "topic %q is temporary, so a subscription to it can be neither durable nor shared", sub.FullTopic)
 	case attributes.Subscribe.Value == core.No:
-		return nil, forbiddenBy(sdk.ReasonSubscribeInhibited, sub.FullTopic, attributes.Subscribe.From, "SUB(DISABLED)", "SUB(ENABLED)")
+		return nil, topics.ForbiddenBy(sdk.ReasonSubscribeInhibited, sub.FullTopic, attributes.Subscribe.From, "SUB(DISABLED)", "SUB(ENABLED)")
 	case sub.durable() && attributes.Durable.Value == core.No:
-		return nil, forbiddenBy(sdk.ReasonDurabilityNotAllowed, sub.FullTopic, attributes.Durable.From, "DURSUB(NO)", "DURSUB(YES)")
+		return nil, topics.ForbiddenBy(sdk.ReasonDurabilityNotAllowed, sub.FullTopic, attributes.Durable.From, "DURSUB(NO)", "DURSUB(YES)")
 	case sub.durable() && b.journal.Full():
 		return nil, b.journal.CheckRoom()
 	}
 	sub.Blocks = b.router.BlocksBelow(pattern)
+	if !since.IsZero() {
+		if err := b.histories.Check(sub.FullTopic, pattern, &sub.SubscriptionDefinition); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case sub.Queue != "":
 		return nil, b.checkDestination(sub.Queue, sub.durable())
@@ -160,6 +167,7 @@ func (b *Broker) deleteSubscription(sub *Subscription, reason error) {
 	sub.deleted = true
 	sub.expiry.Cancel()
 	b.offers.Cancel(subscriber{b, sub})
+	b.histories.Cancel(subscriber{b, sub})
 	b.router.Remove(&sub.routing)
 	b.countSubscription(sub, -1)
 	b.subscriptions.Delete(sub.listKey())

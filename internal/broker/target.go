@@ -30,6 +30,10 @@ type Target struct {
 	generation uint64
 	topic      core.Topic
 
+	// checksIDs is DUPCHECK(MSGID). idScope, once it is needed, is what duplicate ids are unique within.
+	checksIDs bool
+	idScope   string
+
 	persistent, async bool
 	priority          int
 	maxExpiry         time.Duration
@@ -54,6 +58,17 @@ func (t *Target) queueName() string {
 	}
 	_, name := t.Cluster.Names()
 	return name
+}
+
+// describe is the same for all the names that lead to one destination.
+func (t *Target) describe() string {
+	switch {
+	case !t.IsPut():
+		return "topic " + t.Topic()
+	case t.Route.Header != nil:
+		return "queue " + t.Route.Header.Address()
+	}
+	return "queue " + t.queueName()
 }
 
 func keyOf(send *sdk.Send) targetKey {
@@ -247,6 +262,7 @@ func (t *Target) takeDefaults(q *format.QueueDefinition) {
 		return
 	}
 	t.persistent, t.priority, t.async = q.Persistent, q.Priority, q.Async
+	t.checksIDs = t.checksIDs || q.CheckMessageIDs
 	if q.MaxExpiry > 0 && (t.maxExpiry == 0 || q.MaxExpiry < t.maxExpiry) {
 		t.maxExpiry = q.MaxExpiry
 	}
@@ -272,13 +288,13 @@ func (s *Session) resolveTopic(t, previous *Target) error {
 			return err
 		}
 	}
-	t.topic = resolved
+	t.topic, t.checksIDs = resolved, a.CheckMessageIDs.Value == core.Yes
 	t.persistent, t.priority, t.async, t.maxExpiry = a.Persistent.Value == core.Yes, *a.Priority.Value, a.Async.Value == core.Yes, *a.MaxExpiry.Value
 	if core.InBranch(topic, format.ReservedTopic) && !s.system {
 		return sdk.Errorf(sdk.ReasonReservedTopic, "only the broker publishes under %s; use another topic than %q", format.ReservedTopic, topic)
 	}
 	if a.Publish.Value == core.No {
-		return forbiddenBy(sdk.ReasonPutInhibited, topic, a.Publish.From, "PUB(DISABLED)", "PUB(ENABLED)")
+		return topics.ForbiddenBy(sdk.ReasonPutInhibited, topic, a.Publish.From, "PUB(DISABLED)", "PUB(ENABLED)")
 	}
 	return nil
 }

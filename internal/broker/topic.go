@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"iter"
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
@@ -30,24 +29,4 @@ func (b *Broker) DeleteTopic(ctx context.Context, name string) error {
 		b.reauthorize(y.Step) // Rights on the object no longer cover its branch.
 		return nil
 	})
-}
-
-func copyOf(def *format.TopicDefinition) format.TopicDefinition { return *def }
-
-// Topic returns the broker's own topic object of that name.
-func (b *Broker) Topic(name string) (format.TopicDefinition, bool) {
-	return monitor.LookUp(b.monitor, b.topics.Own(), name, copyOf)
-}
-
-// Topics lists the broker's own topic objects whose names start with prefix.
-func (b *Broker) Topics(prefix string) iter.Seq[format.TopicDefinition] {
-	return monitor.List(b.monitor, b.topics.Own(), prefix, copyOf)
-}
-
-// TopicString returns the string of a topic object, which may be a cluster's.
-func (b *Broker) TopicString(object string) (string, bool) {
-	b.monitor.Lock()
-	defer b.monitor.Unlock()
-	topic, err := b.topics.FullTopic(object, "")
-	return topic, err == nil && object != ""
 }

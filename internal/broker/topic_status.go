@@ -30,6 +30,7 @@ func (b *Broker) describeNode(topic string, retains bool) status.Topic {
 		found.Object = n.Object().Name
 	}
 	found.Publishers, found.Subscribers, found.Shared = b.activity.Publishers(n), len(b.subscribersAt(topic)), b.network.ClusterTopic(topic)
+	found.HistoryCount, found.HistoryBytes = b.histories.Of(&found.Attributes).Size()
 	return found
 }
 

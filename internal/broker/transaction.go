@@ -46,7 +46,7 @@ func (s *Session) Commit(ctx context.Context, tx sdk.Transaction, done func([]sd
 		if err := b.journal.OutcomeOf(storedIn, err); err != nil && stores {
 			results, failure = nil, err
 		}
-		observer.finish(results, failure)
+		observer.Finish(results, failure)
 		if done != nil {
 			done(results, failure)
 		}
@@ -73,20 +73,26 @@ func (s *Session) admitTransaction(tx *sdk.Transaction, batch []Publication) (_ 
 	b, number := s.broker, dedup.Number{User: s.principal.User, Publisher: tx.Publisher, Sequence: tx.Sequence}
 	repeated, tooOld := b.duplicates.Accepted(number)
 	var fresh []*Publication
+	var ids map[format.DuplicateID]bool
 	for i := range batch {
 		p := &batch[i]
 		if repeated {
 			p.duplicate = true
 			continue
 		}
-		s.screenRepeats(p)
+		if s.screenRepeats(p); p.id.Wanted() {
+			if ids == nil {
+				ids = map[format.DuplicateID]bool{}
+			}
+			p.duplicate, ids[p.id.ID] = p.duplicate || ids[p.id.ID], true
+		}
 		if !p.duplicate {
 			fresh = append(fresh, p)
 		}
 	}
 	holdsAny, holdsStored, notHeld := s.checkHeld(tx.Settlements)
 	// Sends that were accepted before say nothing of the rest: their sender may have consumed the same message again.
-	if repeated || len(batch) > 0 && len(fresh) == 0 && len(tx.State) == 0 && !holdsAny {
+	if repeated || len(batch) > 0 && len(fresh) == 0 && len(tx.State) == 0 && !holdsAny && ids == nil {
 		return NoRetry, true, nil // It committed before, and the answer was lost.
 	}
 	if err := cmp.Or(tooOld, number.Check(), notHeld, s.client.CheckState(tx.State), checkNumbering(batch)); err != nil {
@@ -99,6 +105,7 @@ func (s *Session) admitTransaction(tx *sdk.Transaction, batch []Publication) (_ 
 	}
 	stores = stores || len(fresh) > 0 && fresh[0].batch != 0
 	b.duplicates.Accept(number, stores)
+	b.counts.Duplicates += uint64(len(batch) - len(fresh))
 	// Settling can make dead letters, and so begin an admission of its own. That is why it comes last.
 	recorded := b.journal.Recorded()
 	for _, settlement := range tx.Settlements {

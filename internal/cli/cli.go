@@ -65,6 +65,7 @@ func (a *app) commands() []commandGroup {
 			a.userCommand(),
 			a.consoleCommand(),
 			a.dlqCommand(),
+			a.moveCommand(),
 			a.storeCommand(),
 			a.doctorCommand(),
 			a.benchCommand(),

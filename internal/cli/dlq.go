@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/internal/explain"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -68,7 +68,7 @@ The exit status is 3 if some stayed, and 1 if all did.`,
 				return err
 			}
 			var sent, stayed int
-			err = control.DeadLetterReplay.Each(command.Context(), remote, f.DeadLetters, func(r broker.Replay) error {
+			err = control.DeadLetterReplay.Each(command.Context(), remote, f.DeadLetters, func(r transfer.Replay) error {
 				if r.Refusal == sdk.ReasonNone {
 					sent += r.Count
 				} else {
@@ -94,7 +94,7 @@ The exit status is 3 if some stayed, and 1 if all did.`,
 	return command
 }
 
-func (a *app) printReplay(r broker.Replay, asJSON bool) (err error) {
+func (a *app) printReplay(r transfer.Replay, asJSON bool) (err error) {
 	switch {
 	case asJSON:
 		return printJSONLines(a, []map[string]any{{"queue": r.Queue, "count": r.Count, "replayed": r.Refusal == sdk.ReasonNone, "reason": int(r.Refusal)}})

@@ -15,12 +15,12 @@ type messageFlags struct {
 	flags *pflag.FlagSet
 	base  sdk.Send
 
-	properties               []string
-	messageID, correlationID string
-	nonPersistent            bool
-	level                    int
-	file                     string
-	jsonl                    bool
+	properties                []string
+	messageID, correlationID  string
+	nonPersistent, localScope bool
+	level                     int
+	file                      string
+	jsonl                     bool
 }
 
 func (f *messageFlags) declare(command *cobra.Command) {
@@ -48,6 +48,7 @@ func (f *messageFlags) declareTopic() {
 	f.flags.BoolVar(&f.base.Message.Retain, "retain", false, "keep the publication for later subscribers")
 	f.flags.IntVar(&f.level, "level", sdk.MaxLevel, "the highest SUBLEVEL, `N` from 0 to 9, that may take the publication")
 	f.flags.StringVar(&f.base.TopicObject, "topic-object", "", "put the string of the topic object `NAME` before TOPIC")
+	f.flags.BoolVar(&f.localScope, "local-scope", false, "keep the publication to this broker, as PUBSCOPE(QMGR) does")
 	f.flags.BoolVar(&f.base.WarnNoSubscribers, "warn-no-subs", false, "warn, with exit status 3, if no subscription takes it")
 }
 
@@ -64,6 +65,9 @@ func (f *messageFlags) template(bodies []string) (sdk.Send, error) {
 	send.ExplicitPriority = f.flags.Changed("priority")
 	if f.flags.Changed("level") {
 		send.Level = &f.level
+	}
+	if f.localScope {
+		send.Message.Annotations = map[string][]byte{sdk.LocalScope: {1}}
 	}
 	send.Message.ID, send.Message.CorrelationID = bytesOrNil(f.messageID), bytesOrNil(f.correlationID)
 	var err error

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/client"
 )
@@ -16,9 +18,9 @@ var wildcardSchemes = map[string]sdk.Wildcards{"topic": sdk.TopicWildcards, "cha
 
 type subFlags struct {
 	receiveFlags
-	subscription    sdk.Subscription
-	durable, scheme string
-	level           int
+	subscription           sdk.Subscription
+	durable, scheme, since string
+	level                  int
 }
 
 func (a *app) subCommand() *cobra.Command {
@@ -60,6 +62,7 @@ func (a *app) subCommand() *cobra.Command {
 	flags.StringVar(&f.scheme, "wschema", "topic", "the wildcard `SCHEME`: topic (+ and #) or char (? and *)")
 	flags.StringVar(&s.TopicObject, "topic-object", "", "put the string of the topic object `NAME` before TOPIC")
 	flags.BoolVar(&s.NewOnly, "new-only", false, "leave out retained publications")
+	flags.StringVar(&f.since, "since", "", "start a new subscription in the topic's history, at this `TIME`: 10m for so long ago, or 2027-01-02T09:00:00Z")
 	flags.BoolVar(&s.Shared, "shared", false, "let several consumers attach, each message going to one of them")
 	flags.BoolVar(&s.RequestOnly, "request-only", false, "print the retained publications that match, and nothing live")
 	flags.BoolVar(&s.NoLocal, "no-local", false, "leave out what a program that has resumed the subscription publishes itself")
@@ -92,6 +95,12 @@ func (f *subFlags) subscriptionTo(args []string) (sdk.Subscription, error) {
 	}
 	if f.flags.Changed("level") {
 		s.Level = &f.level
+	}
+	if f.flags.Changed("since") {
+		var err error
+		if s.Since, err = sdk.ParseSince(f.since, time.Now()); err != nil {
+			return s, usagef("--since: %s", validate.Detail(err))
+		}
 	}
 	var known bool
 	if s.Wildcards, known = wildcardSchemes[strings.ToLower(f.scheme)]; !known {

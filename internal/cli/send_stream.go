@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strconv"
 
+	"github.com/graftmq/graftmq/internal/prose"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/client"
 )
@@ -127,8 +128,8 @@ type tally struct {
 	// single is a lone message, which needs no number.
 	single bool
 
-	answered, refused, warned int
-	unprinted                 []byte
+	answered, refused, warned, duplicates int
+	unprinted                             []byte
 }
 
 func (t *tally) add(a answer) {
@@ -138,6 +139,9 @@ func (t *tally) add(a answer) {
 			t.print(a, a.Err)
 		}
 		return
+	}
+	if a.Duplicate {
+		t.duplicates++
 	}
 	if a.Warning != sdk.ReasonNone {
 		if t.warned++; t.warned <= maxReported {
@@ -175,6 +179,9 @@ func (t *tally) flush() error {
 func (t *tally) finish(err error) error {
 	if err != nil {
 		t.app.printError(err)
+	}
+	if t.duplicates > 0 {
+		fmt.Fprintf(t.app.Stderr, "graftmq: the broker had %s already, and kept no second copy\n", prose.Count(t.duplicates, "message"))
 	}
 	switch {
 	case err != nil || t.refused > 0:

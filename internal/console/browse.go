@@ -5,6 +5,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/explain"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -98,7 +99,7 @@ func listDeadLetters(ctx context.Context, who Caller, queue string) (deadLetters
 	return found, err
 }
 
-// A Replay is a [broker.Replay] in words.
+// A Replay is a [transfer.Replay] in words.
 type Replay struct {
 	Queue   string `json:"queue"`
 	Count   int    `json:"count"`
@@ -106,7 +107,7 @@ type Replay struct {
 }
 
 // ReplayOf words the outcome of a replay.
-func ReplayOf(r broker.Replay) Replay {
+func ReplayOf(r transfer.Replay) Replay {
 	worded := Replay{Queue: r.Queue, Count: r.Count}
 	if r.Refusal != sdk.ReasonNone {
 		worded.Refusal = r.Refusal.Error() + ": " + r.Refusal.Meaning()

@@ -1,8 +1,8 @@
 package control
 
 import (
-	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/explain"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -12,7 +12,7 @@ const (
 	// DeadLetterList replies with each cause on the queue of that name, or on the DEADQ if it is empty.
 	DeadLetterList = Call[string, explain.Cause]("dlq list")
 	// DeadLetterReplay replies with each outcome, even if it then fails.
-	DeadLetterReplay = Call[DeadLetters, broker.Replay]("dlq replay")
+	DeadLetterReplay = Call[DeadLetters, transfer.Replay]("dlq replay")
 )
 
 // DeadLetters picks those to replay. An empty Queue is the DEADQ, and any other empty field picks all.

@@ -1,6 +1,6 @@
-// Package dedup remembers which sequence numbers of each publisher have been accepted, so that a send can be repeated
-// safely. It keeps ranges, and not a highest number: a message that failed must not pass for a duplicate because a later
-// one got through. The methods of a [Table] need the monitor's lock.
+// Package dedup remembers what has been accepted, so that a send can be repeated safely. [IDs] are the ids that senders
+// gave their messages, and a [Table] has the sequence numbers of each publisher. It keeps ranges, and not a highest number:
+// a message that failed must not pass for a duplicate because a later one got through. Methods need the monitor's lock.
 package dedup
 
 import (

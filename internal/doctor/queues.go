@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,7 +9,9 @@ import (
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/mqsc"
 	"github.com/graftmq/graftmq/internal/prose"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/internal/status"
+	"github.com/graftmq/graftmq/internal/tracing"
 )
 
 const (
@@ -67,10 +70,12 @@ func (e *examination) checkQueues() {
 	deadLetters, _ := e.destination(e.Broker.Definition().DeadLetterQueue)
 	var unread backlogs
 	for q := range e.Broker.Queues("") {
-		if q.Type != format.LocalQueue {
+		if q.Type != format.LocalQueue || format.IsBrokersOwn(q.Name) {
 			continue
 		}
 		e.checkDepth(q)
+		e.checkBlocker(q)
+		e.checkStream(q)
 		if q.Subscription != "" {
 			continue
 		}
@@ -132,6 +137,42 @@ func (e *examination) checkBackout(q status.Queue) {
 			Remedy:  "Name a queue for such messages.",
 			Command: fmt.Sprintf("ALTER QLOCAL(%s) BOQNAME(SYSTEM.DEAD.LETTER.QUEUE)", mqsc.Quote(q.Name)),
 		})
+	}
+}
+
+func (e *examination) checkBlocker(q status.Queue) {
+	b := q.Blocker
+	if b.Backouts < order.Poisonous {
+		return
+	}
+	what := "queue " + q.Name
+	if q.Subscription != "" {
+		what = fmt.Sprintf("subscription %.100q", q.Subscription)
+	}
+	if b.Group != "" {
+		what = fmt.Sprintf("group %.100q of %s", b.Group, what)
+	}
+	e.report(Finding{
+		Severity: Warning, Check: "blocking-message", Subject: cmp.Or(q.Subscription, q.Name),
+		Problem: fmt.Sprintf("Message %s has failed %d times, and is blocking %s.", tracing.Printable(b.MessageID), b.Backouts, what),
+		Remedy:  "Mend its consumer, or have such messages moved away. BOORDER(PASS) lets the messages that are in no group go first instead.",
+		Command: fmt.Sprintf("ALTER QLOCAL(%s) BOTHRESH(%d) BOQNAME(%s)", mqsc.Quote(q.Name), order.Poisonous, mqsc.Quote(cmp.Or(q.BackoutQueue, "SYSTEM.DEAD.LETTER.QUEUE"))),
+	})
+}
+
+func (e *examination) checkStream(q status.Queue) {
+	if q.StreamQueue == "" {
+		return
+	}
+	if _, problem := e.destination(q.StreamQueue); problem != "" {
+		f := Finding{
+			Severity: Warning, Check: "no-stream-queue", Subject: q.Name, Remedy: "Mend that queue, or name another.",
+			Problem: fmt.Sprintf("Queue %s streams no copies: %s.", q.Name, problem),
+		}
+		if q.MustStream {
+			f.Severity, f.Problem = Critical, fmt.Sprintf("Queue %s has STRMQOS(MUSTDUP), and refuses every message: %s.", q.Name, problem)
+		}
+		e.report(f)
 	}
 }
 

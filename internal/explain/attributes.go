@@ -35,6 +35,12 @@ func (v Viewer) Attributes(a *core.ResolvedAttributes) []Attribute {
 		either("SUBSCOPE", a.LocalSubscriptions, "QMGR", "ALL"),
 		{Name: "CAPEXPRY", Value: maxExpiry, From: a.MaxExpiry.From},
 	}
+	if a.CheckMessageIDs.Value == core.Yes {
+		all = append(all, Attribute{Name: "DUPCHECK", Value: "MSGID", From: a.CheckMessageIDs.From})
+	}
+	if window := *a.History.Value; window > 0 {
+		all = append(all, Attribute{Name: "HISTORY", Value: strconv.Itoa(int(window.Seconds())), From: a.History.From})
+	}
 	for i, attribute := range all {
 		if attribute.From != "" && !v.may(auth.RightDisplay, rights.ObjectTopic, attribute.From) {
 			all[i].From, all[i].Hidden = "", true

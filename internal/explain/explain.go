@@ -15,8 +15,10 @@ import (
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/internal/network/routing"
+	"github.com/graftmq/graftmq/internal/report"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/status"
+	"github.com/graftmq/graftmq/internal/tracing"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -42,6 +44,7 @@ func (v Viewer) Explain(ctx context.Context, sender rights.Principal, send sdk.S
 	r := Report{
 		Topic: cmp.Or(x.Message.Topic, send.Message.Topic), Queue: x.Queue, User: sender.User, Accepted: x.Result.Err == nil,
 		Reason: cmp.Or(sdk.ReasonOf(x.Result.Err), x.Result.Warning), Detail: v.describeResult(x),
+		Duplicate: x.Result.Duplicate, InHistory: x.History != "" && x.Result.Err == nil, Reports: report.Names(x.Reports),
 		Retains: x.Retains, Slowed: x.Slowed, SlowedBy: v.describeHoldUp(&x), Partial: !v.SeesAll,
 		Attributes: []Attribute{}, Subscriptions: []Subscription{}, NearMisses: []Subscription{},
 	}
@@ -55,7 +58,13 @@ func (v Viewer) Explain(ctx context.Context, sender rights.Principal, send sdk.S
 		r.Message = describeMessage(x.Message, send)
 	}
 	if x.Queue != "" && v.seesQueue(x.Queue) {
-		r.Hop = v.hopFrom(x.Queue, "")
+		q, _ := v.Broker.Queue(x.Queue)
+		r.Hop, r.Waits = v.hopFrom(x.Queue, ""), describeBlocker(q, x.Message)
+	}
+	for _, s := range x.Streams {
+		if r.Accepted && v.seesQueue(s.From) {
+			r.Streams = append(r.Streams, Stream{s.From, s.To, s.Refusal})
+		}
 	}
 	if x.Attributes == nil {
 		return r, nil
@@ -147,9 +156,10 @@ func describeMessage(m *sdk.Message, send sdk.Send) *Message {
 		}
 		return t.Sub(m.Timestamp).Round(time.Millisecond).String()
 	}
+	group, _ := m.Properties[sdk.GroupProperty].(string)
 	return &Message{
 		Bytes: len(m.Body), Persistent: m.Persistent, Priority: m.Priority, Level: *cmp.Or(send.Level, new(sdk.MaxLevel)),
-		Expiry: until(m.ExpiresAt), Delay: until(m.DeliverAt),
+		Expiry: until(m.ExpiresAt), Delay: until(m.DeliverAt), Group: group,
 	}
 }
 
@@ -176,7 +186,7 @@ func (v Viewer) consider(c status.Consideration, x *status.Explanation, r *Repor
 		if s.Hop = v.hopFrom(c.Queue, sub.QueueBroker); s.Hop != nil {
 			s.Waits = s.Hop.Waits
 		} else {
-			s.Waits = v.describeWait(sub, c.Queue)
+			s.Waits = v.describeWait(sub, c.Queue, x.Message)
 		}
 	case broker.Forwarded:
 		s.Hop = cmp.Or(v.hopFrom(c.Queue, sub.QueueBroker), &Hop{Broker: sub.QueueBroker})
@@ -210,7 +220,7 @@ func (v Viewer) consider(c status.Consideration, x *status.Explanation, r *Repor
 	return s
 }
 
-func (v Viewer) describeWait(sub status.Subscription, queue string) string {
+func (v Viewer) describeWait(sub status.Subscription, queue string, m *sdk.Message) string {
 	q, _ := v.Broker.Queue(queue)
 	getters := slices.DeleteFunc(q.Consumers, func(c status.Consumer) bool { return c.Browse })
 	switch {
@@ -218,6 +228,8 @@ func (v Viewer) describeWait(sub status.Subscription, queue string) string {
 		return "the subscription is paused"
 	case sub.ManagedQueue != "" && len(sub.Connections) == 0:
 		return "no consumer is attached"
+	case sub.Replay != nil && sub.ManagedQueue != "":
+		return "history is still being replayed to it"
 	case !v.seesQueue(queue):
 		return ""
 	case q.GetDisabled:
@@ -227,7 +239,16 @@ func (v Viewer) describeWait(sub status.Subscription, queue string) string {
 	case !slices.ContainsFunc(getters, func(c status.Consumer) bool { return !c.Suspended }):
 		return "its consumers are suspended"
 	}
-	return ""
+	return describeBlocker(q, m)
+}
+
+// describeBlocker is empty unless m would wait behind a message that keeps failing.
+func describeBlocker(q status.Queue, m *sdk.Message) string {
+	b := q.Blocker
+	if b.Sequence == 0 || b.Group != "" && m.Properties[sdk.GroupProperty] != b.Group {
+		return ""
+	}
+	return fmt.Sprintf("message %s is ahead of it, and has failed %d times", tracing.Printable(b.MessageID), b.Backouts)
 }
 
 func describeBlock(sub status.Subscription, topic string) string {

@@ -95,6 +95,9 @@ func describeHome(x *status.Explanation) string {
 	if x.Attributes.LocalPublications.Value == core.Yes {
 		return "the topic has PUBSCOPE(QMGR)"
 	}
+	if x.Message.Annotations[sdk.LocalScope] != nil {
+		return "its publisher keeps it to this broker"
+	}
 	return "the broker's own topics stay with it"
 }
 
@@ -106,9 +109,9 @@ func (v Viewer) whyItStays(x *status.Explanation) string {
 		return c.Subscription.Proxy && (c.Verdict == broker.Forwarded || c.Refusal != sdk.ReasonNone)
 	})
 	switch {
-	case offered || x.Result.Err != nil || !inCluster && !related:
+	case offered || x.Result.Err != nil || x.Result.Duplicate || !inCluster && !related:
 		return ""
-	case x.Attributes.LocalPublications.Value == core.Yes:
+	case x.Attributes.LocalPublications.Value == core.Yes || x.Message.Annotations[sdk.LocalScope] != nil:
 		return describeHome(x)
 	case x.Level > 1:
 		return "an interceptor takes it first"

@@ -31,6 +31,16 @@ type Report struct {
 	// SlowedBy names the queue or subscription whose backlog the sender would wait for.
 	SlowedBy string `json:"slowed_by,omitempty"`
 
+	// Duplicate is set if it would be acknowledged and go no further.
+	Duplicate bool `json:"duplicate,omitempty"`
+	// InHistory is set if the topic's history would keep it.
+	InHistory bool `json:"in_history,omitempty"`
+	// Streams are the copies that STREAMQs would be offered, and Reports the kinds that the sender has asked for.
+	Streams []Stream `json:"streams,omitempty"`
+	Reports []string `json:"reports,omitempty"`
+	// Waits says why a put would not reach an application yet.
+	Waits string `json:"waits,omitempty"`
+
 	// Hop is set for a put to another broker. Stays says why a publication on a broker in a network reaches no other.
 	Hop   *Hop   `json:"hop,omitempty"`
 	Stays string `json:"stays,omitempty"`
@@ -53,6 +63,14 @@ type Message struct {
 	// Expiry and Delay are durations such as "5s", or empty.
 	Expiry string `json:"expiry,omitempty"`
 	Delay  string `json:"delay,omitempty"`
+	Group  string `json:"group,omitempty"`
+}
+
+// A Stream is the copy that a queue would give its STREAMQ, and why that would not take it.
+type Stream struct {
+	From   string     `json:"from"`
+	To     string     `json:"to"`
+	Reason sdk.Reason `json:"reason,omitempty"`
 }
 
 // An Attribute is a topic attribute in force.

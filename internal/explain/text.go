@@ -72,6 +72,8 @@ func (r Report) writeOutcome(p *page) {
 	switch {
 	case !r.Accepted:
 		p.line(what + " would be refused.")
+	case r.Duplicate:
+		p.line(what + " would be acknowledged as a duplicate, and go no further.")
 	case r.Point != "":
 		p.line(what + " would be accepted, and go to the queue point at " + r.Point + ".")
 	case r.Queue != "":
@@ -96,12 +98,25 @@ func (r Report) writeOutcome(p *page) {
 			{m.Delay != "", "held back for " + m.Delay},
 			{m.Expiry != "", "expires after " + m.Expiry},
 			{r.Retains, "kept as the topic's retained publication"},
+			{r.InHistory, "kept in the topic's history"},
+			{m.Group != "", fmt.Sprintf("in group %q", m.Group)},
+			{r.Reports != nil, "asks for a report of its " + prose.Alternatives(r.Reports)},
 		} {
 			if optional.applies {
 				facts = append(facts, optional.fact)
 			}
 		}
 		p.line("  The message: " + strings.Join(facts, ", ") + ".")
+	}
+	for _, s := range r.Streams {
+		if s.Reason == sdk.ReasonNone {
+			p.line(fmt.Sprintf("  Queue %s would stream a copy to %s.", s.From, s.To))
+		} else {
+			p.line(fmt.Sprintf("  Queue %s would fail to stream a copy to %s: %v.", s.From, s.To, s.Reason))
+		}
+	}
+	if r.Waits != "" {
+		p.line("  It would wait: " + r.Waits + ".")
 	}
 	if r.SlowedBy != "" {
 		p.line("  The sender would first wait for the backlog of " + r.SlowedBy + " to be consumed, or spilled to disk.")

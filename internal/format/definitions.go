@@ -75,6 +75,8 @@ type QueueDefinition struct {
 	Async       bool          `json:"Async"`       // DEFPRESP
 	MaxExpiry   time.Duration `json:"MaxExpiry"`   // CAPEXPRY; zero is NOLIMIT
 
+	CheckMessageIDs bool `json:"CheckMessageIDs,omitempty"` // DUPCHECK(MSGID)
+
 	// Local and model queues.
 	Permanence       Permanence `json:"Permanence"`
 	MaxDepth         int        `json:"MaxDepth"`               // MAXDEPTH
@@ -87,6 +89,15 @@ type QueueDefinition struct {
 	BackoutThreshold int        `json:"BackoutThreshold"`       // BOTHRESH; zero is none
 	BackoutQueue     string     `json:"BackoutQueue"`           // BOQNAME
 	Transmission     bool       `json:"Transmission,omitempty"` // USAGE(XMITQ)
+
+	BackoutDelay    *int          `json:"BackoutDelay,omitempty"`    // BODELAY, in milliseconds; nil is DEFAULT
+	MaxBackoutDelay *int          `json:"MaxBackoutDelay,omitempty"` // BOMAXDLY, likewise
+	OthersPass      bool          `json:"OthersPass,omitempty"`      // BOORDER(PASS)
+	GroupIdle       time.Duration `json:"GroupIdle,omitempty"`       // GRPIDLE; zero is DEFAULT
+	StreamQueue     string        `json:"StreamQueue,omitempty"`     // STREAMQ
+	MustStream      bool          `json:"MustStream,omitempty"`      // STRMQOS(MUSTDUP)
+	// HistoryOf is the string of the topic object whose history the queue holds, if its name says that it holds one.
+	HistoryOf string `json:"HistoryOf,omitempty"`
 
 	// Aliases.
 	Target        string `json:"Target"`        // TARGET
@@ -196,6 +207,23 @@ type SubscriptionRecord struct {
 	Client ClientID `json:"Client,omitzero"`
 	// Offer is set while it has retained publications still to come.
 	Offer *Offer `json:"Offer,omitempty"`
+	// Replay is set while it has publications from history still to come.
+	Replay *Replay `json:"Replay,omitempty"`
 	// KeptBy are the kept clients among those that a WithSession subscription lasts with.
 	KeptBy []ClientID `json:"KeptBy,omitempty"`
+}
+
+// A Replay is how far a subscription has come through history.
+type Replay struct {
+	// Since is the time that was asked for, and Started when that was.
+	Since   time.Time `json:"Since"`
+	Started time.Time `json:"Started"`
+	// The entries of history from From up to Newest are still to come. Later publications have come live.
+	From   uint64 `json:"From"`
+	Newest uint64 `json:"Newest"`
+	// On a managed queue, Sequence is for the next copy, and the other messages wait while it is below LiveFrom.
+	Sequence uint64 `json:"Sequence,omitempty"`
+	LiveFrom uint64 `json:"LiveFrom,omitempty"`
+	// HadBacklog is set if the queue held messages at the start. Those that history has too are taken off as it gives them.
+	HadBacklog bool `json:"HadBacklog,omitempty"`
 }

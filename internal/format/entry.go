@@ -71,44 +71,9 @@ type Entry struct {
 	Redelivered, Abandoned bool
 }
 
-// Details are the rarer things that a copy may have. They are shared between entries, and never change.
-type Details struct {
-	// These five are from its subscription.
-	CorrelationID   []byte
-	AccountingToken []byte
-	AppIdentity     string
-	UserData        string
-	OmitProperties  bool
-
-	Retained   bool
-	DeadLetter *sdk.DeadLetter
-	Header     *TransmissionHeader
-}
-
-// With returns a changed copy of d, which may be nil.
-func (d *Details) With(change func(*Details)) *Details {
-	var changed Details
-	if d != nil {
-		changed = *d
-	}
-	change(&changed)
-	return &changed
-}
-
 // AppendEntry appends one entry by itself, as the first of a block is written.
 func AppendEntry(buf []byte, ref MessageRef, e *Entry) []byte {
 	return appendEntry(buf, &BlockEntry{Message: ref, Group: ref.Number, Entry: *e}, &BlockEntry{})
-}
-
-func appendDetails(buf []byte, d *Details) []byte {
-	buf = row.AppendText(row.AppendText(buf, d.CorrelationID), d.AccountingToken)
-	buf = row.AppendText(row.AppendText(buf, d.AppIdentity), d.UserData)
-	buf = row.AppendFlag(row.AppendFlag(row.AppendFlag(buf, d.OmitProperties), d.Retained), d.DeadLetter != nil)
-	if letter := d.DeadLetter; letter != nil {
-		buf = row.AppendText(row.AppendText(row.AppendNumber(buf, letter.Reason), letter.Queue), letter.Subscription)
-		buf = row.AppendTime(buf, letter.Time)
-	}
-	return appendHeader(buf, d.Header)
 }
 
 // DecodeEntry undoes [AppendEntryKey] and [AppendEntry].
@@ -117,18 +82,6 @@ func DecodeEntry(key, value []byte) (Position, MessageRef, Entry, error) {
 	e := readEntry(&r, &BlockEntry{})
 	at, err := PositionIn(key)
 	return at, e.Message, e.Entry, cmp.Or(err, finish(&r, key))
-}
-
-func readDetails(r *row.Reader) *Details {
-	d := &Details{
-		CorrelationID: r.Bytes(), AccountingToken: r.Bytes(), AppIdentity: r.Text(), UserData: r.Text(),
-		OmitProperties: r.Flag(), Retained: r.Flag(),
-	}
-	if r.Flag() {
-		d.DeadLetter = &sdk.DeadLetter{Reason: sdk.Reason(r.Number()), Queue: r.Text(), Subscription: r.Text(), Time: r.Time()}
-	}
-	d.Header = readHeader(r)
-	return d
 }
 
 // A Summary is all that a restart needs to know of a backlog that has stored entries.

@@ -33,6 +33,7 @@ const (
 	KindClient         Kind = 'C' // + digest
 	KindSummary        Kind = 'D' // + backlog
 	KindRouting        Kind = 'G'
+	KindRecentIDs      Kind = 'J' // + number: the duplicate ids that one commit took
 	KindClientState    Kind = 'K' // + client's digest + digest
 	KindWill           Kind = 'L' // + number: a will that is due
 	KindMissed         Kind = 'M' // + name of a queue: how many publications its consumers are yet to hear that they missed
@@ -47,11 +48,12 @@ const (
 	KindSender         Kind = 'X' // + digest of a transmission queue
 	KindInDoubt        Kind = 'Y' // + digest of a transmission queue + sequence number
 
-	KindCopies  Kind = 'c' // + group: how many entries refer to each of its messages
-	KindExpiry  Kind = 'e' // + backlog + instant + a block's position: none of its entries expires earlier
-	KindIndex   Kind = 'i' // + backlog + hash of an id + position
-	KindMessage Kind = 'm' // + message
-	KindEntry   Kind = 'q' // + backlog + position: a block of entries, or with one byte more its amendment
+	KindCopies   Kind = 'c' // + group: how many entries refer to each of its messages
+	KindIDBucket Kind = 'd' // + bucket: the older duplicate ids whose hashes start with its number
+	KindExpiry   Kind = 'e' // + backlog + instant + a block's position: none of its entries expires earlier
+	KindIndex    Kind = 'i' // + backlog + hash of an id + position
+	KindMessage  Kind = 'm' // + message
+	KindEntry    Kind = 'q' // + backlog + position: a block of entries, or with one byte more its amendment
 
 	KindRetainedLarge  Kind = 'l' // + topic: the whole of a retained publication whose own record is an outline
 	KindRetained       Kind = 'r' // + topic

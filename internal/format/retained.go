@@ -20,7 +20,7 @@ const (
 
 // A Retained is a topic's retained publication.
 type Retained struct {
-	// Message has only its topic, id, origin and times if Outline is set. The rest is then under [Retained.LargeKey].
+	// Message has only its topic, id, origin, scope and times if Outline is set. The rest is then under [Retained.LargeKey].
 	Message *sdk.Message
 	Outline bool
 	// Path is how it came, if another broker published it.
@@ -72,6 +72,9 @@ func (r *Retained) Store(put func(key, value []byte)) {
 	if m := r.Message; r.Large() {
 		put(r.LargeKey(), r.encode())
 		listed.Message = &sdk.Message{Topic: m.Topic, ID: m.ID, Origin: m.Origin, Timestamp: m.Timestamp, ExpiresAt: m.ExpiresAt}
+		if scope, local := m.Annotations[sdk.LocalScope]; local {
+			listed.Message.Annotations = map[string][]byte{sdk.LocalScope: scope}
+		}
 		listed.Outline = true
 	}
 	put([]byte(RetainedKey(r.Message.Topic)), listed.encode())

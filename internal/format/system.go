@@ -1,6 +1,7 @@
 package format
 
 import (
+	"strings"
 	"time"
 
 	"github.com/graftmq/graftmq/core"
@@ -17,9 +18,18 @@ const (
 	// ManagedPrefix starts the name of every managed queue, and ProxyPrefix that of every proxy subscription.
 	ManagedPrefix = "SYSTEM.MANAGED."
 	ProxyPrefix   = "SYSTEM.PROXY."
+	// HistoryPrefix starts the name of a queue that holds a topic object's history.
+	HistoryPrefix = ManagedPrefix + "HISTORY."
+	// PendingQueue holds the messages for which the broker has yet to send a report, or to publish a stream copy.
+	PendingQueue = ManagedPrefix + "PENDING"
 	// ReservedTopic is the branch on which only the broker publishes.
 	ReservedTopic = "$SYS/MQ"
 )
+
+// IsBrokersOwn reports whether a managed queue is one that belongs to no subscription.
+func IsBrokersOwn(queue string) bool {
+	return queue == PendingQueue || strings.HasPrefix(queue, HistoryPrefix)
+}
 
 // MQ's default MAXMSGL, and its highest MAXDEPTH and MAXFSIZE.
 const (
@@ -44,9 +54,10 @@ func NewBrokerDefinition(now time.Time) BrokerDefinition {
 
 // SystemTopics returns the topic objects that every MQ queue manager starts with.
 func SystemTopics(now time.Time) []TopicDefinition {
-	made := MadeAt(now)
+	made, base := MadeAt(now), core.BuiltInAttributes
+	base.CheckMessageIDs, base.History, base.HistoryMegabytes = core.AsParent, nil, nil // MQ's lacks these.
 	return []TopicDefinition{
-		{Metadata: made, Name: BaseTopic, TopicAttributes: core.BuiltInAttributes},
+		{Metadata: made, Name: BaseTopic, TopicAttributes: base},
 		{Metadata: made, Name: "SYSTEM.DEFAULT.TOPIC"},
 		{Metadata: made, Name: "SYSTEM.ADMIN.TOPIC", Topic: ReservedTopic, Block: true},
 	}

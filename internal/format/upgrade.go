@@ -47,7 +47,7 @@ var steps = []step{
 	{2, KindSummary, extendSummary},
 	{2, KindClient, dropEmptyWillMessage},
 	{2, KindSubscription, addProxyCluster},
-	{2, KindQueue, addMaxMegabytes},
+	{2, KindQueue, addQueueFields},
 }
 
 // extendSummary marks no entry, since format 1 kept no trace of deliveries. It leaves the bytes to [readBacklogs].
@@ -83,12 +83,18 @@ func addProxyCluster(key, value []byte) ([]byte, error) {
 	return value, err
 }
 
-// addMaxMegabytes gives MAXFSIZE its field. Format 1 kept it among the attributes that are not acted on.
-func addMaxMegabytes(key, value []byte) ([]byte, error) {
+// addQueueFields gives MAXFSIZE, STREAMQ and STRMQOS their fields. Format 1 kept them among the attributes that are not acted on.
+func addQueueFields(key, value []byte) ([]byte, error) {
 	err := FromJSON(func(r *QueueRecord) error {
+		extras := len(r.Extra)
 		if megabytes, err := strconv.Atoi(r.Extra["MAXFSIZE"]); err == nil {
 			delete(r.Extra, "MAXFSIZE")
 			r.MaxMegabytes = &megabytes
+		}
+		r.StreamQueue, r.MustStream = cmp.Or(r.StreamQueue, r.Extra["STREAMQ"]), r.MustStream || r.Extra["STRMQOS"] == "MUSTDUP"
+		delete(r.Extra, "STREAMQ")
+		delete(r.Extra, "STRMQOS")
+		if len(r.Extra) < extras {
 			value = JSON(r)
 		}
 		return nil

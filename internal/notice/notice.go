@@ -21,6 +21,11 @@ var (
 	Skipped    = Kind{"skipped", "a subscription lost copies that its queue would not take"}
 	Ownerless  = Kind{"skipped", "messages from other brokers were dropped, since their temporary queue or topic has gone"}
 	Unretained = Kind{"unretained", "publications were delivered, but neither memory nor the store has room to retain them"}
+	Blocked    = Kind{"blocked", "a message keeps failing, and others wait behind it; set BOTHRESH to move it away, or BOORDER(PASS)"}
+	Unstreamed = Kind{"unstreamed", "a STREAMQ did not take its copies"}
+	Unreported = Kind{"unreported", "report messages were dropped, since neither their reply queue nor the DEADQ takes them"}
+	Unrecorded = Kind{"skipped", "a topic's history had no room for publications"}
+	Overtaken  = Kind{"skipped", "a subscription missed publications, which HISTSIZE removed from history before its replay came to them"}
 	DeadLetter = Kind{"dead-letter", "messages were dead-lettered"}
 
 	SessionExpired      = Kind{"abandoned", "a session was deleted with its messages, since its client has been away for SESSLIFE"}
@@ -33,6 +38,8 @@ type Notice struct {
 	Reason sdk.Reason
 	// Limit is what a full queue has reached.
 	Limit, Queue, Subscription, Session string
+	// MessageID is set if one message is the cause.
+	MessageID string
 }
 
 type tally struct {
@@ -76,7 +83,7 @@ func (b *Board) Tick() func(*slog.Logger) {
 	return func(log *slog.Logger) {
 		for n, t := range due {
 			attributes := []slog.Attr{slog.String("event", n.Kind.event), slog.Int("count", t.count), slog.Int("reason", int(n.Reason)), slog.String("queue", n.Queue)}
-			for _, optional := range [...][2]string{{"subscription", n.Subscription}, {"session", n.Session}, {"limit", n.Limit}} {
+			for _, optional := range [...][2]string{{"subscription", n.Subscription}, {"session", n.Session}, {"limit", n.Limit}, {"message_id", n.MessageID}} {
 				if optional[1] != "" {
 					attributes = append(attributes, slog.String(optional[0], tracing.ShortName(optional[1])))
 				}

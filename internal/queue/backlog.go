@@ -96,8 +96,11 @@ func (q *Queue) Put(c *Copy) {
 		at.Lane = uint64(format.InstantOf(c.Message.DeliverAt))
 	}
 	fresh := state{
-		Entry: format.Entry{Details: c.Details, Arrived: format.Instant(now.UnixMilli()), Expires: c.Expires, Priority: c.Priority, Traced: c.Traced},
-		ref:   c.Ref, message: c.Message, batch: c.Batch, stored: c.StoredOn(q),
+		Entry: format.Entry{
+			Details: c.Details, Arrived: format.Instant(now.UnixMilli()), Expires: c.Expires, Priority: c.Priority, Traced: c.Traced,
+			Backouts: c.Backouts, Redelivered: c.Redelivered,
+		},
+		ref: c.Ref, message: c.Message, batch: c.Batch, stored: q.durable && (c.Message == nil || c.Message.Persistent),
 	}
 	q.statistics.notePut(q.backlog.depth+1, s.monitor.Stamp())
 	q.backlog.add(Entry{at, s.stateLike(&fresh)}, c.InTransaction)
@@ -145,9 +148,7 @@ func (l *backlog) place(e Entry) {
 	l.setTimerFor(e)
 	if !e.Delayed() {
 		l.newest[e.Lane] = max(l.newest[e.Lane], e.Sequence)
-		for _, c := range q.selective {
-			c.cursor.revisit(e.position)
-		}
+		q.eachCursor(func(k *cursor) { k.revisit(e.position) })
 	}
 	worthCaching := e.message != nil && !e.Delayed() && q.hasConsumers() &&
 		(l.cachedBytes+e.Bytes() <= memory.CacheShare() || l.cachedBytes == 0 && e.Bytes() <= memory.Cached.Free())
@@ -179,7 +180,7 @@ func (l *backlog) makeResident(e Entry) {
 
 // withdraw takes a resident entry out of consumers' reach. The caller goes on to hold, remove or page it out.
 func (l *backlog) withdraw(e Entry) {
-	l.resident.remove(e.position)
+	l.resident.Remove(e.position)
 	if l.byID != nil {
 		for hash := range e.hashes() {
 			l.byID.Delete(indexEntry{hash, e})
@@ -206,7 +207,7 @@ func (l *backlog) hold(e Entry) {
 func (l *backlog) letGo(e Entry) {
 	l.held--
 	if e.stored {
-		l.heldStored.remove(e.position)
+		l.heldStored.Remove(e.position)
 		l.tellReads(e)
 	}
 }
@@ -243,6 +244,9 @@ func (l *backlog) remove(e Entry) {
 	l.pace.Take()
 	l.reached = max(l.reached, monitor.Stamp(e.Arrived)*monitor.Stamp(time.Millisecond))
 	l.noteRoom()
+	if q := l.queue; q != nil && q.order != nil {
+		q.order.Left(e.Sequence)
+	}
 	if !e.stored {
 		before := s.memory.Volatile.Used
 		s.countVolatile(e.ref, -1)

@@ -49,7 +49,9 @@ func (c *chunk) append(e Entry) {
 	}
 	c.last, c.count, c.bytes = e.position, c.count+1, c.bytes+e.Bytes()
 	c.firstExpiry, c.lastExpiry = min(c.firstExpiry, e.Expires), max(c.lastExpiry, e.Expires)
-	c.unwritten = append(c.unwritten, e)
+	if c.unwritten = append(c.unwritten, e); e.Details.Wants(format.ExpiryReport) {
+		c.lastExpiry = format.Never // so that it is read, and not dropped whole
+	}
 }
 
 // chunkFrom returns the first chunk that ends at or after a position, or nil.

@@ -31,7 +31,7 @@ type Consumer struct {
 	// queue is nil for a remote get, and for the handle of a subscription that delivers to a provided queue. alias is
 	// the name that it was opened by, if that is another.
 	queue, alias *Queue
-	// cursor is nil for a consumer that takes whatever comes next.
+	// cursor is nil for a consumer that takes whatever comes next, until it first has to overtake a message.
 	cursor *cursor
 	remote *remote
 
@@ -146,6 +146,9 @@ func (c *Consumer) Detach(how Ending) monitor.Task {
 }
 
 func (q *Queue) consumerLeft() {
+	if q.order.Groups() > 0 {
+		q.lookAgain(0)
+	}
 	if !q.hasConsumers() && q.takingBack == 0 {
 		q.backlog.evict()
 		q.backlog.lowerMark()

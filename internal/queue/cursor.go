@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/internal/retry"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -24,7 +26,14 @@ type cursor struct {
 	// next is, for each lane, the first sequence that has not been looked at.
 	next    [format.ReadyLanes]uint64
 	running bool
+	// blockedAt, unless zero, is a failed message that it waits behind.
+	blockedAt position
+	// overtakes marks a plain consumer's.
+	overtakes bool
 }
+
+// takesAll reports whether the consumer wants every message. k may be nil.
+func (k *cursor) takesAll() bool { return k == nil || k.overtakes }
 
 // Select limits a consumer that has opened its queue, and is not yet attached, to the messages that a source asks for.
 // selector may be nil.
@@ -43,6 +52,9 @@ func (k *cursor) revisit(at position) {
 	if !k.browse {
 		k.rewind(at)
 	}
+	if at.Before(k.blockedAt) {
+		k.blockedAt = position{}
+	}
 }
 
 func (k *cursor) rewind(at position) { k.next[at.Lane] = min(k.next[at.Lane], at.Sequence) }
@@ -51,7 +63,7 @@ func (k *cursor) rewind(at position) { k.next[at.Lane] = min(k.next[at.Lane], at
 func (k *cursor) resumeAt(l *backlog) (_ position, more bool) {
 	for lane, newest := range l.newest {
 		if newest > 0 && k.next[lane] <= newest {
-			return position{Lane: uint64(lane), Sequence: k.next[lane]}, true
+			return position{Lane: uint64(lane), Sequence: k.next[lane]}, k.blockedAt == position{}
 		}
 	}
 	return position{}, false
@@ -67,19 +79,29 @@ func (c *Consumer) startSelecting() {
 	if k.running {
 		return
 	}
-	if _, more := k.resumeAt(c.queue.backlog); !more || !c.willing() {
+	if from, more := k.resumeAt(c.queue.backlog); !more || !c.willing() {
 		c.finishDrain(nil)
-	} else if c.ready() {
+	} else if c.ready() && !c.sharesPage(from) {
 		k.running = true
 		c.queue.set.monitor.Background(c.selectWhileReady)
 	}
+}
+
+// sharesPage has the next page read once for all the consumers that overtake, while there is memory to keep what they pass over.
+func (c *Consumer) sharesPage(from position) bool {
+	l := c.queue.backlog
+	shares := c.cursor.overtakes && l.paged > 0 && !from.Before(l.firstPaged) && l.cachedBytes <= 2*l.set.memory.CacheShare()
+	if shares {
+		l.pageIn(c.credit * len(c.queue.plain))
+	}
+	return shares
 }
 
 func (c *Consumer) selectWhileReady(y monitor.Yield) {
 	m, pause := c.queue.set.monitor, retry.Brief()
 	for limit := max(c.credit, minPageEntries); c.ready(); limit *= 2 {
 		from, more := c.cursor.resumeAt(c.queue.backlog)
-		if !more {
+		if !more || c.sharesPage(from) {
 			break
 		}
 		limit = min(limit, maxPageEntries)
@@ -98,6 +120,9 @@ func (c *Consumer) selectWhileReady(y monitor.Yield) {
 func (c *Consumer) selectPage(y monitor.Yield, from position, limit int) error {
 	k, l, s := c.cursor, c.queue.backlog, c.queue.set
 	r := &read{backlog: l, from: from, to: position{Lane: from.Lane, Sequence: l.newest[from.Lane] + 1}, hash: k.hash, limit: limit, forConsumer: true}
+	if from.Before(l.firstPaged) {
+		r.to = earlier(r.to, l.firstPaged) // which needs nothing from the store
+	}
 	// The cursor moves first, so that whatever comes back while the lock is given up can rewind it.
 	k.next[from.Lane] = r.to.Sequence
 	defer r.finish()
@@ -117,6 +142,17 @@ func (c *Consumer) selectPage(y monitor.Yield, from position, limit int) error {
 			k.rewind(e.position)
 			return nil
 		}
+		if _, gone := r.gone[e.Sequence]; gone || l.expired(e) {
+			continue
+		}
+		if verdict, owner := c.check(e); verdict == order.Blocking {
+			k.rewind(e.position)
+			k.blockedAt = e.position
+			return nil
+		} else if verdict != order.Anyone && owner != c {
+			c.queue.order.Pass(e.ref.groupID, e.position)
+			continue
+		}
 		unmarked := !k.browse && !l.marked(e)
 		if unmarked {
 			l.raiseMark(wanted[min(i+c.credit, len(wanted))-1])
@@ -132,32 +168,33 @@ func (c *Consumer) selectPage(y monitor.Yield, from position, limit int) error {
 }
 
 func (c *Consumer) wantedOf(y monitor.Yield, l *backlog, page []Entry) ([]Entry, error) {
-	var candidates []Entry
-	var messages []*sdk.Message
-	for _, e := range page {
-		if m := e.shownOn(c.queue); c.cursor.hasIDs(m) && !l.expired(e) {
-			candidates, messages = append(candidates, e), append(messages, m)
-		}
+	shown := func(e Entry) *sdk.Message { return e.shownOn(c.queue) }
+	if len(c.cursor.messageID)+len(c.cursor.correlationID) > 0 {
+		page = slices.DeleteFunc(page, func(e Entry) bool { return !c.cursor.hasIDs(shown(e)) })
 	}
-	if c.cursor.selector == nil || len(candidates) == 0 {
-		return candidates, nil
+	return Selected(l.set.monitor.Context(), y, c.cursor.selector, page, shown)
+}
+
+// Selected returns the entries whose messages, as they are shown, a selector wants. That is all of them if it is nil.
+func Selected(ctx context.Context, y monitor.Yield, selector Selector, entries []Entry, shown func(Entry) *sdk.Message) (wanted []Entry, err error) {
+	if selector == nil || len(entries) == 0 {
+		return entries, nil
+	}
+	messages := make([]*sdk.Message, len(entries))
+	for i, e := range entries {
+		messages[i] = shown(e)
 	}
 	var verdicts []sdk.Verdict
-	var err error
-	y.Unlocked(func() { verdicts, err = c.cursor.selector(l.set.monitor.Context(), messages) })
-	wanted := candidates[:0]
+	y.Unlocked(func() { verdicts, err = selector(ctx, messages) })
 	for i, verdict := range verdicts {
 		if len(verdict.Matched) > 0 && len(verdict.Failed) == 0 {
-			wanted = append(wanted, candidates[i])
+			wanted = append(wanted, entries[i])
 		}
 	}
 	return wanted, err
 }
 
 func (c *Consumer) deliverFetched(r *read, e Entry) {
-	if _, gone := r.gone[e.Sequence]; gone || r.backlog.expired(e) {
-		return
-	}
 	if !c.Browsing() {
 		e = r.claim(e)
 		r.backlog.withdraw(e)

@@ -19,7 +19,7 @@ func (s *Set) Define(def format.QueueDefinition, replace bool) error {
 		return sdk.Errorf(sdk.ReasonWrongObjectType, "%s is a %s, not a %s; delete it first, or use another name", def.Name, q.Type, def.Type)
 	case exists && !replace:
 		return sdk.Errorf(sdk.ReasonObjectExists, "%s(%s) already exists; add REPLACE, or use ALTER", def.Type, validate.Quote(def.Name))
-	case !exists && strings.HasPrefix(def.Name, format.ManagedPrefix):
+	case format.IsBrokersOwn(def.Name), !exists && strings.HasPrefix(def.Name, format.ManagedPrefix):
 		return reservedName(def.Name)
 	}
 	err := cmp.Or(
@@ -59,6 +59,7 @@ func (q *Queue) alter(def format.QueueDefinition) {
 		}
 	}
 	q.QueueDefinition, q.forManaged = &def, nil
+	q.order.EndWaits()
 	q.redefined()
 	q.Save()
 }
@@ -158,4 +159,14 @@ func (q *Queue) NewManaged(durable bool) *Queue {
 	}
 	name := fmt.Sprintf("%s%s.%016X", format.ManagedPrefix, kind, q.set.journal.NextNumber())
 	return q.set.list(q.set.newQueue(name, q.forManaged, true, durable))
+}
+
+// NewOwn makes and saves a queue for which [format.IsBrokersOwn] holds. historyOf is [format.QueueDefinition.HistoryOf].
+func (s *Set) NewOwn(name, historyOf string) *Queue {
+	def := &format.QueueDefinition{
+		Permanence: format.PermanentDynamic, MaxDepth: format.UnlimitedDepth, MaxBodyBytes: sdk.MaxBodyBytes, FIFO: true, HistoryOf: historyOf,
+	}
+	q := s.list(s.newQueue(name, def, true, true))
+	q.Save()
+	return q
 }

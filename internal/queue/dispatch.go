@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"github.com/graftmq/graftmq/internal/queue/order"
+	"github.com/graftmq/graftmq/internal/queue/presented"
 	"github.com/graftmq/graftmq/internal/tracing"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -54,7 +56,7 @@ func (q *Queue) nextConsumer() *Consumer {
 
 // dispatch delivers from the head of the queue for as long as anyone is ready.
 func (q *Queue) dispatch() {
-	exhausted := q.dispatchToPlain()
+	exhausted, overtake := q.dispatchToPlain()
 	if q.callFeeds() {
 		exhausted = false
 	}
@@ -63,14 +65,20 @@ func (q *Queue) dispatch() {
 		if c.draining && (exhausted || !c.willing()) {
 			c.finishDrain(nil)
 		}
+		if overtake {
+			if c.cursor == nil {
+				c.cursor = &cursor{overtakes: true}
+			}
+			c.startSelecting()
+		}
 	}
 	for _, c := range q.selective {
 		c.startSelecting()
 	}
 }
 
-// dispatchToPlain reports whether it stopped because no message is ready.
-func (q *Queue) dispatchToPlain() (exhausted bool) {
+// dispatchToPlain reports whether it stopped because no message is ready, or at one that others may overtake.
+func (q *Queue) dispatchToPlain() (exhausted, overtake bool) {
 	l := q.backlog
 	if l.paged == 0 {
 		l.firstPaged = endOfReady
@@ -79,43 +87,47 @@ func (q *Queue) dispatchToPlain() (exhausted bool) {
 		e := l.resident.first()
 		switch spilled, noneInReach := l.firstSpilled(), !e.exists() || !e.Before(l.firstPaged); {
 		case q.feeds != nil && !l.head().Before(q.endOfReach()):
-			return true
+			return true, false
 		case spilled.Before(l.firstPaged) && (!e.exists() || spilled.Before(e.position)):
 			l.loadHead(c.credit * len(q.plain))
-			return false
+			return false, false
 		case noneInReach && l.firstPaged == endOfReady:
-			return true
+			return true, false
 		case noneInReach:
 			l.pageIn(c.credit * len(q.plain))
-			return false
+			return false, false
 		case !q.set.journal.OnDisk(e.batch):
-			return false
+			return false, false
 		case !l.marked(e):
 			l.markAhead(e)
-			return false
-		}
-		l.withdraw(e)
-		if l.expired(e) {
+			return false, false
+		case l.expired(e):
+			l.withdraw(e)
 			l.expire(e)
 			continue
 		}
-		q.turn++
+		if c, overtake = q.consumerFor(e, c); c == nil {
+			return !overtake, overtake
+		}
+		l.withdraw(e)
 		c.deliver(e)
 	}
-	return false
+	return false, false
 }
 
 // deliverAtOnce hands over a new entry without placing it, if it would be next anyway and a consumer is ready.
 func (q *Queue) deliverAtOnce(e Entry) bool {
 	l := q.backlog
-	if l.resident.len()+l.paged > 0 || l.chunks != nil || q.feeds != nil || e.Delayed() || l.expired(e) || !l.marked(e) {
+	if l.resident.Len()+l.paged > 0 || l.chunks != nil || q.feeds != nil || e.Delayed() || l.expired(e) || !l.marked(e) {
 		return false
 	}
 	c := q.nextConsumer()
+	if c != nil {
+		c, _ = q.consumerFor(e, c)
+	}
 	if c == nil {
 		return false
 	}
-	q.turn++
 	c.deliver(e)
 	if c.draining {
 		q.scheduleDispatch()
@@ -128,7 +140,7 @@ func (c *Consumer) deliver(e Entry) {
 	o, q := c.outbox, c.queue
 	event := sdk.Event{Consumer: c.id, Sequence: e.Sequence}
 	if c.Transmits {
-		event.Message = e.delivered()
+		event.Message = presented.Message(e.message, &e.Entry, true)
 	} else {
 		event.Message = e.shownOn(q)
 	}
@@ -152,15 +164,21 @@ func (c *Consumer) take(e Entry, m *sdk.Message) (*sdk.Message, sdk.DeliveryTag)
 	var missed int32
 	if q.missed != nil && q.missed.untold > 0 && !c.Transmits {
 		m, missed = new(*m), q.tellMissed()
-		m.Properties = withProperty(m.Properties, sdk.MissedProperty, int64(missed))
+		m.Properties = presented.With(m.Properties, sdk.MissedProperty, any(int64(missed)))
+	}
+	var group *order.Group[*Consumer]
+	if e.ref.groupID != 0 && c.keepsGroups() {
+		group = q.keeper().Take(e.ref.groupID, e.position, c, c.cursor.takesAll())
 	}
 	if c.Options.AutoAck {
 		q.settleMissed(missed, e, true)
+		q.order.Settle(group, true)
+		c.reportDelivery(e)
 		q.backlog.remove(e)
 		return m, 0
 	}
 	o.lastTag++
-	o.unsettled.Push(o.lastTag, delivery{consumer: c, backlog: q.backlog, entry: e, trace: trace, missed: missed})
+	o.unsettled.Push(o.lastTag, delivery{consumer: c, backlog: q.backlog, entry: e, trace: trace, group: group, missed: missed})
 	q.backlog.hold(e)
 	c.countHeld(e, 1)
 	return m, o.lastTag

@@ -9,6 +9,8 @@
 //   - spiller.go moves non-persistent entries to disk when memory is short, in chunks (chunk.go, chunk_file.go).
 //     spill_room.go keeps their files within the room that there is.
 //   - dispatch.go hands the head of a queue to the next [Consumer], and cursor.go serves those that select or browse.
+//     ordering.go has both keep to message groups and to the waits after a failure, as package order decides.
+//   - page.go reads entries for the broker's own work, such as moving them.
 //   - outbox.go holds a session's deliveries, within the limit in holding.go, and settle.go applies their outcomes.
 //   - timers.go releases delayed entries, and drops expired ones.
 //

@@ -1,14 +1,13 @@
 package queue
 
 import (
-	"cmp"
 	"iter"
-	"maps"
 	"math"
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/queue/blocks"
 	"github.com/graftmq/graftmq/internal/queue/budget"
+	"github.com/graftmq/graftmq/internal/queue/presented"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -85,53 +84,16 @@ func (e Entry) hashes() iter.Seq[format.IDHash] {
 	return e.ref.hashes.Of(&e.Entry)
 }
 
-// delivered returns the message as a consumer sees this copy.
-func (e Entry) delivered() *sdk.Message {
-	if e.Details == nil && !e.Redelivered && e.Priority == e.message.Priority {
-		return e.message
-	}
-	m := *e.message
-	m.Priority, m.Redelivered, m.BackoutCount = e.Priority, e.Redelivered, e.Backouts
-	if e.Details != nil {
-		applyDetails(&m, e.Details)
-	}
-	return &m
-}
+// Shown is the message as an application sees this copy.
+func (e Entry) Shown() *sdk.Message { return presented.Message(e.message, &e.Entry, false) }
 
-func applyDetails(m *sdk.Message, d *format.Details) {
-	m.Retained, m.DeadLetter = d.Retained, d.DeadLetter
-	if d.CorrelationID != nil {
-		m.CorrelationID = d.CorrelationID
-	}
-	if d.AccountingToken != nil {
-		m.AccountingToken = d.AccountingToken
-	}
-	m.AppIdentity = cmp.Or(d.AppIdentity, m.AppIdentity)
-	switch {
-	// A dead letter keeps everything, since it must say where it came from.
-	case d.OmitProperties && d.DeadLetter == nil:
-		m.Topic, m.User, m.Application = "", "", ""
-		m.Properties = maps.Clone(m.Properties)
-		delete(m.Properties, "MQPubStrIntData")
-	case d.UserData != "":
-		m.Properties = withProperty(m.Properties, "MQSubUserData", d.UserData)
-	}
-}
-
-func withProperty(original map[string]any, name string, value any) map[string]any {
-	properties := make(map[string]any, len(original)+1)
-	maps.Copy(properties, original)
-	properties[name] = value
-	return properties
-}
-
-// shownOn is delivered for an application, which learns from a property where a message on a transmission queue is going.
+// shownOn adds a property that says where a message on a transmission queue is going.
 func (e Entry) shownOn(q *Queue) *sdk.Message {
 	if !q.Transmission || e.Header() == nil {
-		return e.delivered()
+		return e.Shown()
 	}
-	m := *e.delivered()
-	m.Properties = withProperty(m.Properties, "MQTransitTo", e.Header().Address())
+	m := *e.Shown()
+	m.Properties = presented.With(m.Properties, "MQTransitTo", any(e.Header().Address()))
 	return &m
 }
 
@@ -146,6 +108,9 @@ type Copy struct {
 	// Delayed has it wait until the message's DeliverAt, if that is still to come.
 	Delayed bool
 	Traced  bool
+	// These two are for a copy that is moved.
+	Backouts    int
+	Redelivered bool
 
 	// Sequence, unless zero, is a number that was taken for it earlier, to put it ahead of later copies.
 	Sequence uint64
@@ -162,28 +127,11 @@ func NewCopy(m *sdk.Message, ref *Ref) Copy {
 
 // Copy returns a fresh copy of the entry, for another queue. A stored message need not be read or written again.
 func (e Entry) Copy() Copy {
-	c := Copy{Message: e.message, Ref: e.ref, Details: e.Details, Priority: e.Priority, Expires: e.Expires, Traced: e.Traced}
-	if !e.stored && e.message.Persistent {
-		// An entry in memory does not keep its message in the store, nor its Ref's count of stored copies true.
+	c := Copy{Message: e.message, Ref: e.ref, Details: e.Details, Priority: e.Priority, Expires: e.Expires, Traced: e.Traced, Batch: e.batch}
+	if e.stored && e.ref.storedCopies == 0 || !e.stored && e.message.Persistent {
+		// An entry that is only in memory, or has been removed since it was read, does not keep its message in the store, nor
+		// its Ref's count of stored copies true.
 		c.Ref = NewRef(e.message, e.ref.Size)
 	}
 	return c
-}
-
-// StoredOn reports whether the copy would be written to the store if q took it.
-func (c *Copy) StoredOn(q *Queue) bool {
-	return q.durable && (c.Message == nil || c.Message.Persistent)
-}
-
-// Forward puts a fresh copy of an entry that has its message on a route, and not as a dead letter. It returns why the
-// route's queue refuses it.
-func (e Entry) Forward(to Route) sdk.Reason {
-	c := e.Copy()
-	if reason := to.Queue.set.Reserve().Add(to.Queue, c.Ref, c.StoredOn(to.Queue)); reason != sdk.ReasonNone {
-		return reason
-	}
-	c.Details = c.Details.With(func(d *format.Details) { d.DeadLetter, d.Header = nil, to.Header })
-	c.Delayed = to.Header == nil // A message in transit waits out its delay where it is going.
-	to.Queue.Put(&c)
-	return sdk.ReasonNone
 }

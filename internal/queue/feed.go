@@ -10,6 +10,9 @@ type Feed struct {
 	// before, unless zero, is a sequence. The feed's copies have lower ones, and consumers get nothing else until it is closed.
 	before uint64
 	wanted func()
+	// LastPage, unless zero, is the first sequence of the last copies that such a feed has put. There is room for more as soon
+	// as consumers have begun on those.
+	LastPage uint64
 }
 
 // AddFeed has wanted called whenever the queue is dispatched while the feed has room. With before set, the queue's other
@@ -50,6 +53,9 @@ func (f *Feed) Room() int {
 		}
 		return 0
 	}
+	if f.LastPage != 0 && q.hasConsumers() && (position{Sequence: f.LastPage}).Before(q.backlog.head()) {
+		return maxFedAhead
+	}
 	c := q.nextConsumer()
 	if c == nil || q.backlog.head().Before(q.endOfReach()) {
 		return 0
@@ -85,12 +91,12 @@ func (q *Queue) callFeeds() (called bool) {
 	return called
 }
 
-// heldBackFrom is the first sequence that waits behind a feed, or zero. Such a feed is its queue's only one.
-func (q *Queue) heldBackFrom() uint64 {
-	if q.feeds == nil {
-		return 0
+// heldBackFrom is the first sequence that waits behind a feed, or zero. A queue has at most one such feed.
+func (q *Queue) heldBackFrom() (before uint64) {
+	for f := q.feeds; f != nil; f = f.next {
+		before = max(before, f.before)
 	}
-	return q.feeds.before
+	return before
 }
 
 // endOfReach is the position before which consumers may have entries.

@@ -2,8 +2,10 @@ package queue
 
 import (
 	"context"
+	"math"
 
 	"github.com/graftmq/graftmq/internal/monitor"
+	"github.com/graftmq/graftmq/internal/queue/budget"
 	"github.com/graftmq/graftmq/internal/queue/ordered"
 	"github.com/graftmq/graftmq/internal/wake"
 	"github.com/graftmq/graftmq/sdk"
@@ -25,7 +27,7 @@ type Outbox struct {
 	bytes  int
 	// spare is the slice that Receive last returned.
 	spare   []sdk.Event
-	transit inTransit
+	transit budget.Transit
 	// starved are the queues that passed the session over because the outbox was full.
 	starved map[*Queue]struct{}
 
@@ -58,7 +60,7 @@ func (o *Outbox) Counts() (received uint64, unsettled int) { return o.received, 
 // HasAttached reports whether a consumer with that id was ever attached.
 func (o *Outbox) HasAttached(id sdk.ConsumerID) bool { return id != 0 && id <= o.lastConsumer }
 
-func (o *Outbox) full() bool { return o.bytes >= maxOutboxBytes || o.transitIsFull() }
+func (o *Outbox) full() bool { return o.bytes >= maxOutboxBytes || o.transit.Full(&o.set.memory) }
 
 func (o *Outbox) starve(q *Queue) {
 	if o.starved == nil {
@@ -76,8 +78,8 @@ func (o *Outbox) post(event sdk.Event, bytes int) {
 	}
 	o.events = append(o.events, event)
 	o.bytes += bytes
-	if o.transit.reported && event.Kind == sdk.Delivered {
-		o.countInTransit(event.Message, bytes)
+	if event.Kind == sdk.Delivered {
+		o.transit.Add(&o.set.memory, event.Message, bytes)
 	}
 }
 
@@ -109,6 +111,12 @@ func (o *Outbox) Collect() ([]sdk.Event, error) {
 	return o.spare, nil
 }
 
+// Finished takes the session's word that it keeps nothing of its n oldest deliveries in transit.
+func (o *Outbox) Finished(n int) {
+	o.transit.Finish(&o.set.memory, n)
+	o.feedStarved()
+}
+
 // feedStarved follows whatever may have made room in the outbox.
 func (o *Outbox) feedStarved() {
 	for q := range o.starved {
@@ -127,5 +135,5 @@ func (o *Outbox) Close(reason error, how Ending, step monitor.Step) {
 	o.endRemotes(how)
 	o.takeBackAll(func(*Consumer) bool { return true }, how, step)
 	o.events = nil
-	o.Finished(len(o.transit.sizes))
+	o.Finished(math.MaxInt)
 }

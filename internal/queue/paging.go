@@ -81,7 +81,7 @@ func (l *backlog) readPage(ahead bool) {
 func (q *Queue) Sweep(y monitor.Yield, wants, take func(Entry) bool) error {
 	l := q.backlog
 	return l.takeEach(y, read{to: endOfReady, wants: wants}, func(e Entry) {
-		if take(e) {
+		if !q.order.InDoubt(e.Sequence) && take(e) {
 			l.remove(e)
 		} else {
 			l.place(e)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -28,7 +29,8 @@ type Queue struct {
 	takingBack int32
 	// reachedLimit is why it last refused a copy for want of room.
 	reachedLimit Limit
-	missed       *missedCount // nil until it misses something
+	missed       *missedCount             // nil until it misses something
+	order        *order.Keeper[*Consumer] // nil until a message has a group, or must wait
 
 	// plain consumers get whatever comes next, in turn. selective ones select, look up ids or browse.
 	plain, selective []*Consumer
@@ -157,6 +159,7 @@ func (q *Queue) Clear() error {
 		return sdk.Errorf(sdk.ReasonWrongObjectType, "%s is a %s, which holds no messages", q.Name, q.Type)
 	}
 	q.backlog.orphan()
+	q.order.Cleared()
 	q.adopt(q.set.newBacklog(q.set.journal.NextNumber(), !q.managed))
 	q.Save()
 	q.scheduleDispatch()

@@ -58,7 +58,7 @@ func (r *Recovery) LoadQueue(record *format.QueueRecord) error {
 // any backlog whose queue was being cleared or deleted.
 func (r *Recovery) Finish() {
 	for _, q := range r.set.byName.Values() {
-		if q.managed && q.Owner == nil {
+		if q.managed && q.Owner == nil && !format.IsBrokersOwn(q.Name) {
 			q.Delete()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/queue/blocks"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -16,6 +17,7 @@ type Ref struct {
 	// bodyBytes and hashes let a stored copy move to another queue without its message being read.
 	bodyBytes int
 	hashes    format.IDHashes
+	groupID   order.GroupID
 
 	// spilled is where a non-persistent copy last had the message on disk. That file may have gone.
 	spilled *extent
@@ -35,7 +37,7 @@ type Ref struct {
 
 // NewRef is for a message that is on no queue yet. size is [format.SizeOf] it. It needs no lock.
 func NewRef(m *sdk.Message, size int) *Ref {
-	return &Ref{MessageRef: format.MessageRef{Size: size}, bodyBytes: len(m.Body), known: true}
+	return &Ref{MessageRef: format.MessageRef{Size: size}, bodyBytes: len(m.Body), groupID: order.GroupOf(m), known: true}
 }
 
 // hash works out the hashes, which most messages that are not stored never need.
@@ -102,7 +104,7 @@ func (ref *Ref) restore(m *sdk.Message, counts []byte) error {
 		return err
 	}
 	ref.storedCopies = int32(ref.group.Copies(ref.Number))
-	ref.known, ref.bodyBytes, ref.hashes = true, len(m.Body), format.HashIDs(m)
+	ref.known, ref.bodyBytes, ref.hashes, ref.groupID = true, len(m.Body), format.HashIDs(m), order.GroupOf(m)
 	return nil
 }
 

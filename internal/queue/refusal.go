@@ -52,6 +52,8 @@ func (q *Queue) SkipsOverflow() bool { return q != nil && q.SkipOverflow && !q.T
 func (q *Queue) DescribeRefusal(reason sdk.Reason, ref *Ref) string {
 	name := validate.Quote(q.Name)
 	switch {
+	case reason == sdk.ReasonPutInhibited:
+		return validate.Detail(q.CheckPut())
 	case reason == sdk.ReasonTooBigForQueue:
 		return fmt.Sprintf("the body has %d bytes and queue %s has MAXMSGL(%d); raise it with ALTER QLOCAL(%s) MAXMSGL(n)", ref.bodyBytes, q.Name, q.MaxBodyBytes, name)
 	case q.reachedLimit == SizeLimit && q.MaxMegabytes != nil:

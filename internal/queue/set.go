@@ -12,6 +12,7 @@ import (
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue/blocks"
 	"github.com/graftmq/graftmq/internal/queue/budget"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/internal/spill"
 	"github.com/graftmq/graftmq/internal/tracing"
 )
@@ -23,12 +24,18 @@ type Options struct {
 	Log     *slog.Logger
 	// VolatileBytes bounds the messages that are only in memory, and CachedBytes the stored ones that are in memory too.
 	VolatileBytes, CachedBytes int
+	// GroupBytes bounds what is remembered of message groups.
+	GroupBytes int
 	// Spill takes the non-persistent messages that do not fit in memory.
 	Spill *spill.Folder
 	// Redefined is called when a name may lead to another queue than before, or to one with other attributes.
 	Redefined func()
 	// BackOut puts a copy of an entry that consumers have given up on somewhere else, and reports whether it could.
 	BackOut func(from *Queue, e Entry, trace *tracing.Delivery) bool
+	// Report is told, before the entry leaves, of a report that its sender has asked for.
+	Report func(Entry, format.Report)
+	// Blocked is told of each further failure of a poison message that others wait behind.
+	Blocked func(*Queue)
 	// Waited is told how long a message was on its queue, for a sample of deliveries.
 	Waited func(time.Duration)
 }
@@ -57,6 +64,7 @@ type Set struct {
 	refs        map[uint64]*Ref
 	blocks      *blocks.Table
 	memory      budget.Budget
+	groups      order.Budget
 	heldBack    heldBack
 	spiller     spiller
 	counts      Counts
@@ -87,7 +95,7 @@ type Counts struct {
 func NewSet(options Options) *Set {
 	s := &Set{
 		options: options, monitor: options.Monitor, journal: options.Journal, provisional: map[string]*Queue{}, refs: map[uint64]*Ref{},
-		memory: budget.New(options.VolatileBytes, options.CachedBytes, options.Spill.Room(0)),
+		memory: budget.New(options.VolatileBytes, options.CachedBytes, options.Spill.Room(0)), groups: order.Budget{Bytes: options.GroupBytes},
 	}
 	s.heldBack.sessions = map[*Outbox]map[*Queue]struct{}{}
 	s.blocks = blocks.NewTable(s.journal)

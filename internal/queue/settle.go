@@ -1,7 +1,11 @@
 package queue
 
 import (
+	"time"
+
+	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/internal/tracing"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -12,6 +16,7 @@ type delivery struct {
 	backlog  *backlog
 	entry    Entry
 	trace    *tracing.Delivery
+	group    *order.Group[*Consumer]
 	// missed is the count that the delivery told of.
 	missed int32
 	// rejected is set if the consumer rejected it and it had nowhere to go.
@@ -58,6 +63,7 @@ func (o *Outbox) Settle(settlement sdk.Settlement) {
 		o.set.counts.Acknowledged++
 		d.consumer.loan.Earn(d.entry.Bytes(), o.set.monitor.Stamp())
 		d.trace.Settled("ack", o.set.monitor.Now())
+		d.consumer.reportDelivery(d.entry)
 		o.discard(tag, d)
 	case sdk.Release:
 		o.takeBack(tag, putBack{})
@@ -77,11 +83,18 @@ func (o *Outbox) Settle(settlement sdk.Settlement) {
 	}
 }
 
+func (c *Consumer) reportDelivery(e Entry) {
+	if e.Details.Wants(format.DeliveryReport) && !c.outbox.Internal {
+		c.outbox.set.options.Report(e, format.DeliveryReport)
+	}
+}
+
 func (o *Outbox) discard(tag sdk.DeliveryTag, d delivery) {
 	o.unsettled.Remove(tag)
 	d.backlog.letGo(d.entry)
 	d.consumer.countHeld(d.entry, -1)
 	d.consumer.queue.settleMissed(d.missed, d.entry, true)
+	d.consumer.queue.order.Settle(d.group, true)
 	d.backlog.remove(d.entry)
 }
 
@@ -91,6 +104,7 @@ type putBack struct {
 	seen bool
 	// failed counts towards BOTHRESH. abandoned does so from the second time on.
 	failed, abandoned bool
+	lost              bool
 }
 
 // takeBack returns a held entry to its place, or moves it away if that was one failure too many.
@@ -103,7 +117,7 @@ func (o *Outbox) takeBack(tag sdk.DeliveryTag, how putBack) {
 	d.consumer.queue.settleMissed(d.missed, e, false)
 
 	// A backout could take a message that is in doubt to another queue, so a channel never fails.
-	failed := (how.failed || d.rejected || how.abandoned && e.Abandoned) && !d.consumer.Transmits
+	failed := (how.failed || d.rejected || how.abandoned && e.Abandoned) && !d.consumer.Transmits && !d.consumer.queue.order.InDoubt(e.Sequence)
 	marked := *e.state
 	marked.Redelivered, marked.Abandoned = e.Redelivered || how.seen || failed, e.Abandoned || how.abandoned
 	if failed {
@@ -118,6 +132,11 @@ func (o *Outbox) takeBack(tag sdk.DeliveryTag, how putBack) {
 		e.state = new(marked)
 	}
 
+	var wait time.Duration
+	if failed && (!how.lost || e.Backouts >= order.Poisonous) {
+		wait = order.Delay(d.consumer.queue.QueueDefinition, e.Backouts)
+	}
+	stays := false
 	switch q := l.queue; {
 	case q == nil || d.spent:
 		l.remove(e)
@@ -125,12 +144,14 @@ func (o *Outbox) takeBack(tag sdk.DeliveryTag, how putBack) {
 		l.expire(e)
 	case failed && q.BackoutThreshold > 0 && e.Backouts >= q.BackoutThreshold && s.options.BackOut(q, e, d.trace):
 		l.remove(e)
+	case wait > 0 && l.backOff(e, &d, wait):
 	default:
-		if changed && e.stored {
+		if stays = true; changed && e.stored {
 			e.block.Return(e.slot, &e.Entry)
 		}
 		l.place(e)
 	}
+	d.consumer.queue.order.Settle(d.group, !stays)
 }
 
 // An Ending is how a consumer came to let go of its messages.
@@ -171,7 +192,11 @@ func (o *Outbox) takeBackAll(ended func(*Consumer) bool, how Ending, step monito
 		if oldest {
 			blamed[d.consumer] = true
 		}
-		o.takeBack(tag, putBack{seen: seen, failed: oldest && how == Lost, abandoned: oldest && how == Closed})
+		if oldest && how == Lost {
+			// A client that comes back looks through the queue for what it held, and would take what is held up for gone.
+			d.consumer.queue.order.EndWaits()
+		}
+		o.takeBack(tag, putBack{seen: seen, failed: oldest && how == Lost, abandoned: oldest && how == Closed, lost: how == Lost})
 		step()
 	}
 }

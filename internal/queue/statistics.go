@@ -59,23 +59,15 @@ func (q *Queue) ResetStatistics(start time.Time) Statistics {
 func (q *Queue) Oldest(y monitor.Yield) (time.Time, error) {
 	l, oldest := q.backlog, q.oldestHeld()
 	for from := (position{}); l.depth > l.held && from.Before(endOfReady); {
-		var first Entry
-		r := &read{backlog: l, from: from, to: endOfReady, limit: 1, wants: func(e Entry) bool {
-			if !first.exists() || e.Before(first.position) {
-				first = e
-			}
-			return false
-		}}
-		_, err := r.fetch(y)
-		r.finish()
+		first, found, err := q.First(y, from, endOfReady)
 		if err != nil {
 			return time.Time{}, err
 		}
-		from = r.to
-		// The head of each lane is its oldest.
-		if first.exists() && first.Before(r.to) {
-			oldest, from = min(oldest, first.Arrived), position{Lane: first.Lane + 1}
+		if !found {
+			break
 		}
+		// The head of each lane is its oldest.
+		oldest, from = min(oldest, first.Arrived), position{Lane: first.Lane + 1}
 	}
 	if oldest == format.Never {
 		return time.Time{}, nil

@@ -132,7 +132,7 @@ func (l *backlog) scanForExpired(y monitor.Yield) error {
 		return err
 	}
 	t.heldExpiry = min(t.heldExpiry, t.nextExpiry)
-	if l.heldStored.len() == 0 {
+	if l.heldStored.Len() == 0 {
 		t.heldExpiry = format.Never
 	}
 	t.nextExpiry = min(nextStored, t.volatile.Next(), t.laterExpiry)
@@ -144,6 +144,9 @@ func (l *backlog) expired(e Entry) bool { return e.Expires.Reached(l.set.monitor
 
 // expire removes an entry that has been withdrawn or let go. That is no sign of a consumer catching up.
 func (l *backlog) expire(e Entry) {
+	if e.Details.Wants(format.ExpiryReport) && l.queue != nil {
+		l.set.options.Report(e, format.ExpiryReport)
+	}
 	progress := l.progress
 	l.remove(e)
 	l.progress = progress

@@ -59,6 +59,8 @@ type Authority interface {
 	// Load is given every stored record as the broker opens, before anything is asked.
 	Load(records []format.Record)
 	Allows(user string, right Right, object Object) bool
+	// IsOpen reports whether a client with no login may do everything.
+	IsOpen() bool
 	// Refused is told of each refusal that reaches a client.
 	Refused(user string, refusal error)
 	// Changed is told when an application replaces a subscription.
@@ -73,6 +75,9 @@ func (Nobody) Load([]format.Record) {}
 
 // Allows implements [Authority].
 func (Nobody) Allows(string, Right, Object) bool { return false }
+
+// IsOpen implements [Authority].
+func (Nobody) IsOpen() bool { return false }
 
 // Refused implements [Authority].
 func (Nobody) Refused(string, error) {}

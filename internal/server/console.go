@@ -18,6 +18,7 @@ import (
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/internal/network/topology"
 	"github.com/graftmq/graftmq/internal/rights"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/connlimit"
 )
@@ -139,5 +140,5 @@ func (s *Server) mapNetwork(ctx context.Context, who caller, _ struct{}, reply f
 }
 
 func replayForConsole(ctx context.Context, who caller, pick control.DeadLetters, reply func(console.Replay) error) error {
-	return replayDeadLetters(ctx, who, pick, func(r broker.Replay) error { return reply(console.ReplayOf(r)) })
+	return replayDeadLetters(ctx, who, pick, func(r transfer.Replay) error { return reply(console.ReplayOf(r)) })
 }

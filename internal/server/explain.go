@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/internal/explain"
 	"github.com/graftmq/graftmq/internal/rights"
+	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -44,7 +44,7 @@ func listDeadLetters(ctx context.Context, who caller, queue string, reply func(e
 	return replyEach(reply, causes, err)
 }
 
-func replayDeadLetters(ctx context.Context, who caller, pick control.DeadLetters, reply func(broker.Replay) error) error {
+func replayDeadLetters(ctx context.Context, who caller, pick control.DeadLetters, reply func(transfer.Replay) error) error {
 	queue, err := explain.DeadLetterQueue(who.broker, pick.Queue)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func replayDeadLetters(ctx context.Context, who caller, pick control.DeadLetters
 		return d.Reason == cmp.Or(pick.Reason, d.Reason) && d.Queue == cmp.Or(pick.Destination, d.Queue) &&
 			d.Subscription == cmp.Or(pick.Subscription, d.Subscription)
 	}
-	var replays []broker.Replay
+	var replays []transfer.Replay
 	err = who.auth.AuditedInDetail(ctx, who.principal, "dlq replay: from "+queue, func(ctx context.Context) (moves []string, err error) {
 		replays, err = who.broker.ReplayDeadLetters(ctx, who.principal, queue, picked)
 		for _, r := range replays {

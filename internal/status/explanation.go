@@ -23,12 +23,23 @@ type Explanation struct {
 	Level int
 	// Retains reports that it would replace the topic's retained publication.
 	Retains bool
+	// History is the topic object whose history would keep it.
+	History string
+	// Streams are the copies that STREAMQs would be offered, and Reports those that its sender would be owed.
+	Streams []Stream
+	Reports format.Report
 	// Slowed reports that the sender would first wait for the disk, or for messages to be moved to another queue point.
 	Slowed bool
 	// SlowedBy is the queue whose messages would first have to be spilled, or taken by a consumer that is faster than the disk.
 	SlowedBy string
 	// Subscriptions are all those whose pattern matches, oldest first.
 	Subscriptions []Consideration
+}
+
+// A Stream is the copy that a queue would give its STREAMQ.
+type Stream struct {
+	From, To string
+	Refusal  sdk.Reason
 }
 
 // A Consideration is one subscription's part in an [Explanation].

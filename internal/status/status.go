@@ -8,6 +8,7 @@ import (
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/measure"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/queue/order"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -36,6 +37,9 @@ type Queue struct {
 	Expired                    uint64
 	LastPut, LastGet           time.Time
 	Consumers                  []Consumer
+	// Blocker is the failed message that others have had to wait behind. Groups counts the message groups that have a consumer.
+	Blocker order.Blocker
+	Groups  int
 }
 
 // A Consumer describes one consumer.
@@ -74,6 +78,8 @@ type Subscription struct {
 	// Blocks are the WILDCARD(BLOCK) branches that are hidden from it.
 	Blocks    []string
 	ExpiresAt time.Time
+	// Replay is set while it is being given publications from history.
+	Replay *format.Replay
 	// Connections are the ids of the sessions attached.
 	Connections []string
 	// Delivered counts the copies put on its queue.

@@ -19,6 +19,8 @@ type Topic struct {
 	Retained bool
 	// Publishers counts the open sessions that have published here, and Subscribers the subscriptions whose patterns reach here.
 	Publishers, Subscribers int
+	// HistoryCount and HistoryBytes are the size of the history that it shares with the rest of its branch.
+	HistoryCount, HistoryBytes int
 }
 
 // A Branch is one node of the topic tree, with what hangs from it.

@@ -108,7 +108,10 @@ func Details(def *format.SubscriptionDefinition) *format.Details {
 		CorrelationID: unlessZeros(def.CorrelationID), AccountingToken: unlessZeros(def.AccountingToken),
 		AppIdentity: def.AppIdentity, UserData: def.UserData, OmitProperties: def.OmitProperties,
 	}
-	if d.CorrelationID == nil && d.AccountingToken == nil && d.AppIdentity == "" && d.UserData == "" && !d.OmitProperties {
+	if def.Level > 1 {
+		d.Level = def.Level
+	}
+	if d.CorrelationID == nil && d.AccountingToken == nil && d.AppIdentity == "" && d.UserData == "" && !d.OmitProperties && d.Level == 0 {
 		return nil
 	}
 	return &d

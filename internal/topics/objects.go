@@ -25,6 +25,8 @@ type Options struct {
 	Router  *core.Router
 	// Rescoped is called when a change of SUBSCOPE or WILDCARD may alter what subscriptions ask of other brokers.
 	Rescoped func()
+	// Changed is told of the object that a topic string has now, which may be nil.
+	Changed func(topic string, object *core.TopicObject)
 }
 
 // Objects are the definitions behind the router's topic objects. The broker's own hides a cluster's that has its name or its string.
@@ -140,6 +142,7 @@ func (o *Objects) refresh(topic string) {
 	}
 	none := &core.TopicObject{}
 	old, now := cmp.Or(o.options.Router.SetObject(topic, object), none), cmp.Or(object, none)
+	o.options.Changed(topic, object)
 	if old.Attributes.LocalSubscriptions != now.Attributes.LocalSubscriptions || old.Block != now.Block {
 		o.options.Rescoped()
 	}
@@ -148,9 +151,6 @@ func (o *Objects) refresh(topic string) {
 func unknown(name string) error {
 	return sdk.Errorf(sdk.ReasonUnknownObject, "there is no topic object %.60q; DISPLAY TOPIC(*) lists them", name)
 }
-
-// Own has the broker's own objects by name.
-func (o *Objects) Own() monitor.Index[*format.TopicDefinition] { return &o.byName }
 
 // FullTopic joins an object's topic string with an application's. The object may be a cluster's, or none. A temporary topic
 // is under no object.

@@ -35,6 +35,9 @@ func StartDelivery(tracer Tracer, m *sdk.Message, h Handover) (*sdk.Message, *De
 	if h.Subscription != "" {
 		attributes = append(attributes, subscriptionName(h.Subscription))
 	}
+	if group, _ := m.Properties[sdk.GroupProperty].(string); group != "" {
+		attributes = append(attributes, attribute.String("graftmq.message.group", ShortName(group)))
+	}
 	var span trace.Span
 	t.ctx, span = tracer.Start(Extract(context.Background(), m), "deliver "+t.destination, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(h.At))
 	span.SetAttributes(attributes...)
@@ -68,5 +71,13 @@ func (t *Delivery) BackedOut(queue string, now time.Time) {
 	if t != nil {
 		_, span := t.tracer.Start(t.ctx, deadLettered, trace.WithTimestamp(now), trace.WithAttributes(refusedBy(sdk.ReasonBackoutThreshold, queue)...))
 		span.End(trace.WithTimestamp(now))
+	}
+}
+
+// Delayed spans the time for which a message that has failed is to wait.
+func (t *Delivery) Delayed(wait time.Duration, now time.Time) {
+	if t != nil {
+		_, span := t.tracer.Start(t.ctx, "back off", trace.WithTimestamp(now))
+		span.End(trace.WithTimestamp(now.Add(wait)))
 	}
 }

@@ -86,6 +86,13 @@ func (t *Send) DeadLettered(reason sdk.Reason, queue string) {
 	}
 }
 
+// Copied notes a copy that is for no subscriber, such as that for "history", and the queue that took it or why it did not.
+func (t *Send) Copied(purpose, queue string, refusal sdk.Reason) {
+	if t != nil {
+		t.span.AddEvent(purpose, trace.WithAttributes(refusedBy(refusal, queue)...))
+	}
+}
+
 // End ends the span with what the sender is told.
 func (t *Send) End(result sdk.Result) {
 	if t == nil {

@@ -36,7 +36,7 @@ func (c Client) attributes(operation, operationType, destination string, m *sdk.
 		attribute.String("messaging.operation.name", operation),
 		attribute.String("messaging.operation.type", operationType),
 		attribute.String("messaging.destination.name", destination),
-		attribute.String("messaging.message.id", printable(m.ID)),
+		attribute.String("messaging.message.id", Printable(m.ID)),
 		attribute.Int("messaging.message.body.size", len(m.Body)),
 		attribute.String("messaging.client.id", ShortName(c.ID)),
 		attribute.String("network.protocol.name", c.Protocol),
@@ -64,7 +64,8 @@ func shorten(text string, limit int) string {
 // ShortName makes a name that a client chose fit for a span or a line of the log.
 func ShortName(name string) string { return shorten(name, 256) }
 
-func printable(id []byte) string {
+// Printable makes an id fit for a span or a line of the log.
+func Printable(id []byte) string {
 	quoted := strconv.Quote(string(id[:min(len(id), 256)]))
 	return quoted[1 : len(quoted)-1]
 }

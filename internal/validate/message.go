@@ -2,6 +2,8 @@ package validate
 
 import (
 	"maps"
+	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -74,16 +76,43 @@ func Times(m *sdk.Message) error {
 	return nil
 }
 
-// SendersProperties returns the properties without those that only a broker may set.
-func SendersProperties(properties map[string]any) map[string]any {
+// SendersProperties returns the properties without those that only a broker may set. It reports whether any of the others
+// may ask something of the broker, so that most messages need no second look.
+func SendersProperties(properties map[string]any) (_ map[string]any, asks bool) {
+	forged := false
 	for name := range properties {
-		if sdk.SetByBroker(name) {
-			properties = maps.Clone(properties)
-			maps.DeleteFunc(properties, func(name string, _ any) bool { return sdk.SetByBroker(name) })
-			break
+		forged = forged || sdk.SetByBroker(name)
+		asks = asks || strings.HasPrefix(name, "JMS_IBM_R") || IsCommand(name)
+	}
+	if forged {
+		properties = maps.Clone(properties)
+		maps.DeleteFunc(properties, func(name string, _ any) bool { return sdk.SetByBroker(name) })
+	}
+	return properties, asks
+}
+
+// IsCommand reports whether a property makes its message a command of the queued interface. JMS allows no dot in a name.
+func IsCommand(property string) bool { return property == "psc.Command" || property == "psc_Command" }
+
+// Without returns a message's properties or annotations without some, and copies them only if it must.
+func Without[V any](original map[string]V, names ...string) map[string]V {
+	for _, name := range names {
+		if _, has := original[name]; has {
+			original = maps.Clone(original)
+			delete(original, name)
 		}
 	}
-	return properties
+	return original
+}
+
+// Number reads a property that is a whole number. Protocols whose properties are text may give it as that.
+func Number(value any) (_ int64, ok bool) {
+	if text, isText := value.(string); isText {
+		n, err := strconv.ParseInt(text, 10, 64)
+		return n, err == nil
+	}
+	n, ok := value.(int64)
+	return n, ok
 }
 
 // Options checks what a send has beside its message.

@@ -235,6 +235,9 @@ func (a *Attribute) normalize(value string) (string, bool) {
 	switch a.Form {
 	case FormNumber:
 		n, err := strconv.Atoi(strings.TrimSpace(value))
+		if err == nil && n == 0 && a.Has(Ours) && slices.Contains(a.Words, "NONE") {
+			return "NONE", true
+		}
 		return strconv.Itoa(n), err == nil && a.Low <= n && n <= a.High
 	case FormBytes:
 		_, err := hex.DecodeString(value)

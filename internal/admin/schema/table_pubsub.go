@@ -1,5 +1,7 @@
 package schema
 
+import "github.com/graftmq/graftmq/internal/format"
+
 const deliveryPolicies = "ASPARENT ALL ALLDUR ALLAVAIL"
 
 // Inherited are the attributes of a topic object that apply to its whole branch.
@@ -8,7 +10,11 @@ var Inherited = []Attribute{
 	Choice("DEFPRESP", "ASPARENT ASYNC SYNC", "Whether a publisher waits for each answer.").in("Async"),
 	Number("DEFPRTY", 0, 0, 9, "The priority of a publication that gives none.").or("ASPARENT").in("Priority"),
 	Choice("DEFPSIST", "ASPARENT YES NO", "Whether a publication that does not say is persistent.").in("Persistent"),
+	Choice("DUPCHECK", "ASPARENT MSGID PROPERTY", "MSGID knows a duplicate by its message id, if it has no `_AMQ_DUPL_ID`.").Is(Ours | Sparse).in("CheckMessageIDs"),
 	Choice("DURSUB", "ASPARENT YES NO", "Whether durable subscriptions can be made.").in("Durable"),
+	Number("HISTORY", 0, 1, MaxInt, "Seconds for which publications are kept, for subscriptions that start in the past.").or("ASPARENT NONE").Is(Ours | Sparse | Seconds).in("History"),
+	Number("HISTSIZE", 0, 1, format.MostMegabytes, "The most megabytes in the history of an object that sets HISTORY. It is 1024 if no object says.").
+		or("ASPARENT").Is(Ours | Sparse).in("HistoryMegabytes"),
 	reference("MDURMDL", "QUEUE", "The model for durable subscriptions' managed queues.").in("DurableModel"),
 	reference("MNDURMDL", "QUEUE", "The model for non-durable subscriptions' managed queues.").in("NonDurableModel"),
 	Choice("NPMSGDLV", deliveryPolicies, "Which subscriptions must take a non-persistent publication for it to succeed.").in("NonPersistentDelivery"),

@@ -25,6 +25,10 @@ var Queues = define(Kind{
 	Choice("TYPE", QueueTypes, "The type of queue.").Is(Summary | ReadOnly).in("Type"),
 	description, customCap,
 	Choice("ACCTQ", "QMGR ON OFF", "Accounting messages.").of(holdingQueues),
+	Number("BODELAY", 0, 0, MaxInt, "Milliseconds that a message waits after its second failure, and twice as many after each later one. DEFAULT is 100.").
+		or("DEFAULT").of(holdingQueues).Is(Ours | Sparse).in("BackoutDelay"),
+	Number("BOMAXDLY", 0, 0, MaxInt, "The longest of those waits, in milliseconds. DEFAULT is 30000.").or("DEFAULT").of(holdingQueues).Is(Ours | Sparse).in("MaxBackoutDelay"),
+	Choice("BOORDER", "KEEP PASS", "PASS lets other messages go first while one that has failed waits.").of(holdingQueues).Is(Ours | Sparse).in("OthersPass"),
 	reference("BOQNAME", "QUEUE", "Where a message goes at BOTHRESH; if blank, the DEADQ.").of(holdingQueues).in("BackoutQueue"),
 	Number("BOTHRESH", 0, 0, MaxInt, "How many returns move a message to BOQNAME; 0 is never.").of(holdingQueues).in("BackoutThreshold"),
 	Number("CAPEXPRY", 0, 1, MaxInt, "The longest that a message lives, in tenths of a second.").or("NOLIMIT").in("MaxExpiry"),
@@ -45,7 +49,10 @@ var Queues = define(Kind{
 	Choice("DEFTYPE", "TEMPDYN PERMDYN", "On a model, whether its queues end with their session. A local queue shows how it was made.").
 		of(holdingQueues).startingFor("QLOCAL", "PREDEFINED").in("Permanence").counting("PREDEFINED PERMDYN TEMPDYN"),
 	Choice("DISTL", "NO YES", "Distribution lists.").of(holdingQueues),
+	Choice("DUPCHECK", "PROPERTY MSGID", "MSGID knows a duplicate by its message id, if it has no `_AMQ_DUPL_ID`.").Is(Ours | Sparse).in("CheckMessageIDs"),
 	Choice("GET", "ENABLED DISABLED", "Whether messages can be taken.").of(readableQueues).in("GetDisabled"),
+	Number("GRPIDLE", 0, 1, MaxInt, "Seconds without a message for which a group stays with its consumer, at least. DEFAULT is 600.").
+		or("DEFAULT").of(holdingQueues).Is(Ours | Sparse | Seconds).in("GroupIdle"),
 	Toggle("HARDENBO", "Whether backout counts are written to disk.").of(holdingQueues).starting("HARDENBO"),
 	Choice("IMGRCOVQ", "QMGR YES NO", "Recovery from media images.").of(holdingQueues),
 	reference("INITQ", "QUEUE", "The queue for trigger messages.").of(holdingQueues),
@@ -78,8 +85,8 @@ var Queues = define(Kind{
 	Choice("SCOPE", "QMGR CELL", "Listing in a cell directory.").of(namedQueues),
 	Toggle("SHARE", "NOSHARE allows one consumer at a time.").of(holdingQueues).starting("SHARE").in("NoShare").counting("SHARE NOSHARE"),
 	Choice("STATQ", "QMGR ON OFF", "Statistics messages.").of(holdingQueues),
-	reference("STREAMQ", "QUEUE", "A queue for a copy of each message.").of(holdingQueues),
-	Choice("STRMQOS", "BESTEF MUSTDUP", "Whether that copy must succeed.").of(holdingQueues),
+	reference("STREAMQ", "QUEUE", "A queue for a copy of each message.").of(holdingQueues).in("StreamQueue"),
+	Choice("STRMQOS", "BESTEF MUSTDUP", "MUSTDUP refuses a message whose copy the STREAMQ does not take.").of(holdingQueues).in("MustStream"),
 	reference("TARGET", "QUEUE", "The queue or topic object that the alias stands for; also TARGQ.").of("QALIAS").in("Target"),
 	Choice("TARGTYPE", "QUEUE TOPIC", "What TARGET names.").of("QALIAS").in("TargetIsTopic"),
 	Text("TRIGDATA", 64, "Data for trigger messages.").of(holdingQueues),

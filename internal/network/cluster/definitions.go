@@ -111,7 +111,7 @@ func (s *Service) topicOf(def format.TopicDefinition) Topic {
 func (s *Service) pointOf(cluster string, def format.QueueDefinition) Queue {
 	return Queue{
 		Cluster: cluster, Owner: s.name, Name: def.Name, Type: def.Type,
-		PutDisabled: def.PutDisabled, NotFixed: def.NotFixed, Persistent: def.Persistent, DefaultPriority: def.Priority,
+		PutDisabled: def.PutDisabled, NotFixed: def.NotFixed, Persistent: def.Persistent, DefaultPriority: def.Priority, CheckMessageIDs: def.CheckMessageIDs,
 		Priority: def.PointPriority, Rank: def.PointRank, Description: def.Extra["DESCR"], Altered: def.Altered.UTC(),
 	}
 }

@@ -152,6 +152,7 @@ type Queue struct {
 	NotFixed        bool `json:"NotFixed,omitempty"`        // DEFBIND(NOTFIXED)
 	Persistent      bool `json:"Persistent,omitempty"`      // DEFPSIST
 	DefaultPriority int  `json:"DefaultPriority,omitempty"` // DEFPRTY
+	CheckMessageIDs bool `json:"CheckMessageIDs,omitempty"` // DUPCHECK(MSGID)
 	Priority        int  `json:"Priority,omitempty"`        // CLWLPRTY
 	Rank            int  `json:"Rank,omitempty"`            // CLWLRANK
 

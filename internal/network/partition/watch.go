@@ -154,7 +154,7 @@ func (s *service) publish(view *cluster.View) {
 			Broker: q.Owner, Condition: s.conditionOf(q), Suspended: m.Suspended,
 			// Rank and priority are each one digit, and the member's outweighs the queue's.
 			Rank: 10*m.Rank + q.Rank, Priority: 10*m.Priority + q.Priority, Weight: m.Weight,
-			NotFixed: q.NotFixed, Persistent: q.Persistent, DefaultPriority: q.DefaultPriority,
+			NotFixed: q.NotFixed, Persistent: q.Persistent, DefaultPriority: q.DefaultPriority, CheckMessageIDs: q.CheckMessageIDs,
 		})
 	}
 	s.node.Table().SetPoints(queues)

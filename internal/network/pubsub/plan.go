@@ -93,7 +93,7 @@ func makePlan(f planInput) *plan {
 		if object.Block {
 			p.blocks = append(p.blocks, object.Topic)
 		}
-		if object.Force && !f.localScope(routing.BranchPattern(object.Topic)) {
+		if wantsAll(&object) && !f.localScope(routing.BranchPattern(object.Topic)) {
 			forced = append(forced, object.Topic)
 		}
 	}
@@ -122,6 +122,11 @@ func makePlan(f planInput) *plan {
 	return p
 }
 
+// wantsAll reports whether a topic object's branch is asked for whoever subscribes.
+func wantsAll(object *format.TopicDefinition) bool {
+	return object.Force || object.History != nil && *object.History > 0
+}
+
 // comesFrom reports whether a member sends a topic's publications straight to the members that subscribe.
 func comesFrom(t format.ClusterTopic, member string) bool {
 	return len(t.Hosts) == 0 || slices.Contains(t.Hosts, member)
@@ -148,7 +153,7 @@ func (p *plan) addMembers(f planInput, clusterName string, forced []string) {
 	}
 	forced = slices.Clone(forced)
 	for _, t := range p.routing.Topics {
-		if t.Cluster == clusterName && t.Object.Force && !f.localScope(routing.BranchPattern(t.Object.Topic)) {
+		if t.Cluster == clusterName && wantsAll(&t.Object) && !f.localScope(routing.BranchPattern(t.Object.Topic)) {
 			forced = append(forced, t.Object.Topic)
 		}
 	}

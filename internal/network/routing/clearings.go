@@ -44,7 +44,7 @@ func (t *Table) loadClearings() {
 // Cleared implements [broker.Network]. It reaches the brokers that retain a topic and do not subscribe to it, as the publication does not.
 func (t *Table) Cleared(p *broker.Publication) {
 	f, topic := &t.forwarding, p.Topic.String
-	if f.retained == nil || p.Inbound != nil || t.scopeOf(p.Topic).home {
+	if f.retained == nil || p.Inbound != nil || t.scopeOf(p.Topic).narrowedBy(p.Message).home {
 		return
 	}
 	if f.unheard.Add(topic, p.Message.Timestamp) {

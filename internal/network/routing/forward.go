@@ -13,7 +13,7 @@ import (
 
 // The verdicts that concern other brokers, beside those of package core.
 const (
-	KeptHome      core.Verdict = "kept-home"   // it is a proxy, and the topic has PUBSCOPE(QMGR)
+	KeptHome      core.Verdict = "kept-home"   // it is a proxy, and the topic has PUBSCOPE(QMGR), or the publisher asks for that
 	OtherRoute    core.Verdict = "other-route" // it is a proxy, and the publication does not go its way
 	scopedLocally core.Verdict = "local-scope" // it has SUBSCOPE(QMGR), and another broker made the publication
 	newOnly       core.Verdict = "new-only"    // it wants no retained publications, and another broker has sent one
@@ -29,13 +29,20 @@ func (t *Table) scopeOf(topic *core.Topic) scope {
 	return scope{topic.Attributes.LocalPublications.Value == core.Yes || core.InBranch(topic.String, format.ReservedTopic), t.branchOf(topic.String)}
 }
 
+// narrowedBy keeps home a message whose publisher has asked for that.
+func (in scope) narrowedBy(m *sdk.Message) scope {
+	_, local := m.Annotations[sdk.LocalScope]
+	in.home = in.home || local
+	return in
+}
+
 func (t *Table) scopeAt(topic string) scope { return t.scopeOf(new(t.in.Router.Resolve(topic))) }
 
 // Screen implements [broker.Network].
 func (t *Table) Screen(sub *broker.Subscription, p *broker.Publication) core.Verdict {
 	switch {
 	case sub.Proxy:
-		return t.proxyVerdict(sub.Neighbour(), t.scopeOf(p.Topic), pathOf(p))
+		return t.proxyVerdict(sub.Neighbour(), t.scopeOf(p.Topic).narrowedBy(p.Message), pathOf(p))
 	case sub.TakesOnlyLocal():
 		return scopedLocally
 	case sub.NewOnly && p.Inbound.CatchUp:
@@ -113,7 +120,7 @@ func (t *Table) ChooseHops(p *broker.Publication, plan *core.Plan) error {
 		return nil
 	}
 	f.lastSerial.number++
-	if host := t.hostFor(t.scopeOf(p.Topic), pathOf(p), p.Message); host != nil {
+	if host := t.hostFor(t.scopeOf(p.Topic).narrowedBy(p.Message), pathOf(p), p.Message); host != nil {
 		plan.Add(core.Copy{Subscription: host.Routed()})
 	}
 	if home != "" {

@@ -223,7 +223,7 @@ func (in *Inbound) admit(p *broker.Publication, header *format.TransmissionHeade
 		}
 	}
 	if format.InstantOf(p.Message.ExpiresAt).Reached(t.monitor.Now()) {
-		t.queues.CountExpired()
+		in.session.Expire(p)
 		return broker.NoRetry, nil
 	}
 	// A backlog that arrives faster than a consumer takes it is no reason for dead letters.

@@ -162,7 +162,7 @@ func (t *Table) moveUnsent(y monitor.Yield, from *queue.Queue, choose func(queue
 		if to.Queue == nil || to.Queue == from || refusing[to.Queue] {
 			return false
 		}
-		if e.Forward(to) != sdk.ReasonNone {
+		if t.in.Copier.Forward(e, to) != sdk.ReasonNone {
 			refusing[to.Queue] = true
 			return false
 		}

@@ -21,6 +21,7 @@ type Point struct {
 	// The first point's DEFBIND, DEFPSIST and DEFPRTY apply where the queue has no definition.
 	NotFixed, Persistent bool
 	DefaultPriority      int
+	CheckMessageIDs      bool
 }
 
 // A Condition is how able a point is to take messages.
@@ -76,7 +77,7 @@ func newClusterQueue(name string, points []Point) *clusterQueue {
 		q.points = append(q.points, point{Point: given})
 	}
 	if len(points) > 0 {
-		q.defaults = format.QueueDefinition{NotFixed: points[0].NotFixed, Persistent: points[0].Persistent, Priority: points[0].DefaultPriority}
+		q.defaults = format.QueueDefinition{NotFixed: points[0].NotFixed, Persistent: points[0].Persistent, Priority: points[0].DefaultPriority, CheckMessageIDs: points[0].CheckMessageIDs}
 	}
 	return q
 }

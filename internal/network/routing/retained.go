@@ -23,7 +23,7 @@ func (t *Table) Offers(r *retained.Publication, sub *broker.Subscription) bool {
 	case t.stale(r):
 		return false
 	case sub.Proxy:
-		return t.proxyVerdict(sub.Neighbour(), t.scopeAt(r.Topic()), parsePath(r.Path)) == core.Considered
+		return t.proxyVerdict(sub.Neighbour(), t.scopeAt(r.Topic()).narrowedBy(r.Message), parsePath(r.Path)) == core.Considered
 	}
 	return r.Path == "" || !sub.TakesOnlyLocal()
 }
@@ -48,7 +48,7 @@ func (h hostsOf) Terms() retained.Terms {
 }
 
 func (h hostsOf) host(r *retained.Publication) *broker.Subscription {
-	in := h.table.scopeAt(r.Topic())
+	in := h.table.scopeAt(r.Topic()).narrowedBy(r.Message)
 	if in.branch == nil || in.branch.Object.Topic != h.topic || h.table.stale(r) {
 		return nil
 	}
@@ -137,7 +137,7 @@ func (t *Table) RetainedTopics(ctx context.Context, text string, to broker.Neigh
 	err = t.in.Retained.Walk(ctx, y, pattern, func(page []*retained.Publication) bool {
 		var topics []RetainedTopic
 		for _, r := range slices.DeleteFunc(page, t.stale) {
-			in := t.scopeAt(r.Topic())
+			in := t.scopeAt(r.Topic()).narrowedBy(r.Message)
 			offered := !r.Expired(t.monitor.Now()) && t.proxyVerdict(to, in, parsePath(r.Path)) == core.Considered
 			topics = append(topics, RetainedTopic{r.Topic(), r.Message.Timestamp, in.home, offered})
 		}

@@ -1,4 +1,4 @@
-// Package ordered has a list of values under ascending numbers, for the entries of a queue and the deliveries of a session.
+// Package ordered keeps values in order, for the entries of a queue and the deliveries of a session.
 package ordered
 
 import (

@@ -45,7 +45,7 @@ type backlogTally struct {
 
 // ownerless reports that a broker would discard the backlog, as it does after CLEAR or DELETE.
 func (t *backlogTally) ownerless() bool {
-	return t.queue == nil || t.queue.Managed && t.subscription == ""
+	return t.queue == nil || t.queue.Managed && t.subscription == "" && !format.IsBrokersOwn(t.queue.Name)
 }
 
 func (t *backlogTally) String() string {

@@ -86,6 +86,8 @@ func (s *verifier) kinds() map[format.Kind]recordKind {
 		format.KindLastNumber:     {"the last number given out", s.checkLastNumber},
 		format.KindRecord:         {"a definition", parses[format.Record](s)},
 		format.KindPublisher:      {"a publisher's sequence numbers", func(key, value []byte) error { _, err := format.DecodePublisher(key, value); return err }},
+		format.KindRecentIDs:      {"some duplicate ids", checkTakenIDs},
+		format.KindIDBucket:       {"some duplicate ids", checkTakenIDs},
 		format.KindQueue:          {"a queue", strictly(s, s.checkQueue)},
 		format.Format1Relayed:     {"another broker's retained publication", s.checkFormat1Retained},
 		format.Format1Retained:    {"a retained publication", s.checkFormat1Retained},
@@ -105,6 +107,8 @@ func (s *verifier) kinds() map[format.Kind]recordKind {
 		format.KindEntry:          {"a block of a queue's entries", s.checkEntry},
 	}
 }
+
+func checkTakenIDs(key, value []byte) error { return format.TakenIDs(value).Check(key) }
 
 // strictly is like format.FromJSON, but also reports a field that loading would pass over in silence.
 func strictly[T any](s *verifier, check func(*T) error) func(key, value []byte) error {

@@ -1,4 +1,4 @@
-package queue
+package budget
 
 import "github.com/graftmq/graftmq/sdk"
 
@@ -8,8 +8,8 @@ import "github.com/graftmq/graftmq/sdk"
 
 const maxTransitWindow = 3 << 20
 
-// inTransit are the deliveries that a session has been given, and has not finished with.
-type inTransit struct {
+// Transit is the deliveries that a session has been given, and has not finished with.
+type Transit struct {
 	// reported is set once the session has shown that it reports.
 	reported bool
 	// sizes are those of the deliveries, from first on, and bytes their sum.
@@ -18,26 +18,28 @@ type inTransit struct {
 	bytes int
 }
 
-func (o *Outbox) transitIsFull() bool {
-	bytes, memory := o.transit.bytes, &o.set.memory
-	return bytes >= sdk.MinTransitWindow && bytes >= min(maxTransitWindow, (memory.Volatile.Limit/2-memory.InTransit)/8)
+// Full reports that the session should be given no more.
+func (t *Transit) Full(b *Budget) bool {
+	return t.bytes >= sdk.MinTransitWindow && t.bytes >= min(maxTransitWindow, (b.Volatile.Limit/2-b.InTransit)/8)
 }
 
-// countInTransit is given what the delivery's entry takes, which shows whether its headers are worth measuring.
-func (o *Outbox) countInTransit(m *sdk.Message, entryBytes int) {
+// Add counts a delivery. It is given what the delivery's entry takes, which shows whether its headers are worth measuring.
+func (t *Transit) Add(b *Budget, m *sdk.Message, entryBytes int) {
 	const smallHeaders = 2 << 10
+	if !t.reported {
+		return
+	}
 	size := len(m.Body) + sdk.TransitOverhead
 	if entryBytes-len(m.Body) > smallHeaders {
 		size = m.Size() + sdk.TransitOverhead
 	}
-	o.transit.sizes = append(o.transit.sizes, int32(size))
-	o.transit.bytes += size
-	o.set.memory.InTransit += size
+	t.sizes = append(t.sizes, int32(size))
+	t.bytes += size
+	b.InTransit += size
 }
 
-// Finished takes the session's word that it keeps nothing of its n oldest deliveries in transit.
-func (o *Outbox) Finished(n int) {
-	t := &o.transit
+// Finish discounts the n oldest deliveries.
+func (t *Transit) Finish(b *Budget, n int) {
 	t.reported = true
 	end, bytes := t.first+min(max(n, 0), len(t.sizes)-t.first), 0
 	for _, size := range t.sizes[t.first:end] {
@@ -47,6 +49,5 @@ func (o *Outbox) Finished(n int) {
 		t.sizes, t.first = t.sizes[:copy(t.sizes, t.sizes[end:])], 0
 	}
 	t.bytes -= bytes
-	o.set.memory.InTransit -= bytes
-	o.feedStarved()
+	b.InTransit -= bytes
 }
