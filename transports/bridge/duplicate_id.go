@@ -12,9 +12,8 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// duplicateProperty has GraftMQ and Artemis drop a message that they have taken before. The bridge replaces a sender's:
+// GraftMQ and Artemis drop a message whose [sdk.DuplicateProperty] they have taken before. The bridge replaces a sender's:
 // behind the bridge all senders are one user, and one's id could have another's message dropped.
-const duplicateProperty = "_AMQ_DUPL_ID"
 
 // outboundID is the same at each delivery of one copy of a message. The sequence alone would come again in a new store.
 func outboundID(brokerName string, event sdk.Event) string {
@@ -27,7 +26,7 @@ func outboundID(brokerName string, event sdk.Event) string {
 // inboundID is the same at each delivery of a message from source. It covers the content too, since some senders use an
 // id twice. It is empty for a message with no id, which cannot be told from another with the same content.
 func inboundID(source place, m *sdk.Message) string {
-	if len(m.ID) == 0 && m.Properties[duplicateProperty] == nil {
+	if len(m.ID) == 0 && m.Properties[sdk.DuplicateProperty] == nil {
 		return ""
 	}
 	d := newDigest()

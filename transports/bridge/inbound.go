@@ -150,7 +150,7 @@ func (in *inbound) decode(encoded []byte) (sdk.Send, error) {
 		m.Properties = map[string]any{}
 	}
 	if id := inboundID(place{in.peerName, in.remote}, m); id != "" {
-		m.Properties[duplicateProperty] = id
+		m.Properties[sdk.DuplicateProperty] = id
 	}
 	if len(m.ID) == 0 {
 		m.ID = []byte(rand.Text()) // The path needs it now, before the broker would give one.
@@ -194,7 +194,8 @@ func (in *inbound) store(ctx context.Context, batch []arrival) (int, error) {
 func isUnfit(err error) bool {
 	switch sdk.ReasonOf(err) {
 	case sdk.ReasonTooBigForQueue, sdk.ReasonTooBigForBroker, sdk.ReasonHeadersTooBig, sdk.ReasonHeaderError, sdk.ReasonExpiryError,
-		sdk.ReasonPropertyNameError, sdk.ReasonPropertyTypeError, sdk.ReasonTopicStringError, sdk.ReasonReservedTopic, sdk.ReasonOptionsError:
+		sdk.ReasonPropertyNameError, sdk.ReasonPropertyTypeError, sdk.ReasonTopicStringError, sdk.ReasonReservedTopic, sdk.ReasonOptionsError,
+		sdk.ReasonReportOptions, sdk.ReasonMissingReplyTo:
 		return true
 	}
 	return false

@@ -154,7 +154,7 @@ func (o *outbound) encode(event sdk.Event, from, to destination) ([]byte, error)
 	m.Properties = map[string]any{}
 	maps.Copy(m.Properties, event.Message.Properties)
 	maps.DeleteFunc(m.Properties, func(name string, _ any) bool { return sdk.SetByBroker(name) })
-	m.Properties[duplicateProperty] = outboundID(o.brokerName, event)
+	m.Properties[sdk.DuplicateProperty] = outboundID(o.brokerName, event)
 	if err := extendPath(&m, place{o.brokerName, from}, place{o.peerName, to}); errors.Is(err, errEcho) {
 		return nil, err
 	} else if err != nil {
