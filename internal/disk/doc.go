@@ -1,2 +1,2 @@
-// Package disk measures file systems.
+// Package disk measures file systems, and encrypts temporary files.
 package disk

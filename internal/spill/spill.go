@@ -16,11 +16,20 @@ import (
 type Folder struct {
 	parent, path string
 	limit        int
+	// cipher is nil unless the files are encrypted.
+	cipher *disk.Cipher
 }
 
 // New returns a folder of its own under parent/spill. That is made with its first file.
 func New(parent string, limit int) *Folder {
-	return &Folder{parent, filepath.Join(parent, "spill", rand.Text()), limit}
+	return &Folder{parent: parent, path: filepath.Join(parent, "spill", rand.Text()), limit: limit}
+}
+
+// NewEncrypted is like [New] for files that are encrypted, with a key that ends with the process.
+func NewEncrypted(parent string, limit int) *Folder {
+	f := New(parent, limit)
+	f.cipher = disk.NewCipher()
+	return f
 }
 
 // DiscardEarlier removes what earlier brokers have left. It is for one that owns the store, and has spilled nothing yet.
@@ -48,8 +57,11 @@ func (f *Folder) Room(used int) int {
 
 func (f *Folder) name(file uint64) string { return filepath.Join(f.path, strconv.FormatUint(file, 10)) }
 
-// Write makes a file, or leaves none.
+// Write makes a file, or leaves none. Each call needs a new number, and may overwrite data.
 func (f *Folder) Write(file uint64, data []byte) error {
+	if f.cipher != nil {
+		f.cipher.Apply(data, data, file, 0)
+	}
 	if err := os.MkdirAll(f.path, 0o700); err != nil {
 		return err
 	}
@@ -72,7 +84,9 @@ func (f *Folder) Read(file uint64, offset, length int) ([]byte, error) {
 	}
 	defer opened.Close()
 	data := make([]byte, length)
-	_, err = opened.ReadAt(data, int64(offset))
+	if _, err = opened.ReadAt(data, int64(offset)); err == nil && f.cipher != nil {
+		f.cipher.Apply(data, data, file, offset)
+	}
 	return data, err
 }
 

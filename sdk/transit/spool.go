@@ -85,9 +85,11 @@ func (s *spool) closeIfUnused() {
 	}
 }
 
-// A spooled is one client's bytes in a spool. It is written to the end, and then read from the start.
+// A spooled is one client's bytes in a spool. It is written to the end, and then read from the start. They are
+// always encrypted, since a transport is not told whether the broker's store is.
 type spooled struct {
 	spool         *spool
+	cipher        *disk.Cipher
 	file          *os.File
 	blocks        []int64
 	written, read int
@@ -107,7 +109,15 @@ func (s *spooled) Write(p []byte) (n int, err error) {
 	return len(p), nil
 }
 
+// encrypted holds bytes on their way to a file, since the caller's must stay as they are.
+var encrypted = sync.Pool{New: func() any { return new([SmallBytes]byte) }}
+
 func (s *spooled) writeFile(p []byte) (n int, err error) {
+	if s.cipher == nil {
+		s.cipher = disk.NewCipher()
+	}
+	buffer := encrypted.Get().(*[SmallBytes]byte)
+	defer encrypted.Put(buffer)
 	for n < len(p) {
 		within := s.written % blockBytes
 		if within == 0 {
@@ -117,7 +127,8 @@ func (s *spooled) writeFile(p []byte) (n int, err error) {
 			}
 			s.file, s.blocks = file, append(s.blocks, offset)
 		}
-		part := p[n:min(len(p), n+blockBytes-within)]
+		part := buffer[:min(len(buffer), len(p)-n, blockBytes-within)]
+		s.cipher.Apply(part, p[n:n+len(part)], 0, s.written)
 		if _, err := s.file.WriteAt(part, s.blocks[s.written/blockBytes]+int64(within)); err != nil {
 			return n, noRoom(err)
 		}
@@ -139,6 +150,7 @@ func (s *spooled) Read(p []byte) (int, error) {
 func (s *spooled) readFile(p []byte, at int) (int, error) {
 	within := at % blockBytes
 	n, err := s.file.ReadAt(p[:min(len(p), blockBytes-within, s.written-at)], s.blocks[at/blockBytes]+int64(within))
+	s.cipher.Apply(p[:n], p[:n], 0, at)
 	if err != nil {
 		return n, noRoom(err)
 	}
