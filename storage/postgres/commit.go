@@ -32,7 +32,8 @@ func (s *store) Commit(ctx context.Context, b sdk.Batch) error {
 	if err := contract.CheckBatch(v.lease, b); err != nil {
 		return err
 	}
-	if weight := weigh(b.Changes); v.weight+weight < s.checkpointWeight {
+	// Of a purge, the store can only empty its log. Dead rows and PostgreSQL's own log are for the database's operator.
+	if weight := weigh(b.Changes); v.weight+weight < s.checkpointWeight && !b.Purges() {
 		r := encodeRecord(b.Changes)
 		changes, _ := r.changes() // The caller may reuse its own slices.
 		v = v.after(changes)

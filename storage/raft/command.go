@@ -75,6 +75,16 @@ func encodeChanges(changes []sdk.Change) []byte {
 	return payload
 }
 
+// purgeRequest starts the changes of a commit that asks for a purge.
+var purgeRequest = []sdk.Change{{Key: []byte(sdk.PurgeKey)}}
+
+var encodedPurgeRequest = encodeChanges(purgeRequest)
+
+// purges is [sdk.Batch.Purges] for a commit's payload.
+func purges(pieces [][]byte) bool {
+	return len(pieces) > 0 && bytes.HasPrefix(pieces[0], encodedPurgeRequest)
+}
+
 // lastChanges returns the last change to each key in some commits, each of which has its payload in pieces.
 func lastChanges(commits [][][]byte) (changes []sdk.Change, err error) {
 	for _, pieces := range commits {

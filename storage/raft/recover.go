@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -39,6 +40,9 @@ func (s *store) recover(ctx context.Context, change bool) (report string, err er
 	var changes []sdk.Change
 	err = r.readEntries(r.position.Index+1, r.last()+1, func(e *pb.Entry) error {
 		done, err := m.apply(e)
+		if purges(done.payload) {
+			changes = slices.Concat(purgeRequest, changes)
+		}
 		if err == nil {
 			changes, err = decodeChanges(changes, bytes.Join(done.payload, nil))
 		}

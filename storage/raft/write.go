@@ -61,6 +61,10 @@ func (n *node) queueApplied(payload [][]byte) {
 	for _, piece := range payload {
 		n.unwrittenBytes += len(piece)
 	}
+	if purges(payload) {
+		n.awaited = n.lastChange
+		n.due.Raise()
+	}
 	if n.unwrittenBytes >= writeBytes {
 		n.due.Raise()
 	}
@@ -92,6 +96,8 @@ type write struct {
 	responses []*pb.Message
 	// draft is a snapshot, to which the rest is written before it becomes the copy.
 	draft *draft
+	// purges is set if one of the payloads asks for a purge.
+	purges bool
 	// needed is false if nothing has to be on disk before the responses go.
 	needed bool
 	// want is the room to hold back, if tryRoom is set. Otherwise the disk was full a moment ago.
@@ -163,25 +169,30 @@ func (n *node) nextWrite() (w write) {
 	if w.draft != nil || n.awaited > r.position.Index || !n.room.Held || r.weightAt(n.machine.Index)-r.weightAt(r.position.Index) >= n.deferBytes {
 		w.position, w.roster = n.machine.position, n.machine.roster
 		w.payloads, n.unwritten, n.unwrittenBytes = n.unwritten, nil, 0
+		w.purges = slices.ContainsFunc(w.payloads, purges)
 	}
 	w.ballot.Commit = max(w.ballot.Commit, n.machine.Index)
 	if w.draft != nil {
 		w.ballot.BaseIndex, w.ballot.BaseTerm = w.position.Index, w.position.Term
 	} else {
-		w.removals = n.trimLog(w.position.Index, w.entries)
+		w.removals = n.trimLog(w.position.Index, w.entries, w.purges)
 		w.ballot.BaseIndex, w.ballot.BaseTerm = r.ballot.BaseIndex, r.ballot.BaseTerm
 	}
 	return w
 }
 
-// trimLog removes the entries that nobody needs, and those that a new leader's entries cut off.
-func (n *node) trimLog(applied uint64, entries []*pb.Entry) (removals []sdk.Change) {
+// trimLog removes the entries that nobody needs, and those that a new leader's entries cut off. A purge takes all that
+// have been applied, since they hold what was deleted, and a member that lacks any of them gets a snapshot.
+func (n *node) trimLog(applied uint64, entries []*pb.Entry, purge bool) (removals []sdk.Change) {
 	r, upTo := n.replica, n.needless
 	if !n.room.Held {
 		upTo = max(upTo, r.followedBy(inFlightBytes))
 	}
 	base := r.ballot.BaseIndex
-	if upTo = min(upTo, applied, base+removalsAtOnce); upTo > base {
+	if upTo = min(upTo, applied, base+removalsAtOnce); purge {
+		upTo = applied
+	}
+	if upTo > base {
 		r.compact(upTo)
 	}
 	for index := base + 1; index <= upTo; index++ {
@@ -200,6 +211,9 @@ func (n *node) carryOut(w write) (t table, err error) {
 	changes, err := lastChanges(w.payloads)
 	if err != nil {
 		return nil, err
+	}
+	if w.purges {
+		changes = slices.Concat(purgeRequest, changes)
 	}
 	changes = append(append(changes, w.removals...), w.encode()...)
 	for _, e := range w.entries {
@@ -245,7 +259,7 @@ func (n *node) finishWrite(w write, t table, began time.Time) {
 	switch {
 	case w.draft != nil:
 		n.ownerHeard = time.Now()
-	case slices.ContainsFunc(w.payloads, func(pieces [][]byte) bool { return len(pieces) > 1 }):
+	case w.purges, slices.ContainsFunc(w.payloads, func(pieces [][]byte) bool { return len(pieces) > 1 }):
 		n.ownerHeard = time.Now().Add(-max(began.Sub(n.ownerHeard), 0))
 	}
 	if n.awaited > 0 {

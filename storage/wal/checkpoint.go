@@ -27,6 +27,10 @@ func (e *engine) await(ctx context.Context, enough func() bool) error {
 	}
 }
 
+func (e *engine) awaitIdle(ctx context.Context) error {
+	return e.await(ctx, func() bool { return false })
+}
+
 // postponeFor lets a huge message be delivered before a checkpoint copies it once more. If it is consumed by then, none does.
 const postponeFor = 3 * time.Second
 
@@ -38,7 +42,7 @@ func (e *engine) checkpointIfDue() {
 	if e.postponed > 0 && time.Now().Before(e.postponedUntil) {
 		weight -= e.postponed
 	}
-	if !idle || weight < e.checkpointAt {
+	if !idle || weight < e.checkpointAt && !e.isPurgeDue() {
 		return
 	}
 	if weight >= e.throttleAt {
@@ -52,21 +56,24 @@ func (e *engine) checkpointIfDue() {
 
 // checkpointAll moves every commit to the table, as far as there is room.
 func (e *engine) checkpointAll(ctx context.Context) error {
-	never := func() bool { return false }
-	if err := e.await(ctx, never); err != nil {
+	if err := e.awaitIdle(ctx); err != nil {
 		return err
 	}
-	if v := e.current(); v.top.weight+v.frozen.weight > 0 {
+	if v := e.current(); v.top.weight+v.frozen.weight > 0 || e.isPurgeDue() {
 		e.sorting.Lock()
 		e.startCheckpoint()
 		e.sorting.Unlock()
 	}
-	return e.await(ctx, never)
+	return e.awaitIdle(ctx)
 }
 
 // startCheckpoint freezes the overlay at a segment's end, so that whole segments can be removed afterwards.
 // It is called with e.sorting held.
 func (e *engine) startCheckpoint() {
+	owed := e.purging.Load()
+	if owed != nil {
+		owed.nextStep = time.Now().Add(purgeStep)
+	}
 	if err := e.reserve.spend(0, e.journal.startSegment); err != nil {
 		e.endCheckpoint(err)
 		return
@@ -83,7 +90,11 @@ func (e *engine) startCheckpoint() {
 		if frozen.changes.Len() > 0 {
 			frozen = e.readable().frozen // The tree is shared with readers, so it is sorted once and in turn.
 		}
-		e.endCheckpoint(e.checkpoint(frozen, v.sequence))
+		err := e.checkpoint(frozen, v.sequence)
+		if err == nil && owed != nil {
+			err = e.continuePurge(owed)
+		}
+		e.endCheckpoint(err)
 	})
 }
 

@@ -28,6 +28,9 @@ type engine struct {
 	postponed      int64
 	postponedUntil time.Time
 
+	// purging is nil unless a purge is owed.
+	purging atomic.Pointer[purge]
+
 	checkpointer sync.WaitGroup
 	progress     wake.Signal // Wakes the one commit that may be waiting for a checkpoint.
 
@@ -63,6 +66,9 @@ func openEngine(c config) (*engine, error) {
 		return nil, err
 	}
 	e.view.sequence = end.sequence
+	if owesPurge(c.dir) {
+		e.purging.Store(new(purge))
+	}
 
 	if e.reserve, err = openReserve(c); err != nil {
 		return nil, err
@@ -96,6 +102,13 @@ func (e *engine) nextEpoch() (sdk.Lease, error) {
 }
 
 func (e *engine) commit(ctx context.Context, b sdk.Batch) error {
+	if b.Purges() {
+		return e.commitAndPurge(ctx, b)
+	}
+	return e.commitChanges(ctx, b)
+}
+
+func (e *engine) commitChanges(ctx context.Context, b sdk.Batch) error {
 	keepFrom := math.MaxInt
 	if b.Keepable {
 		keepFrom = max(int(e.checkpointAt), directFrom)

@@ -96,7 +96,7 @@ func (end logEnd) unreadable(whyNotTorn string) error {
 // repair sets a torn record aside, and leaves the last segment with whole, durable records only.
 func (end logEnd) repair(c config, epoch uint64) error {
 	if len(end.torn) > 0 {
-		aside := c.path(fmt.Sprintf("torn-commit-%d-epoch-%d", end.sequence+1, epoch))
+		aside := c.path(fmt.Sprintf("%s%d-epoch-%d", tornPrefix, end.sequence+1, epoch))
 		if err := c.disk.createFile(aside, end.torn); err != nil {
 			return markFull(err)
 		}
