@@ -19,6 +19,7 @@ import (
 // A table holds a member's copy. Its methods are those of [wal.Table].
 type table interface {
 	Write(ctx context.Context, b sdk.Batch) error
+	Checkpoint(ctx context.Context) error
 	Read(ctx context.Context, keys [][]byte, got func([][]byte) error, r sdk.Range, visit func(key, value []byte) error) error
 	Close() error
 }

@@ -184,6 +184,16 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+// A purge cuts the log short under the members that lag.
+func TestFaultsWithPurges(t *testing.T) {
+	simulate(t, 3, *faultSeed, func(s *sim) {
+		s.purgeEvery = 20
+		s.settle()
+		s.torment(faults, *faultCount)
+		s.check()
+	})
+}
+
 // expectObjection repeats a fault until the checker objects.
 func (s *sim) expectObjection(f fault) {
 	s.settle()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -178,6 +179,9 @@ func valueOf(number uint32) []byte {
 func (b *simBroker) commit(ctx context.Context) error {
 	c := call{kind: commitCall, storeState: storeState{epoch: b.lease.Epoch, sequence: b.lease.Sequence + 1}}
 	batch := sdk.Batch{Epoch: c.epoch, Sequence: c.sequence, UseReserve: b.random.IntN(4) == 0}
+	if every := b.member.sim.purgeEvery; every > 0 && c.sequence%every == 0 {
+		batch.Changes = slices.Clone(purgeRequest)
+	}
 	for range 1 + b.random.IntN(3) {
 		// The high keys change seldom, so that what a snapshot has brought is still read much later.
 		key := b.random.IntN(1 + b.random.IntN(len(c.data)))

@@ -168,6 +168,8 @@ func (t *simTable) Read(_ context.Context, keys [][]byte, got func([][]byte) err
 	return err
 }
 
+func (*simTable) Checkpoint(context.Context) error { return nil }
+
 func (t *simTable) Close() error {
 	t.disk.set(func() { t.closed = true })
 	return nil

@@ -29,6 +29,8 @@ type sim struct {
 	// tune changes the members that start from now on.
 	tune func(*config)
 	log  lockedLog
+	// purgeEvery, unless zero, is how often a commit asks for a purge.
+	purgeEvery uint64
 }
 
 type simMember struct {

@@ -224,6 +224,9 @@ func (n *node) restore() {
 // install makes a draft the copy. Its records are written first, so a copy is never without them.
 func (n *node) install(d *draft, changes []sdk.Change) (table, error) {
 	err := d.table.Write(n.life, sdk.Batch{Changes: changes, UseReserve: true})
+	if err == nil {
+		err = d.table.Checkpoint(n.life) // so that Peek sees the snapshot
+	}
 	if err := errors.Join(err, d.close()); err != nil {
 		return nil, err
 	}

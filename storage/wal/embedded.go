@@ -37,6 +37,17 @@ func (t *Table) Write(ctx context.Context, b sdk.Batch) error {
 	return e.commit(ctx, b)
 }
 
+// Checkpoint moves what has been written from the log to where [Peek] finds it, if there is room.
+func (t *Table) Checkpoint(ctx context.Context) error {
+	t.store.writing.Lock()
+	defer t.store.writing.Unlock()
+	e, err := t.store.acquired()
+	if err != nil {
+		return err
+	}
+	return e.checkpointAll(ctx)
+}
+
 // Read looks up keys, gives their values to got, and then visits r unless visit is nil, all as of one write.
 func (t *Table) Read(ctx context.Context, keys [][]byte, got func(values [][]byte) error, r sdk.Range, visit func(key, value []byte) error) error {
 	snap, err := t.store.snapshot()
