@@ -75,6 +75,13 @@ storage:
     # The database of the postgres store, as postgres://USER:PASSWORD@HOST:PORT/DATABASE.
     # Takes: URL
     url: ""
+  encryption:
+    # A key from graftmq store key new, which encrypts the store, spill files and backups. A store that is not yet encrypted with it is converted at the start.
+    # Takes: file
+    key_file: ""
+    # The key that the store or a backup had before, for moving it to the new one.
+    # Takes: file
+    previous_key_file: ""
 
 selectors:
   # The engine for a selector without a prefix: 0 by its text, 1 always standard, 2 always extended.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/server"
 	"github.com/graftmq/graftmq/internal/storetool"
 	"github.com/graftmq/graftmq/internal/storetool/verify"
@@ -18,12 +19,12 @@ import (
 func (a *app) storeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "store",
-		Short: "Verify, back up, restore, migrate, compact or salvage a broker's store, or manage its group",
+		Short: "Verify, back up, restore, migrate, compact or salvage a broker's store, or manage its group and key",
 		Long: `Work on the store that --data, --config and --set name, as they would for serve. The broker must be stopped,
 except for a backup and for the group of a replicated store. Run these commands as the user that runs the broker.`,
 	}
 	command.AddCommand(a.storeVerifyCommand(), a.storeBackupCommand(), a.storeRestoreCommand(),
-		a.storeMigrateCommand(), a.storeCompactCommand(), a.storeSalvageCommand(), a.storeGroupCommand())
+		a.storeMigrateCommand(), a.storeCompactCommand(), a.storeSalvageCommand(), a.storeGroupCommand(), a.storeKeyCommand())
 	return command
 }
 
@@ -51,7 +52,9 @@ func (r *storeRun) tool(ctx context.Context) (storetool.Tool, error) {
 		return storetool.Tool{}, err
 	}
 	settings.LogLevel = max(settings.LogLevel, slog.LevelWarn)
-	return storetool.Tool{Settings: settings, Builtins: server.Builtins(), Log: server.NewLogger(settings, r.app.Stderr), Watcher: r}, nil
+	log := server.NewLogger(settings, r.app.Stderr)
+	keys, err := encryption.LoadKeys(settings, log)
+	return storetool.Tool{Settings: settings, Keys: keys, Builtins: server.Builtins(), Log: log, Watcher: r}, err
 }
 
 func (a *app) storeVerifyCommand() *cobra.Command {
@@ -59,7 +62,8 @@ func (a *app) storeVerifyCommand() *cobra.Command {
 		Use:   "verify [FILE]",
 		Short: "Check a stopped broker's store, or a backup; exit 1 on damage",
 		Long: `Read the whole store of a stopped broker, or the backup in FILE (- is stdin). Check every checksum, and that the
-records agree with each other. Print each flaw, and exit with 1 if there is any. A wal store's files are only read.`,
+records agree with each other. Print each flaw, and exit with 1 if there is any. A wal store's files are only read.
+An encrypted store or backup needs the setting storage.encryption.key_file.`,
 		Example: "  graftmq store verify --data graftmq-data\n  graftmq store verify monday.backup",
 		Args:    cobra.MaximumNArgs(1),
 	}

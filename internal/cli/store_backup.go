@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,11 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/graftmq/graftmq/internal/control"
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/storetool"
 	"github.com/graftmq/graftmq/internal/storetool/verify"
 )
@@ -22,15 +25,16 @@ func (a *app) storeBackupCommand() *cobra.Command {
 		Short: "Copy a broker's store, as of one moment, while it runs",
 		Long: `Write all that the running broker has stored, as of one commit, to a new FILE (- is stdout). That takes membership
 of the group mqm. The backup holds every persistent message and the hashes of passwords, so keep it private.
+If the broker has storage.encryption.key_file, the backup is encrypted with that key.
 
 With --data or --config, copy the store of a stopped broker instead.`,
 		Example: "  graftmq store backup monday.backup\n  graftmq store backup - | gzip > monday.backup.gz",
 		Args:    cobra.ExactArgs(1),
 	}
 	return a.onStore(command, func(ctx context.Context, run *storeRun, args []string) (err error) {
-		var contents verify.Contents
+		var conclude func() error
 		backUp := func(to io.Writer) (err error) {
-			contents, err = run.backUp(ctx, to)
+			conclude, err = run.backUp(ctx, to)
 			return err
 		}
 		switch {
@@ -48,21 +52,31 @@ With --data or --config, copy the store of a stopped broker instead.`,
 		} else if err != nil {
 			return err
 		}
-		return run.conclude("backed up", contents)
+		return conclude()
 	})
 }
 
-func (r *storeRun) backUp(ctx context.Context, to io.Writer) (verify.Contents, error) {
-	if r.settings.nameStopped() {
-		tool, err := r.tool(ctx)
-		if err != nil {
-			return verify.Contents{}, err
-		}
-		return tool.Backup(ctx, to)
+// backUp returns a function that reports the backup, for when that is safely in its file.
+func (r *storeRun) backUp(ctx context.Context, to io.Writer) (conclude func() error, _ error) {
+	if !r.settings.nameStopped() {
+		return r.backUpRunning(ctx, to)
 	}
+	tool, err := r.tool(ctx)
+	if err != nil {
+		return nil, err
+	}
+	done := "backed up"
+	if key := tool.Keys.Current; key != nil {
+		done += " with key " + key.ID()
+	}
+	contents, err := tool.Backup(ctx, to)
+	return func() error { return r.conclude(done, contents) }, err
+}
+
+func (r *storeRun) backUpRunning(ctx context.Context, to io.Writer) (conclude func() error, _ error) {
 	broker, err := r.app.control(ctx)
 	if err != nil {
-		return verify.Contents{}, err
+		return nil, err
 	}
 	received, receiving := io.Pipe()
 	defer received.Close()
@@ -73,7 +87,13 @@ func (r *storeRun) backUp(ctx context.Context, to io.Writer) (verify.Contents, e
 		}))
 	}()
 	// Checking on the way spares the broker that work, and proves that all has arrived.
-	return storetool.Tool{Watcher: r}.VerifyBackup(io.TeeReader(received, to), -1)
+	contents, keyID, err := storetool.Tool{Watcher: r}.ReceiveBackup(io.TeeReader(received, to))
+	return func() error {
+		if keyID == "" {
+			return r.conclude("backed up", contents)
+		}
+		return r.say(fmt.Sprintf("backed up with key %s: broker %s, in %s", keyID, contents.Broker, humanize.IBytes(uint64(contents.Bytes))))
+	}, err
 }
 
 // createWhole makes a private file appear whole and durable, or not at all.
@@ -135,11 +155,18 @@ A store that has data is never overwritten. If the command is interrupted, run i
 }
 
 func (r *storeRun) verifyBackup(ctx context.Context, path string) error {
-	if r.settings.nameStopped() {
+	if r.settings.flags.Changed("data") || r.settings.flags.Changed("name") {
 		return usagef("name either a backup or a store")
 	}
-	contents, err := r.app.readBackup(ctx, path, storetool.Tool{Watcher: r}.VerifyBackup)
-	if err != nil {
+	// The settings only name keys, so a fault in the variables matters only to an encrypted backup.
+	tool, badSettings := r.tool(ctx)
+	if badSettings != nil && r.settings.nameStopped() {
+		return badSettings
+	}
+	contents, err := r.app.readBackup(ctx, path, storetool.Tool{Keys: tool.Keys, Watcher: r}.VerifyBackup)
+	if errors.Is(err, encryption.ErrKey) {
+		return cmp.Or(badSettings, err)
+	} else if err != nil {
 		return err
 	}
 	if r.flaws > 0 {

@@ -33,6 +33,8 @@ type Config struct {
 	StoragePlugin      string
 	ExtendedPrecedence int
 
+	Encryption Encryption
+
 	Native    Listener
 	NativeTLS TLS
 	Console   Listener
@@ -52,6 +54,18 @@ type Config struct {
 	table   []Setting
 	entries map[string]Entry
 }
+
+// Encryption names the files of the store's keys. Without a KeyFile the store is not encrypted.
+type Encryption struct {
+	KeyFile, PreviousKeyFile string
+}
+
+// The keys of those settings. Their section is the broker's own, though it stands among those of storage plugins.
+const (
+	encryptionSection  = "storage.encryption"
+	KeyFileKey         = encryptionSection + ".key_file"
+	PreviousKeyFileKey = encryptionSection + ".previous_key_file"
+)
 
 // A Listener is a socket that the broker itself serves.
 type Listener struct {

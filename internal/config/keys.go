@@ -16,7 +16,7 @@ func (c *Config) checkKey(entry Entry, builtins []Builtin) error {
 		return nil
 	}
 	nearest := Nearest(entry.Key, known)
-	if section, name, _, ok := splitPluginKey(entry.Key); ok {
+	if section, name, _, ok := splitPluginKey(entry.Key); ok && section+"."+name != encryptionSection {
 		builtIn := slices.ContainsFunc(builtins, func(b Builtin) bool { return b.Section == section && b.Name == name })
 		isSlip := strings.HasPrefix(nearest, section+"."+name+".") && IsSlip(entry.Key, nearest)
 		if !builtIn || !isSlip {

@@ -68,6 +68,10 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 			Help: "The store: wal, raft or postgres (which allow standbys), memory (which loses everything when it stops), or one in plugins.dir. A data folder that has been used gives the default."},
 		{Key: "storage.postgres.url", Type: text("URL", new(string)),
 			Help: "The database of the postgres store, as postgres://USER:PASSWORD@HOST:PORT/DATABASE."},
+		{Key: KeyFileKey, Type: text("file", &c.Encryption.KeyFile),
+			Help: "A key from graftmq store key new, which encrypts the store, spill files and backups. A store that is not yet encrypted with it is converted at the start."},
+		{Key: PreviousKeyFileKey, Type: text("file", &c.Encryption.PreviousKeyFile),
+			Help: "The key that the store or a backup had before, for moving it to the new one."},
 		{Key: "selectors.extended_precedence", Default: "0", Type: integer(&c.ExtendedPrecedence, 0, 2),
 			Help: "The engine for a selector without a prefix: 0 by its text, 1 always standard, 2 always extended."},
 

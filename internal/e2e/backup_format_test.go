@@ -24,7 +24,7 @@ func verifyBackup(backup []byte) error {
 
 func TestAnyChangeToABackupIsFound(t *testing.T) {
 	var sound bytes.Buffer
-	check(t, storetool.WriteBackup(&sound, "QM1", func(visit func(key, value []byte) error) error {
+	check(t, storetool.WriteBackup(&sound, "QM1", nil, func(visit func(key, value []byte) error) error {
 		return visit([]byte("A"), []byte(`{"Format":1,"Name":"QM1"}`))
 	}))
 	backup := sound.Bytes()
@@ -41,10 +41,10 @@ func TestAnyChangeToABackupIsFound(t *testing.T) {
 }
 
 func TestNewerBackupIsRefusedByName(t *testing.T) {
-	const header = `{"Format":2}`
+	const header = `{"Format":3}`
 	block := append(binary.BigEndian.AppendUint32(nil, uint32(len(header))), header...)
 	block = binary.BigEndian.AppendUint32(block, crc32.Checksum(block, crc32.MakeTable(crc32.Castagnoli)))
-	if err := verifyBackup(append([]byte("GraftMQ backup\n"), block...)); err == nil || !strings.Contains(err.Error(), "in format 2") {
+	if err := verifyBackup(append([]byte("GraftMQ backup\n"), block...)); err == nil || !strings.Contains(err.Error(), "in format 3") {
 		t.Fatalf("got %v", err)
 	}
 }

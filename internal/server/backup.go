@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/storetool"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -15,7 +16,8 @@ func (s *Server) backUp(ctx context.Context, who caller, _ struct{}, reply func(
 		return err
 	}
 	who.auth.Changed(who.principal, "store backup")
-	err := storetool.WriteBackup(pieceWriter(reply), s.config.Name, storetool.ReaderOf(ctx, s.store))
+	records := s.store.keys.Decrypted(encryption.ReaderOf(ctx, s.store.plugin), nil)
+	err := storetool.WriteBackup(pieceWriter(reply), s.config.Name, s.store.keys.Current, records)
 	if errors.Is(err, sdk.ErrDamaged) {
 		return sdk.Errorf(sdk.ReasonObjectDamaged, "%v; stop the broker and run graftmq store salvage", err)
 	}

@@ -31,7 +31,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	isLocked := func(err error) bool {
 		return errors.Is(err, sdk.ErrFenced) && !s.store.shared || errors.Is(err, journal.ErrStale)
 	}
-	b := &instance{spill: spill.New(s.config.DataDir, int(s.config.SpillBytes))}
+	b := &instance{spill: s.newSpill()}
 	_, err := patiently(ctx, isLocked, func() (_ struct{}, err error) {
 		b.broker, b.auth, err = auth.Open(ctx, broker.Options{
 			Name:               s.config.Name,
@@ -53,9 +53,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	if err != nil {
 		return s.cannotOpenStore(err)
 	}
-	if err := b.spill.DiscardEarlier(); err != nil {
-		s.log.Warn("the non-persistent messages of an earlier run still take disk space", "cause", err)
-	}
+	s.discardEarlierSpill()
 	b.auth.SetPolicy(s.policy)
 	if b.admin, err = admin.New(ctx, b.broker, b.auth); err != nil {
 		return errors.Join(err, s.close(b))
@@ -69,6 +67,20 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	s.instance.Store(b)
 	b.network.Start()
 	return nil
+}
+
+func (s *Server) newSpill() *spill.Folder {
+	if s.store.keys.Current != nil {
+		return spill.NewEncrypted(s.config.DataDir, int(s.config.SpillBytes))
+	}
+	return spill.New(s.config.DataDir, int(s.config.SpillBytes))
+}
+
+// discardEarlierSpill is for when no other instance can be using the data folder.
+func (s *Server) discardEarlierSpill() {
+	if err := s.newSpill().DiscardEarlier(); err != nil {
+		s.log.Warn("the non-persistent messages of an earlier run still take disk space", "cause", err)
+	}
 }
 
 func (s *Server) closeBroker() error {

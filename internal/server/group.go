@@ -24,6 +24,8 @@ func (s *Server) startMember(ctx context.Context) error {
 		return s.cannotOpenStore(err)
 	}
 	s.store.replicated.Store(true)
+	// A member may stand by for ever, with files from before its store was encrypted.
+	s.discardEarlierSpill()
 	s.log.Info("the store listens for the other members of its group", "address", address)
 	return nil
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/journal"
+	"github.com/graftmq/graftmq/internal/storetool"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -119,11 +122,16 @@ func (s *Server) awaitStore(ctx context.Context) error {
 	var announced bool
 	var complained time.Time
 	var lacking string
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	standing, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	watching.Go(func() { s.watchKeys(standing) })
 	for {
 		switch err := s.store.reserve(ctx); {
 		case err == nil || ctx.Err() != nil:
 			return err
-		case errors.Is(err, sdk.ErrDamaged):
+		case errors.Is(err, sdk.ErrDamaged), encryption.IsRefusal(err):
 			return s.cannotOpenStore(err)
 		case errors.Is(err, sdk.ErrFenced):
 			if !announced {
@@ -141,6 +149,16 @@ func (s *Server) awaitStore(ctx context.Context) error {
 		}
 		if err := pause(ctx, lookEvery); err != nil {
 			return err
+		}
+	}
+}
+
+// watchKeys warns of a key that a standby's start could not check, since the store was empty or had another key then.
+// The standby stays up, because a group may need its vote.
+func (s *Server) watchKeys(ctx context.Context) {
+	for wait := time.Second; pause(ctx, wait) == nil; wait = min(2*wait, time.Minute) {
+		if err := storetool.CheckKeys(ctx, s.config, s.config.StoragePlugin, s.store.keys); err != nil {
+			s.log.Error("this standby cannot take over; restart it with the store's key", "cause", err)
 		}
 	}
 }

@@ -9,12 +9,17 @@ import (
 
 	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/internal/datadir"
+	"github.com/graftmq/graftmq/internal/encryption"
+	"github.com/graftmq/graftmq/internal/storetool"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // A watchedStore is the store with what the server needs to know of it.
 type watchedStore struct {
+	// Store is plugin, or encrypts into it if there is a current key.
 	sdk.Store
+	plugin sdk.Store
+	keys   encryption.Keys
 	// shared says that other instances of the broker may use the store.
 	shared bool
 	// replicated is set once the store has been started as a member of a group.
@@ -36,6 +41,10 @@ func (s *Server) startStore(ctx context.Context) error {
 	if err := s.config.CheckStore(); err != nil {
 		return err
 	}
+	keys, err := encryption.LoadKeys(s.config, s.log)
+	if err != nil {
+		return err
+	}
 	store, err := s.plugins.Store(ctx, s.config.StoragePlugin)
 	if err != nil {
 		return err
@@ -44,7 +53,14 @@ func (s *Server) startStore(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return fmt.Errorf("cannot open the %s store: %w", s.config.StoragePlugin, err)
 	}
-	s.store = &watchedStore{Store: store, shared: err == nil, config: s.config, log: s.log}
+	s.store = &watchedStore{Store: store, plugin: store, keys: keys, shared: err == nil, config: s.config, log: s.log}
+	if err := storetool.CheckKeys(ctx, s.config, s.config.StoragePlugin, keys); err != nil {
+		return s.cannotOpenStore(err)
+	}
+	if keys.Current != nil {
+		s.log.Info("encryption at rest is on", "key", keys.Current.ID())
+		s.store.Store = encryption.New(store, encryption.Options{Keys: keys, Broker: s.config.Name, Log: s.log})
+	}
 	return nil
 }
 

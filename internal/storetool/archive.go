@@ -2,13 +2,16 @@ package storetool
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/storetool/verify"
 	"github.com/graftmq/graftmq/sdk"
@@ -17,64 +20,107 @@ import (
 // A backup is archiveMagic and then blocks. A block is a length, that many bytes, and the CRC32C of every length and
 // every block's bytes so far; both numbers have 32 bits, big-endian. The first block is a header in JSON, and the last
 // is empty. The others hold keys and their values, each after its length as a varint.
+//
+// In an encrypted backup each of those others is a ciphertext, which is bound to the header and to its place. One more
+// follows them, of nothing, so that nobody without the key can cut the backup short. Checksums need no key.
 const (
-	archiveMagic   = "GraftMQ backup\n"
-	archiveVersion = 1
+	archiveMagic = "GraftMQ backup\n"
+	// A backup that is not encrypted keeps the version that earlier releases read.
+	plainVersion, archiveVersion = 1, 2
 
 	blockBytes    = 256 << 10
-	maxBlockBytes = blockBytes + 2*sdk.MaxKeyBytes + sdk.MaxBodyBytes + 2*sdk.MaxHeaderBytes
+	maxBlockBytes = blockBytes + 2*sdk.MaxKeyBytes + sdk.MaxBodyBytes + 2*sdk.MaxHeaderBytes + encryption.Overhead
 )
 
 type archiveHeader struct {
 	Format int    `json:"Format"`
 	Broker string `json:"Broker"`
+	// An encrypted backup has the id of its key, and a random one of its own that keeps other backups' blocks out.
+	Key string `json:"Key,omitempty"`
+	ID  string `json:"ID,omitempty"`
+}
+
+// A blockCipher encrypts or decrypts the blocks of one backup, in order.
+type blockCipher struct {
+	key    *encryption.Key
+	header []byte
+	blocks uint64
+}
+
+func (c *blockCipher) nextContext() []byte {
+	c.blocks++
+	return binary.BigEndian.AppendUint64(slices.Clip(c.header), c.blocks)
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// WriteBackup writes all that read has as a backup of that broker.
-func WriteBackup(to io.Writer, broker string, read verify.Reader) error {
-	header, err := json.Marshal(archiveHeader{archiveVersion, broker})
-	if err != nil {
-		return err
+// WriteBackup writes all that read has as a backup of that broker, which is encrypted unless key is nil.
+func WriteBackup(to io.Writer, broker string, key *encryption.Key, read verify.Reader) error {
+	h := archiveHeader{Format: plainVersion, Broker: broker}
+	if key != nil {
+		h.Format, h.Key, h.ID = archiveVersion, key.ID(), rand.Text()
 	}
-	// Each block goes out in one write, after room for its length.
-	block, sum := append(make([]byte, 4), header...), uint32(0)
-	flush := func() error {
-		binary.BigEndian.PutUint32(block, uint32(len(block)-4))
-		sum = crc32.Update(sum, castagnoli, block)
-		_, err := to.Write(binary.BigEndian.AppendUint32(block, sum))
-		block = block[:4]
-		return err
-	}
+	w := archiveWriter{to: to, cipher: blockCipher{key: key, header: format.JSON(h)}, block: make([]byte, lengthBytes)}
 	if _, err := io.WriteString(to, archiveMagic); err != nil {
 		return err
 	}
-	if err := flush(); err != nil {
+	if err := w.write(append(w.block, w.cipher.header...)); err != nil {
 		return err
 	}
-	err = read(func(key, value []byte) error {
-		block = append(binary.AppendUvarint(block, uint64(len(key))), key...)
-		block = append(binary.AppendUvarint(block, uint64(len(value))), value...)
-		if len(block) < blockBytes {
+	err := read(func(key, value []byte) error {
+		w.block = append(binary.AppendUvarint(w.block, uint64(len(key))), key...)
+		w.block = append(binary.AppendUvarint(w.block, uint64(len(value))), value...)
+		if len(w.block) < blockBytes {
 			return nil
 		}
-		return flush()
+		return w.flush()
 	})
-	if err == nil && len(block) > 4 {
-		err = flush()
+	if err == nil && len(w.block) > lengthBytes {
+		err = w.flush()
+	}
+	if err == nil && key != nil {
+		err = w.flush()
 	}
 	if err != nil {
 		return err
 	}
-	return flush()
+	return w.write(w.block)
+}
+
+// Each block goes out in one write, so its buffer starts with room for its length.
+const lengthBytes = 4
+
+type archiveWriter struct {
+	to               io.Writer
+	cipher           blockCipher
+	sum              uint32
+	block, encrypted []byte
+}
+
+// flush writes the records in w.block.
+func (w *archiveWriter) flush() error {
+	block := w.block
+	if w.block = block[:lengthBytes]; w.cipher.key != nil {
+		w.encrypted = w.cipher.key.Encrypt(append(w.encrypted[:0], w.block...), block[lengthBytes:], w.cipher.nextContext())
+		block = w.encrypted
+	}
+	return w.write(block)
+}
+
+func (w *archiveWriter) write(block []byte) error {
+	binary.BigEndian.PutUint32(block, uint32(len(block)-lengthBytes))
+	w.sum = crc32.Update(w.sum, castagnoli, block)
+	_, err := w.to.Write(binary.BigEndian.AppendUint32(block, w.sum))
+	return err
 }
 
 // An archive is a backup that is being read. It hands out nothing that has not matched its checksum.
 type archive struct {
 	archiveHeader
-	from io.Reader
-	sum  uint32
+	// cipher has a key once an encrypted backup has been unlocked.
+	cipher blockCipher
+	from   io.Reader
+	sum    uint32
 	// at is where the current block starts, and next the one after it.
 	at, next int64
 }
@@ -97,7 +143,16 @@ func openArchive(from io.Reader) (*archive, error) {
 	case a.Format > archiveVersion:
 		return nil, fmt.Errorf("the backup is in format %d, and this release reads up to format %d; use a newer one", a.Format, archiveVersion)
 	}
+	a.cipher.header = header
 	return a, nil
+}
+
+// unlock comes before read.
+func (a *archive) unlock(keys encryption.Keys) (err error) {
+	if a.Key != "" {
+		a.cipher.key, err = keys.Find("the backup", a.Key)
+	}
+	return err
 }
 
 func (a *archive) damaged() error {
@@ -135,10 +190,40 @@ func (a *archive) block() ([]byte, error) {
 	return data[:size], nil
 }
 
+// records returns the next block's keys and values, or none after the last.
+func (a *archive) records() ([]byte, error) {
+	block, err := a.block()
+	if err != nil || a.cipher.key == nil {
+		return block, err
+	}
+	block, sound := a.cipher.key.Decrypt(block, a.cipher.nextContext())
+	if sound && len(block) == 0 {
+		block, err = a.block()
+		sound = len(block) == 0
+	}
+	if !sound {
+		return nil, a.damaged()
+	}
+	return block, err
+}
+
+// skim tests the checksums of the blocks that are left, and tells advance their sizes.
+func (a *archive) skim(advance func(bytes int)) error {
+	for {
+		block, err := a.block()
+		if err != nil {
+			return err
+		}
+		if advance(len(block)); len(block) == 0 {
+			return a.expectEnd()
+		}
+	}
+}
+
 // read is a [verify.Reader] that can be used once.
 func (a *archive) read(visit func(key, value []byte) error) error {
 	for previous := []byte(format.BarKey); ; {
-		block, err := a.block()
+		block, err := a.records()
 		if err != nil {
 			return err
 		}
@@ -148,7 +233,7 @@ func (a *archive) read(visit func(key, value []byte) error) error {
 		for len(block) > 0 {
 			key, rest := cutField(block)
 			value, rest := cutField(rest)
-			if bytes.Compare(key, previous) <= 0 || len(key) > sdk.MaxKeyBytes || len(value) == 0 {
+			if !a.mayFollow(key, previous) || len(key) > sdk.MaxKeyBytes || len(value) == 0 {
 				return a.damaged()
 			}
 			if err := visit(key, value); err != nil {
@@ -157,6 +242,11 @@ func (a *archive) read(visit func(key, value []byte) error) error {
 			previous, block = key, rest
 		}
 	}
+}
+
+// mayFollow expects only the kinds of an encrypted store to be in order.
+func (a *archive) mayFollow(key, previous []byte) bool {
+	return bytes.Compare(key, previous) > 0 || a.Key != "" && len(key) > 0 && key[0] == previous[0]
 }
 
 func (a *archive) expectEnd() error {

@@ -1,6 +1,7 @@
 package storetool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,13 +18,13 @@ import (
 // read up to its first.
 func (t Tool) Verify(ctx context.Context) (_ verify.Contents, err error) {
 	p := t.place(t.Settings.StoragePlugin)
-	if err := p.expect(); err != nil {
+	if err := cmp.Or(p.expect(), t.Keys.CheckCurrent()); err != nil {
 		return verify.Contents{}, err
 	}
 	read := t.inspect(ctx, p)
 	if p.plugin != walPlugin {
 		var h *held
-		if h, read, err = t.holdData(ctx, p); err != nil {
+		if h, read, err = t.holdData(ctx, p, t.foundDamage); err != nil {
 			return verify.Contents{}, err
 		}
 		defer func() { err = errors.Join(err, h.release()) }()
@@ -35,15 +36,34 @@ func (t Tool) Verify(ctx context.Context) (_ verify.Contents, err error) {
 // VerifyBackup checks every record of a backup, whose size is negative if it is not known.
 func (t Tool) VerifyBackup(from io.Reader, size int64) (verify.Contents, error) {
 	backup, err := openArchive(from)
+	if err == nil {
+		err = backup.unlock(t.Keys)
+	}
 	if err != nil {
 		return verify.Contents{}, err
 	}
 	return verify.Store(t.step("reading", size, backup.read), t.Found)
 }
 
-// Backup writes the store as a backup.
+// ReceiveBackup is like [Tool.VerifyBackup] for a caller that has no keys. Of an encrypted backup it tests the checksums,
+// and returns only the broker's name, the size and the key's id.
+func (t Tool) ReceiveBackup(from io.Reader) (_ verify.Contents, keyID string, _ error) {
+	backup, err := openArchive(from)
+	if err != nil {
+		return verify.Contents{}, "", err
+	}
+	if backup.Key == "" {
+		contents, err := verify.Store(t.step("reading", unknownBytes, backup.read), t.Found)
+		return contents, "", err
+	}
+	t.Step("reading", unknownBytes)
+	err = backup.skim(t.Advance)
+	return verify.Contents{Broker: backup.Broker, Bytes: backup.next}, backup.Key, err
+}
+
+// Backup writes the store as a backup, which is encrypted if there is a key.
 func (t Tool) Backup(ctx context.Context, to io.Writer) (_ verify.Contents, err error) {
-	source, read, err := t.holdData(ctx, t.place(t.Settings.StoragePlugin))
+	source, read, err := t.holdData(ctx, t.place(t.Settings.StoragePlugin), nil)
 	if err != nil {
 		return verify.Contents{}, err
 	}
@@ -52,12 +72,15 @@ func (t Tool) Backup(ctx context.Context, to io.Writer) (_ verify.Contents, err 
 	if err != nil {
 		return contents, err
 	}
-	return contents, WriteBackup(to, contents.Broker, t.step("copying", contents.Bytes, read))
+	return contents, WriteBackup(to, contents.Broker, t.Keys.Current, t.step("copying", contents.Bytes, read))
 }
 
-// Restore fills the store, which must be empty, from a backup.
+// Restore fills the store, which must be empty, from a backup. With only a previous key, it takes the encryption off.
 func (t Tool) Restore(ctx context.Context, from io.Reader, size int64) (_ verify.Contents, err error) {
 	backup, err := openArchive(from)
+	if err == nil {
+		err = backup.unlock(t.Keys)
+	}
 	if err != nil {
 		return verify.Contents{}, err
 	}
@@ -76,7 +99,7 @@ func (t Tool) Restore(ctx context.Context, from io.Reader, size int64) (_ verify
 // Migrate moves all that one plugin's store holds to another's, which must be empty. The first keeps its data, and
 // is barred before the second is opened to brokers, so that at no moment could both serve.
 func (t Tool) Migrate(ctx context.Context, from, to string) (_ verify.Contents, err error) {
-	source, read, err := t.holdData(ctx, t.place(from))
+	source, read, err := t.holdData(ctx, t.place(from), nil)
 	if err != nil {
 		return verify.Contents{}, err
 	}
@@ -109,6 +132,9 @@ func (t Tool) Migrate(ctx context.Context, from, to string) (_ verify.Contents, 
 // Salvage makes a sound wal store in another data folder from what can be read of this one, which it does not change.
 func (t Tool) Salvage(ctx context.Context, dataDir string) (_ verify.Contents, err error) {
 	source, err := t.walStore("salvaged")
+	if err == nil {
+		err = t.checkKeys(ctx, source)
+	}
 	if err != nil {
 		return verify.Contents{}, err
 	}
@@ -130,7 +156,7 @@ func (t Tool) Salvage(ctx context.Context, dataDir string) (_ verify.Contents, e
 	if err := target.flush(ctx); err != nil {
 		return verify.Contents{}, err
 	}
-	contents, err := verify.Store(t.step("reading back", unknownBytes, target.loaded(ctx)), func(flaw string) { t.Found("in the new store: " + flaw) })
+	contents, err := verify.Store(t.step("reading back", unknownBytes, t.loaded(ctx, target)), func(flaw string) { t.Found("in the new store: " + flaw) })
 	if err != nil {
 		return contents, err
 	}

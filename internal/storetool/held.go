@@ -1,6 +1,7 @@
 package storetool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/storetool/verify"
 	"github.com/graftmq/graftmq/plugins"
@@ -54,9 +56,9 @@ func (t Tool) startHost(ctx context.Context, p place, broker string) (*plugins.H
 	})
 }
 
-// holdData is like hold for a store that must have data, and reads it.
-func (t Tool) holdData(ctx context.Context, p place) (*held, verify.Reader, error) {
-	if err := p.expect(); err != nil {
+// holdData is like hold for a store that must have data, and reads it. found is that of [encryption.Keys.Decrypted].
+func (t Tool) holdData(ctx context.Context, p place, found func(damage error)) (*held, verify.Reader, error) {
+	if err := cmp.Or(p.expect(), t.checkKeys(ctx, p)); err != nil {
 		return nil, nil, err
 	}
 	h, err := t.hold(ctx, p, t.Settings.Name)
@@ -66,15 +68,7 @@ func (t Tool) holdData(ctx context.Context, p place) (*held, verify.Reader, erro
 	if h.lease.Sequence == 0 {
 		return nil, nil, errors.Join(fmt.Errorf("%v is empty; give the broker's --data or --config", p), h.release())
 	}
-	return h, t.unbarred(ReaderOf(ctx, h.store)), nil
-}
-
-// ReaderOf reads the whole of a store that has been acquired.
-func ReaderOf(ctx context.Context, store sdk.Store) verify.Reader {
-	return func(visit func(key, value []byte) error) error {
-		_, err := store.Scan(ctx, sdk.Range{}, visit)
-		return err
-	}
+	return h, t.unbarred(t.Keys.Decrypted(encryption.ReaderOf(ctx, h.store), found)), nil
 }
 
 // renew keeps a standby from taking the store during a long read.
@@ -93,9 +87,14 @@ func (h *held) renew(ctx context.Context) {
 }
 
 func (h *held) commit(ctx context.Context, useReserve bool, changes ...sdk.Change) error {
+	return h.commitThrough(ctx, h.store, useReserve, changes...)
+}
+
+// commitThrough takes the held store, or one that encrypts into it.
+func (h *held) commitThrough(ctx context.Context, store sdk.Store, useReserve bool, changes ...sdk.Change) error {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	err := h.store.Commit(ctx, sdk.Batch{Epoch: h.lease.Epoch, Sequence: h.lease.Sequence + 1, Changes: changes, UseReserve: useReserve})
+	err := store.Commit(ctx, sdk.Batch{Epoch: h.lease.Epoch, Sequence: h.lease.Sequence + 1, Changes: changes, UseReserve: useReserve})
 	if err != nil {
 		return fmt.Errorf("writing to %v: %w", h.place, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 
 	"github.com/graftmq/graftmq/internal/datadir"
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/storetool/verify"
 	"github.com/graftmq/graftmq/sdk"
@@ -21,8 +22,10 @@ const (
 // A loader fills an empty store. That takes many commits, so the store is barred until the caller has finished.
 type loader struct {
 	*held
-	batch []sdk.Change
-	bytes int
+	// records takes the broker's records, and encrypts them if there is a key.
+	records sdk.Store
+	batch   []sdk.Change
+	bytes   int
 }
 
 func (t Tool) startLoading(ctx context.Context, p place, broker string) (*loader, error) {
@@ -30,7 +33,7 @@ func (t Tool) startLoading(ctx context.Context, p place, broker string) (*loader
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{held: h}
+	l := &loader{held: h, records: h.store}
 	if err = l.expectEmpty(ctx); err == nil {
 		err = l.bar(ctx, barUnfinished+": a restore, migration or salvage into it was interrupted; run that command again")
 	}
@@ -39,6 +42,9 @@ func (t Tool) startLoading(ctx context.Context, p place, broker string) (*loader
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.release())
+	}
+	if key := t.Keys.Current; key != nil {
+		l.records = encryption.Fill(h.store, h.lease, key)
 	}
 	return l, nil
 }
@@ -83,7 +89,7 @@ func (l *loader) add(ctx context.Context, c sdk.Change) error {
 }
 
 func (l *loader) flush(ctx context.Context) error {
-	err := l.commit(ctx, false, l.batch...)
+	err := l.commitThrough(ctx, l.records, false, l.batch...)
 	l.batch, l.bytes = nil, 0
 	return err
 }
@@ -98,17 +104,16 @@ func (l *loader) finish(ctx context.Context) error {
 }
 
 // loaded reads what has been flushed.
-func (l *loader) loaded(ctx context.Context) verify.Reader {
-	return func(visit func(key, value []byte) error) error {
+func (t Tool) loaded(ctx context.Context, l *loader) verify.Reader {
+	return t.Keys.Decrypted(func(visit func(key, value []byte) error) error {
 		_, err := l.store.Scan(ctx, sdk.Range{Start: []byte(format.BarKey + "\x00")}, visit)
 		return err
-	}
+	}, t.foundDamage)
 }
 
 // copyInto loads all that from has, and then verifies what it reads back, which must be the same.
 func (t Tool) copyInto(ctx context.Context, l *loader, from verify.Reader) (verify.Contents, error) {
-	var written, read maphash.Hash
-	read.SetSeed(written.Seed())
+	var written, read uint64
 	size := int64(0)
 	err := digested(&written, from)(func(key, value []byte) error {
 		size += int64(len(key) + len(value))
@@ -120,19 +125,20 @@ func (t Tool) copyInto(ctx context.Context, l *loader, from verify.Reader) (veri
 	if err != nil {
 		return verify.Contents{}, err
 	}
-	contents, err := verify.Store(t.step("reading back", size, digested(&read, l.loaded(ctx))), t.Found)
-	if err == nil && read.Sum64() != written.Sum64() {
+	contents, err := verify.Store(t.step("reading back", size, digested(&read, t.loaded(ctx, l))), t.Found)
+	if err == nil && read != written {
 		err = fmt.Errorf("%v does not give back what was written to it", l.place)
 	}
 	return contents, err
 }
 
-func digested(digest *maphash.Hash, read verify.Reader) verify.Reader {
+var digestSeed = maphash.MakeSeed()
+
+// digested adds up the hashes of the records, since their order in an encrypted store depends on its key.
+func digested(digest *uint64, read verify.Reader) verify.Reader {
 	return func(visit func(key, value []byte) error) error {
 		return read(func(key, value []byte) error {
-			maphash.WriteComparable(digest, [2]int{len(key), len(value)})
-			_, _ = digest.Write(key) // A hash's Write never fails.
-			_, _ = digest.Write(value)
+			*digest += maphash.Comparable(digestSeed, [2]uint64{maphash.Bytes(digestSeed, key), maphash.Bytes(digestSeed, value)})
 			return visit(key, value)
 		})
 	}

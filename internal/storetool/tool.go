@@ -1,5 +1,5 @@
 // Package storetool does the work of `graftmq store`: it checks, copies and salvages a broker's store. It moves keys
-// and values as they are, and leaves their meaning to the broker.
+// and values as they are but for their encryption, and leaves their meaning to the broker.
 package storetool
 
 import (
@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/graftmq/graftmq/internal/config"
+	"github.com/graftmq/graftmq/internal/encryption"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/storetool/verify"
 	"github.com/graftmq/graftmq/plugins"
@@ -20,9 +21,10 @@ import (
 	"github.com/graftmq/graftmq/storage/wal"
 )
 
-// A Tool works on the store that a stopped broker's settings name. Checking a backup needs only Watcher.
+// A Tool works on the store that a stopped broker's settings name. Checking a backup needs only Watcher and Keys.
 type Tool struct {
 	Settings *config.Config
+	Keys     encryption.Keys
 	Builtins plugins.Builtins
 	Log      *slog.Logger
 	Watcher
@@ -120,11 +122,12 @@ func (t Tool) unbarred(read verify.Reader) verify.Reader {
 
 // inspect reads a wal store's files without changing them, and past any damage.
 func (t Tool) inspect(ctx context.Context, p place) verify.Reader {
-	return t.unbarred(func(visit func(key, value []byte) error) error {
+	stored := func(visit func(key, value []byte) error) error {
 		_, err := wal.Inspect(ctx, p.dir(), visit, func(damage error) error {
-			t.Found(damage.Error())
+			t.foundDamage(damage)
 			return nil
 		})
 		return err
-	})
+	}
+	return t.unbarred(t.Keys.Decrypted(stored, t.foundDamage))
 }
