@@ -41,8 +41,11 @@ func (s settings) contestants(w workload) (all []*contestant) {
 	shape := w.shape.WithDefaults()
 	for _, p := range w.peers {
 		c := contestant{system: p, shape: shape, name: p.String(), role: peer}
-		if p == oneTopic {
-			c.shape.Topics, c.shape.Churn, c.name = 1, false, "itself on one topic"
+		if p == oneTopic || p == unencrypted {
+			c.name = "itself unencrypted"
+			if p == oneTopic {
+				c.shape.Topics, c.shape.Churn, c.name = 1, false, "itself on one topic"
+			}
 			for _, mode := range s.modes {
 				c := c
 				c.system, c.mode = system.GraftMQ{Mode: mode}, mode
@@ -59,7 +62,7 @@ func (s settings) contestants(w workload) (all []*contestant) {
 		all = append(all, &c)
 	}
 	for _, mode := range s.modes {
-		graftMQ := system.GraftMQ{Mode: mode, TLS: shape.TLS, Replicated: shape.Replicated}
+		graftMQ := system.GraftMQ{Mode: mode, TLS: shape.TLS, Replicated: shape.Replicated, Encrypted: shape.Encrypted}
 		all = append(all, &contestant{system: graftMQ, shape: shape, name: graftMQ.String(), role: ours, mode: mode})
 	}
 	return all

@@ -38,7 +38,9 @@ var (
 	// A relay is shown beside the peers, and is never the one to beat.
 	relay, syncedRelay = system.Relay{}, system.Relay{Syncs: true}
 	// oneTopic stands for GraftMQ itself in the same mode, with one topic and no churn.
-	oneTopic = system.GraftMQ{}
+	oneTopic = system.GraftMQ{Mode: "any, on one topic"}
+	// unencrypted stands for GraftMQ itself in the same mode, with no key.
+	unencrypted = system.GraftMQ{Mode: "any, unencrypted"}
 
 	level, twice = aim{process: 1}, aim{process: 2}
 )
@@ -48,7 +50,9 @@ const kib, mib = 1 << 10, 1 << 20
 var workloads = []workload{
 	{"durable-1", "persistent, 64 in flight", aim{process: 15, linked: 20}, peers{syncedJetStream, syncedRelay},
 		load.Shape{Persistent: true, InFlight: 64, Unbounded: true}},
-	{"durable-10", "the same, to ten subscribers", aim{process: 2, linked: 3}, peers{jetStream, syncedRelay},
+	{"durable-encrypted", "the same, on an encrypted store", aim{process: 0.85, linked: 0.85}, peers{unencrypted},
+		load.Shape{Persistent: true, InFlight: 64, Unbounded: true, Encrypted: true}},
+	{"durable-10", "persistent, to ten subscribers", aim{process: 2, linked: 3}, peers{jetStream, syncedRelay},
 		load.Shape{Persistent: true, InFlight: 64, Subscribers: 10, Unbounded: true}},
 	{"durable-sync", "persistent, one in flight", aim{process: 1.1, linked: 1.3}, peers{syncedJetStream, syncedRelay},
 		load.Shape{Persistent: true, InFlight: 1, Unbounded: true}},

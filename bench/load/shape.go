@@ -78,6 +78,8 @@ type Shape struct {
 
 	// Replicated has three members of each broker keep a copy of every message.
 	Replicated bool
+	// Encrypted has GraftMQ encrypt its store.
+	Encrypted bool
 
 	// Pace is how many messages a publisher sends in a second. Zero is as many as it can.
 	Pace int

@@ -19,6 +19,8 @@ type GraftMQ struct {
 	TLS bool
 	// Replicated is a group on the raft store.
 	Replicated bool
+	// Encrypted gives the store a key.
+	Encrypted bool
 }
 
 func (g GraftMQ) String() string { return "GraftMQ (" + g.Mode + ")" }
@@ -46,6 +48,12 @@ func (g GraftMQ) start(ctx context.Context, h *Host, b *Broker) error {
 		for _, section := range []string{"transports.grpc.tls", "transports.mqtt.tls"} {
 			arguments = append(arguments, "--set", section+".cert="+certificateFile, "--set", section+".key="+keyFile)
 		}
+	}
+	if g.Encrypted {
+		if output, err := command(b.dir, h.programs.GraftMQ, "store", "key", "new", "store.key").CombinedOutput(); err != nil {
+			return fmt.Errorf("making a key: %w: %s", err, output)
+		}
+		arguments = append(arguments, "--set", "storage.encryption.key_file=store.key")
 	}
 	if err := b.writeFile("queues.mqsc", "%s", forEachQueue("DEFINE QLOCAL(%s) MAXDEPTH(999999999)\n", "")); err != nil {
 		return err
