@@ -79,7 +79,8 @@ func (s *session) commit(ctx context.Context, b sdk.Batch) error {
 // write encrypts a batch, with the nodes of the index that it changes, into one buffer.
 func (s *session) write(ctx context.Context, b sdk.Batch, nodes []sdk.Change) error {
 	nodeBytes := storedBytes(nodes)
-	buffer, changes := slices.Grow(s.buffer, storedBytes(b.Changes)+nodeBytes), append(s.changes, s.unwritten...)
+	buffer, changes := slices.Grow(s.buffer, storedBytes(b.Changes)+nodeBytes), s.changes
+	changes = append(changes, s.unwritten...)
 	e := newEncrypter(s.generation.key)
 	for _, plain := range [...][]sdk.Change{b.Changes, nodes} {
 		for _, change := range plain {

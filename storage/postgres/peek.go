@@ -23,6 +23,11 @@ func Peek(ctx context.Context, env sdk.Environment, key []byte) (value []byte, _
 	defer session.close()
 	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
+	// Asking a table that is not there yet would put an error in the server's log.
+	var hasTables bool
+	if err := session.conn.QueryRow(ctx, `SELECT to_regclass('entries') IS NOT NULL`).Scan(&hasTables); err != nil || !hasTables {
+		return nil, err
+	}
 	err = session.conn.QueryRow(ctx, `SELECT value FROM entries, ownership WHERE key = $1 AND broker = $2`, key, c.broker).Scan(&value)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil

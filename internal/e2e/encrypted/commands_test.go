@@ -109,10 +109,7 @@ func TestMigrateCompactAndSalvageKeepAStoreEncrypted(t *testing.T) {
 	keys := []string{k.current()}
 	i := s.start(keys...)
 	i.plant(t)
-	i.MQSC("DEFINE QLOCAL(DAMAGED)")
-	if outcome := i.CLI(strings.Repeat("x", 4<<20-1), "put", "DAMAGED", "--persistent", "--file", "-"); outcome.Status != 0 {
-		t.Fatalf("%+v", outcome)
-	}
+	i.putFiller(t, 3<<20)
 	i.stop()
 	run(t, i.command(nil, "compact")...)
 	run(t, i.command(keys, "verify")...)
@@ -126,7 +123,7 @@ func TestMigrateCompactAndSalvageKeepAStoreEncrypted(t *testing.T) {
 	expectFailure(t, "the store is damaged", i.command(keys, "verify")...)
 	i.expectRefusal(t, "the store is damaged", newKey(t).current(), k.previous())
 	salvaged := filepath.Join(t.TempDir(), "salvaged")
-	if outcome := try(t, i.command(keys, "salvage", salvaged)...); outcome.Status != 3 || !strings.Contains(outcome.Stdout, "queue DAMAGED has lost the message") {
+	if outcome := try(t, i.command(keys, "salvage", salvaged)...); outcome.Status != 3 || !strings.Contains(outcome.Stdout, "queue FILLER has lost the message") {
 		t.Fatalf("%+v", outcome)
 	}
 	i.DataDir = salvaged

@@ -52,8 +52,8 @@ var markers = []string{
 // audited are the markers that the audit log has by design, since it records administrators' commands.
 var audited = []string{queue, user, objectTopic}
 
-// A conversion takes several commits for so many messages, and a subscription several pages for the retained publications.
-const backlog, retainedTopics = 2000, 700
+// A queue and a subscription each take more than one page for so many.
+const backlog, retainedTopics = 300, 350
 
 func retainedTopic(i int) string {
 	switch topic := fmt.Sprintf("%s/%03d/%s", branch, i/7, lastLevel); i % 7 {
@@ -116,6 +116,14 @@ func (i *instance) plant(t *testing.T) {
 	if got := i.CLI("", "get", queue, "--count", "1"); got.Stdout != consumedBody+"\n" {
 		t.Fatalf("%+v", got)
 	}
+}
+
+// putFiller puts a persistent message of that size, which is full of a marker, on a queue of its own.
+func (i *instance) putFiller(t *testing.T, size int) {
+	t.Helper()
+	i.MQSC("DEFINE QLOCAL(FILLER) REPLACE")
+	text := bytes.Repeat([]byte(consumedBody), size/len(consumedBody)+1)[:size]
+	check(t, i.Client().Put(t.Context(), "FILLER", sdk.Message{Body: text, Persistent: true}))
 }
 
 func take(t *testing.T, consumer *client.Consumer, count int) (messages []*client.Delivery) {
@@ -209,6 +217,14 @@ func (s *site) files() map[string][]byte {
 	return files
 }
 
+// tableHas looks only in the table of a wal store, or of a member's copy.
+func (i *instance) tableHas(word string) bool {
+	return slices.ContainsFunc([]string{"wal", "raft/copy"}, func(store string) bool {
+		table, _ := os.ReadFile(filepath.Join(i.DataDir, "storage", store, "table.db")) // There is one of them at most.
+		return bytes.Contains(table, []byte(word))
+	})
+}
+
 // databaseFiles has the files in a folder of the database server's.
 func (s *site) databaseFiles(folder string) map[string][]byte {
 	s.database.Exec("CHECKPOINT")
@@ -219,7 +235,6 @@ func (s *site) databaseFiles(folder string) map[string][]byte {
 func find(files map[string][]byte, words []string) map[string]string {
 	found := map[string]string{}
 	for path, data := range files {
-		data = bytes.TrimRight(data, "\x00") // which spares most of a reserve or a log segment many searches
 		for _, word := range words {
 			isAudited := filepath.Base(filepath.Dir(path)) == "audit" && slices.Contains(audited, word)
 			if !isAudited && bytes.Contains(data, []byte(word)) {

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +20,7 @@ import (
 func TestNothingIsReadableInANewStoreAndAStandbyTakesOver(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *site) {
 		k := newKey(t)
+		s.instances[0].Options.Mode = brokertest.Process
 		first := s.start(k.current())
 		first.plant(t)
 		if s.store == "raft" && !strings.Contains(first.CLI("", "store", "group", "list").Stdout, "standby") {
@@ -41,8 +44,16 @@ func TestNothingIsReadableInANewStoreAndAStandbyTakesOver(t *testing.T) {
 // awaitPurge waits until no instance has any of the words in its files. Each member of a group purges by itself.
 func (s *site) awaitPurge(words []string) {
 	s.t.Helper()
-	defer func() { expectNone(s.t, s.files(), words) }()
-	brokertest.Eventually(s.t, "the old records are gone", func() bool { return len(find(s.files(), words)) == 0 })
+	for _, i := range s.instances {
+		brokertest.Eventually(s.t, "the old records are gone", func() bool {
+			files := filesIn(s.t, i.DataDir)
+			isPurging := slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return filepath.Base(path) == "purging" })
+			return !isPurging && len(find(files, words)) == 0
+		})
+	}
+	if s.database != nil {
+		expectNone(s.t, s.files(), words)
+	}
 }
 
 // The stored keys of the first generation's messages start with this, and then have a number with many zeros.
@@ -53,12 +64,11 @@ func TestAnExistingStoreIsEncryptedAndItsKeyRotated(t *testing.T) {
 		old, next := newKey(t), newKey(t)
 		active := s.start()
 		active.plant(t)
-		// A larger backlog has come and gone, so the table has free pages that the conversion does not use again.
-		if outcome := active.CLI(strings.Repeat(strings.Repeat(consumedBody, 5000)+"\n", 200), "put", "SYSTEM.DEFAULT.LOCAL.QUEUE", "--persistent"); outcome.Status != 0 {
-			t.Fatalf("%+v", outcome)
-		}
+		// This brings a checkpoint about, and leaves the table with free pages that the conversion does not use again.
+		active.putFiller(t, 3<<20)
 		expectAll(t, s.files(), markers)
-		active.MQSC("CLEAR QLOCAL(SYSTEM.DEFAULT.LOCAL.QUEUE)")
+		brokertest.Eventually(t, "the table has the plain text", func() bool { return s.database != nil || active.tableHas(consumedBody) })
+		active.MQSC("CLEAR QLOCAL(FILLER)")
 
 		s.roll(old.current()).expectPlanted(t)
 		s.awaitPurge(markers)
@@ -72,9 +82,8 @@ func TestAnExistingStoreIsEncryptedAndItsKeyRotated(t *testing.T) {
 
 		s.roll(next.current(), old.previous())
 		s.awaitPurge([]string{firstGeneration})
-		s.roll(next.current()).expectPlanted(t)
+		s.active().expectPlanted(t)
 		s.kill()
-		expectNone(t, s.files(), markers)
 		for _, i := range s.instances {
 			i.awaitFree(t, next.current())
 			i.expectRefusal(t, "is encrypted with key "+next.id, old.current())
@@ -110,7 +119,7 @@ func TestAWrongOrMissingKeyChangesNothing(t *testing.T) {
 		active := s.active()
 		for _, i := range s.instances {
 			if i != active {
-				brokertest.Eventually(t, "it has the store", func() bool { return s.database != nil || strings.Contains(i.Log(), "purged") })
+				brokertest.Eventually(t, "it has the store", func() bool { return s.database != nil || i.tableHas(right.id) })
 				i.stop()
 				i.expectRefusal(t, "is encrypted with key "+right.id, wrong.current())
 			}

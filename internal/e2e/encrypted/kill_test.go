@@ -36,7 +36,7 @@ func serveIfKiller() {
 func (k killer) Commit(ctx context.Context, b sdk.Batch) error {
 	err := k.Store.Commit(ctx, b)
 	if err == nil {
-		err = syscall.Kill(os.Getppid(), syscall.SIGKILL)
+		_ = syscall.Kill(os.Getppid(), syscall.SIGKILL) // The test notices a broker that lives.
 		os.Exit(1)
 	}
 	return err
@@ -66,6 +66,7 @@ func TestEncryptingAndRotatingSurviveAKillAfterEachCommit(t *testing.T) {
 			check(t, os.Symlink(self, filepath.Join(killers, killerPrefix+store)))
 			i := s.start()
 			i.plant(t)
+			i.putFiller(t, 4<<20) // which ends a commit of the conversion in the middle of the store
 			i.stop()
 			for _, keys := range [][]string{{old.current()}, {next.current(), old.previous()}} {
 				kills := 0
@@ -81,7 +82,7 @@ func TestEncryptingAndRotatingSurviveAKillAfterEachCommit(t *testing.T) {
 					i.awaitFree(t, keys...)
 					converting = conversionStarted.MatchString(i.Log()[logged:])
 					if kills == 1 {
-						i.expectRefusal(t, "encrypted")
+						i.expectRefusal(t, "storage.encryption.key_file")
 					}
 				}
 				if kills < 5 {

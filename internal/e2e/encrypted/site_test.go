@@ -61,7 +61,7 @@ func expectFailure(t *testing.T, words string, args ...string) {
 	}
 }
 
-// A site is the instances of one broker. The first has its plugins in processes.
+// A site is the instances of one broker.
 type site struct {
 	t         *testing.T
 	store     string
@@ -98,7 +98,8 @@ func onEachStore(t *testing.T, test func(t *testing.T, s *site)) {
 
 // newSite starts no instance.
 func newSite(t *testing.T, store string, instances int) *site {
-	s, shared := &site{t: t, store: store}, []string{"storage.plugin=" + store}
+	// With little memory, wal checkpoints early and holds little space back.
+	s, shared := &site{t: t, store: store}, []string{"storage.plugin=" + store, "limits.memory=32MiB"}
 	var peers []string
 	for range instances {
 		peers = append(peers, reserveAddress())
@@ -112,15 +113,12 @@ func newSite(t *testing.T, store string, instances int) *site {
 	case "wal":
 		shared = append(shared, "storage.wal.reserve_bytes=1048576")
 	}
-	for n, peer := range peers {
+	for _, peer := range peers {
 		i := &instance{settings: append(slices.Clone(shared), server.ListenKey("grpc")+"="+reserveAddress(), server.ListenKey("mqtt")+"="+reserveAddress())}
 		if store == "raft" {
 			i.settings = append(i.settings, "storage.raft.listen="+peer)
 		}
 		i.Broker = brokertest.New(t, brokertest.Options{Binary: true, Listeners: []string{"mqtt"}})
-		if n == 0 {
-			i.Options.Mode = brokertest.Process
-		}
 		s.instances = append(s.instances, i)
 	}
 	t.Cleanup(s.kill)
