@@ -31,7 +31,7 @@ var (
 // keyLayouts is part of the format: a kind's layout never changes once it has been released.
 var keyLayouts = map[Kind]KeyLayout{
 	KindIdentity: onlyNumbers, KindBroker: onlyNumbers, KindRouting: onlyNumbers, KindLastNumber: onlyNumbers, KindRetainedCounts: onlyNumbers,
-	KindSummary: onlyNumbers, KindWill: onlyNumbers, KindSubscription: onlyNumbers,
+	KindSummary: onlyNumbers, KindWill: onlyNumbers, KindSubscription: onlyNumbers, KindRecentIDs: onlyNumbers,
 	KindCopies: onlyNumbers, KindExpiry: onlyNumbers, KindMessage: onlyNumbers, KindEntry: onlyNumbers,
 
 	KindClient: oneDigest, KindRecord: oneDigest, KindPublisher: oneDigest, KindReceiver: oneDigest, KindSender: oneDigest, KindInDoubt: oneDigest,
@@ -42,6 +42,8 @@ var keyLayouts = map[Kind]KeyLayout{
 	KindIndex:          {From: NumberKeyBytes, Hidden: 8},
 	KindRetainedExpiry: {From: NumberKeyBytes, Hidden: RestOfKey},
 	KindRetained:       sorted,
+	// A bucket's number is part of a plain hash, so an empty one would rule out a guess at an id.
+	KindIDBucket: sorted,
 }
 
 // Layout returns the layout of the kind's keys. One that has not declared any gets the slowest, which hides all and
