@@ -51,8 +51,8 @@ type Process struct {
 	done    chan struct{}
 	stop    func() error
 
-	// framesSocket is empty unless the plugin can do without gRPC.
-	framesSocket string
+	// These are empty unless the plugin can do without gRPC.
+	framesSocket, getSocket string
 
 	kind      Kind
 	matcher   *Matcher
@@ -139,7 +139,7 @@ func (p *Process) initialize(ctx context.Context, env sdk.Environment, tracing T
 	if tracing.Spans != nil {
 		go tracing.collect(p)
 	}
-	p.framesSocket = response.FramesSocket
+	p.framesSocket, p.getSocket = response.FramesSocket, response.GetSocket
 	switch p.kind = Kind(response.Kind); p.kind {
 	case Selector:
 		p.pending.limit.Store(int64(p.limits.selector))

@@ -11,10 +11,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/sdk"
-	"github.com/graftmq/graftmq/sdk/heap"
-	"github.com/graftmq/graftmq/sdk/internal/framing"
 	"github.com/graftmq/graftmq/sdk/internal/pb"
-	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
 type remoteStore struct {
@@ -27,6 +24,8 @@ type remoteStore struct {
 	committing   sync.Mutex
 	commitSocket string
 	conn         *commitConn
+
+	getters [2]getter
 }
 
 // Acquire has no time limit, since recovery takes as long as there is data to recover, unless it may be waiting
@@ -80,39 +79,6 @@ func (s *remoteStore) Renew(ctx context.Context, epoch uint64) error {
 func (s *remoteStore) unanswered(ctx context.Context, err error) error {
 	s.gaveUp.Store(true)
 	return s.process.callError(ctx, err)
-}
-
-func (s *remoteStore) Get(ctx context.Context, keys [][]byte) ([][]byte, error) {
-	streamCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := s.client.Get(streamCtx, &pb.GetRequest{Keys: keys})
-	if err != nil {
-		return nil, s.process.callError(ctx, err)
-	}
-	values := make([][]byte, 0, len(keys))
-	for len(values) <= len(keys) {
-		var response pb.GetResponse
-		done := s.process.beginRead()
-		err := framing.OverGRPC(stream).Receive(func(frame *wire.Frame) (err error) {
-			values, err = wire.ReadValues(values, frame, &response)
-			heap.Dropped(len(frame.Encoded)) // gRPC has had it in pieces too.
-			return err
-		})
-		done()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, s.process.callError(ctx, err)
-		}
-		if response.Error != nil {
-			return nil, storeError{response.Error}
-		}
-	}
-	if len(values) != len(keys) {
-		return nil, s.process.nonsense("it gave %d values for %d keys", len(values), len(keys))
-	}
-	return values, nil
 }
 
 func (s *remoteStore) Scan(ctx context.Context, r sdk.Range, visit func(key, value []byte) error) (uint64, error) {

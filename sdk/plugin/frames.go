@@ -17,9 +17,9 @@ type frameServer interface {
 	serveFrames(*framing.Conn)
 }
 
-// listenForFrames returns the path of the socket that leads to server, or "" if there can be none.
-func listenForFrames(server frameServer) string {
-	path := filepath.Join(os.Getenv(goplugin.EnvUnixSocketDir), "frames")
+// listenForFrames returns the path of a socket whose connections serve is given, or "" if there can be none.
+func listenForFrames(name string, serve func(*framing.Conn)) string {
+	path := filepath.Join(os.Getenv(goplugin.EnvUnixSocketDir), name)
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	if err != nil {
 		return ""
@@ -34,7 +34,7 @@ func listenForFrames(server frameServer) string {
 			go func() {
 				if bytes, err := shm.Accept(socket); err == nil {
 					defer bytes.Close()
-					server.serveFrames(framing.New(bytes, wire.MaxFrameBytes))
+					serve(framing.New(bytes, wire.MaxFrameBytes))
 				}
 			}()
 		}

@@ -145,7 +145,10 @@ func (l *lifecycle) Start(_ context.Context, request *pb.StartRequest) (*pb.Star
 	l.started.Store(err == nil)
 	response := &pb.StartResponse{Kind: l.kind, Refusal: problem(err)}
 	if server, ok := l.service.(frameServer); ok && err == nil {
-		response.FramesSocket = listenForFrames(server)
+		response.FramesSocket = listenForFrames("frames", server.serveFrames)
+	}
+	if store, ok := l.service.(*storeService); ok && err == nil {
+		response.GetSocket = listenForFrames("get", store.serveGets)
 	}
 	return response, nil
 }

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -124,14 +125,25 @@ func (s *storeService) commit(ctx context.Context, request []byte) *pb.CommitRes
 }
 
 func (s *storeService) Get(request *pb.GetRequest, stream pb.Store_GetServer) error {
-	values, err := s.store.Get(stream.Context(), request.Keys)
+	return s.get(stream.Context(), request.Keys, func() wire.Writer { return wire.Writer{Attaches: true} }, func(w wire.Writer) error { return stream.SendMsg(&w) })
+}
+
+func (s *storeService) get(ctx context.Context, keys [][]byte, newFrame func() wire.Writer, send func(wire.Writer) error) error {
+	values, err := s.store.Get(ctx, keys)
+	if err == nil && len(values) != len(keys) {
+		err = fmt.Errorf("the store gave %d values for %d keys", len(values), len(keys))
+	}
 	if err != nil {
-		return stream.Send(&pb.GetResponse{Error: storeError(err)})
+		response := newFrame()
+		response.Fields(&pb.GetResponse{Error: storeError(err)})
+		return send(response)
 	}
 	from, size := 0, 0
 	for i, value := range values {
 		if size += len(value); size >= responseBytes || i == len(values)-1 {
-			if err := stream.SendMsg(wire.Values(values[from : i+1])); err != nil {
+			response := newFrame()
+			response.Values(values[from : i+1])
+			if err := send(response); err != nil {
 				return err
 			}
 			from, size = i+1, 0

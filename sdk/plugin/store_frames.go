@@ -5,12 +5,31 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/sdk/internal/framing"
+	"github.com/graftmq/graftmq/sdk/internal/pb"
 	"github.com/graftmq/graftmq/sdk/internal/wire"
 )
 
-// serveFrames reads, commits and answers on one goroutine, which spares waking another thread. Only during a
-// slow commit does a second one watch for the broker to give up.
 func (s *storeService) serveFrames(conn *framing.Conn) {
+	serveCalls(conn, func(ctx context.Context, request []byte) error {
+		response := conn.NewFrame(0)
+		response.Fields(s.commit(ctx, request))
+		return conn.Send(response)
+	})
+}
+
+func (s *storeService) serveGets(conn *framing.Conn) {
+	serveCalls(conn, func(ctx context.Context, encoded []byte) error {
+		var request pb.GetRequest
+		if err := request.UnmarshalVT(encoded); err != nil {
+			return err
+		}
+		return s.get(ctx, request.Keys, func() wire.Writer { return conn.NewFrame(0) }, conn.Send)
+	})
+}
+
+// serveCalls reads and answers on one goroutine, which spares waking another thread. Only during a slow call does a second
+// one watch for the broker to give up.
+func serveCalls(conn *framing.Conn, answer func(ctx context.Context, request []byte) error) {
 	ctx, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
 	watched := make(chan struct{}, 1)
@@ -20,17 +39,14 @@ func (s *storeService) serveFrames(conn *framing.Conn) {
 		}
 		watched <- struct{}{}
 	}
-	commit := func(request *wire.Frame) error {
+	call := func(request *wire.Frame) error {
 		slow := time.AfterFunc(100*time.Millisecond, watch)
-		response := conn.NewFrame(0)
-		response.Fields(s.commit(ctx, request.Encoded))
-		watching := !slow.Stop()
-		err := conn.Send(response)
-		if watching && err == nil {
+		err := answer(ctx, request.Encoded)
+		if !slow.Stop() && err == nil {
 			<-watched
 		}
 		return err
 	}
-	for conn.Receive(commit) == nil {
+	for conn.Receive(call) == nil {
 	}
 }

@@ -148,7 +148,10 @@ type StartResponse struct {
 	// for a call of Selector.Match or Store.Commit. The broker sends one byte. After "P" the stream's messages follow on
 	// the socket, each after its length in four big-endian bytes. After "M" the same bytes go through the shared memory
 	// that comes with it, whose layout is that of the Go package sdk/internal/shm.
-	FramesSocket  string `protobuf:"bytes,3,opt,name=frames_socket,json=framesSocket,proto3" json:"frames_socket,omitempty"`
+	FramesSocket string `protobuf:"bytes,3,opt,name=frames_socket,json=framesSocket,proto3" json:"frames_socket,omitempty"`
+	// Optional, for a store: a socket like frames_socket, whose connections carry one call of Store.Get after another.
+	// An answer ends with its last value, or with an error.
+	GetSocket     string `protobuf:"bytes,4,opt,name=get_socket,json=getSocket,proto3" json:"get_socket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +203,13 @@ func (x *StartResponse) GetRefusal() string {
 func (x *StartResponse) GetFramesSocket() string {
 	if x != nil {
 		return x.FramesSocket
+	}
+	return ""
+}
+
+func (x *StartResponse) GetGetSocket() string {
+	if x != nil {
+		return x.GetSocket
 	}
 	return ""
 }
@@ -718,11 +728,13 @@ const file_graftmq_v1_plugin_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\a \x01(\x03R\vmemoryBytes\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"b\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
 	"\rStartResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\arefusal\x18\x02 \x01(\tR\arefusal\x12#\n" +
-	"\rframes_socket\x18\x03 \x01(\tR\fframesSocket\"\r\n" +
+	"\rframes_socket\x18\x03 \x01(\tR\fframesSocket\x12\x1d\n" +
+	"\n" +
+	"get_socket\x18\x04 \x01(\tR\tgetSocket\"\r\n" +
 	"\vPingRequest\"*\n" +
 	"\fPingResponse\x12\x1a\n" +
 	"\bprogress\x18\x01 \x01(\x04R\bprogress\"\r\n" +

@@ -43,17 +43,16 @@ func ReadChanges(changes []sdk.Change, encoded []byte, others *pb.Batch) ([]sdk.
 // valuesField is GetResponse.values.
 const valuesField = 2<<3 | Delimited
 
-// Values returns a GetResponse. Large values are not copied, so they must not change until it has been sent.
-func Values(values [][]byte) *Writer {
-	w, size := &Writer{Attaches: true}, 0
+// Values writes a GetResponse. If w attaches large values, they must not change until it has been sent.
+func (w *Writer) Values(values [][]byte) {
+	size := 0
 	for _, value := range values {
 		size += w.Copied(value) + binary.MaxVarintLen64
 	}
-	w.Encoded = make([]byte, 0, size)
+	w.Reserve(size)
 	for _, value := range values {
 		w.bytes(valuesField, value)
 	}
-	return w
 }
 
 // ReadValues appends a GetResponse's values, with nil for an empty one, and puts the rest of it in others.

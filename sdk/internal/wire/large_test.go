@@ -68,7 +68,9 @@ func TestAFrameIsKeptOnlyForAPartThatFillsIt(t *testing.T) {
 
 func TestValuesCrossAsTheGeneratedCodeReadsThem(t *testing.T) {
 	values := [][]byte{{1}, nil, bytes.Repeat([]byte("prime"), LargeBytes), {2}}
-	data, err := Codec{}.Marshal(Values(values))
+	response := &Writer{Attaches: true}
+	response.Values(values)
+	data, err := Codec{}.Marshal(response)
 	var generated pb.GetResponse
 	err = errors.Join(err, generated.UnmarshalVT(data.Materialize()))
 	got, readErr := ReadValues(nil, &Frame{Encoded: data.Materialize()}, new(pb.GetResponse))
