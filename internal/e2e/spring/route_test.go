@@ -3,6 +3,7 @@ package spring_test
 import (
 	"bytes"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,9 +23,9 @@ type route struct {
 	// down makes it hang up on new clients, as the address of a standby does.
 	down atomic.Bool
 
-	mu      sync.Mutex
-	markers [2][]string
-	carried [2][]*bytes.Buffer
+	mu       sync.Mutex
+	triggers [2][][]string
+	carried  [2][]*bytes.Buffer
 }
 
 func newRoute(t *testing.T, broker string) *route {
@@ -46,18 +47,18 @@ func newRoute(t *testing.T, broker string) *route {
 
 func (r *route) url() string { return "amqp://" + r.listener.Addr().String() }
 
-// loseAnswersTo lets marker pass in the given direction, and from then on drops what comes back on that connection.
-func (r *route) loseAnswersTo(way direction, marker string) {
+// loseAnswersTo drops all that comes back on a connection, once the markers have passed on it in their order.
+func (r *route) loseAnswersTo(way direction, markers ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.markers[way] = append(r.markers[way], marker)
+	r.triggers[way] = append(r.triggers[way], markers)
 }
 
 // heal forgets the markers.
 func (r *route) heal() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.markers = [2][]string{}
+	r.triggers = [2][][]string{}
 }
 
 // count is how often marker has passed in the given direction.
@@ -107,16 +108,19 @@ func (r *route) carry(from, to net.Conn, way direction, lost *[2]atomic.Bool) {
 	}
 }
 
-// record adds data to a stream, and reports whether that completes a marker.
+// record adds data to a stream, and reports whether its answers are now to be lost.
 func (r *route) record(way direction, stream *bytes.Buffer, data []byte) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := stream.Len()
 	stream.Write(data)
-	for _, marker := range r.markers[way] {
-		if bytes.Contains(stream.Bytes()[max(0, before-len(marker)+1):], []byte(marker)) {
-			return true
+	return slices.ContainsFunc(r.triggers[way], func(markers []string) bool { return hasInOrder(stream.Bytes(), markers) })
+}
+
+func hasInOrder(stream []byte, markers []string) (found bool) {
+	for _, marker := range markers {
+		if _, stream, found = bytes.Cut(stream, []byte(marker)); !found {
+			break
 		}
 	}
-	return false
+	return found
 }

@@ -51,10 +51,11 @@ func anOrderReachesEveryListener(t *testing.T, s *shop) {
 }
 
 func aFailedTransactionSendsNothing(t *testing.T, s *shop) {
-	s.broker.MQSC("ALTER QLOCAL(SHOP.PICKING) MAXDEPTH(0)")
+	// One try is enough, and Spring would pause for five seconds between further ones.
+	s.broker.MQSC("ALTER QLOCAL(SHOP.PICKING) MAXDEPTH(0)\nALTER QLOCAL(SHOP.ORDERS) BOTHRESH(1)")
 	s.enter(t, "order F1 fred 1")
 	s.awaitOn(t, "SHOP.BACKOUT", "F1 fred 1")
-	s.broker.MQSC("ALTER QLOCAL(SHOP.PICKING) MAXDEPTH(5000)")
+	s.broker.MQSC("ALTER QLOCAL(SHOP.PICKING) MAXDEPTH(5000)\nALTER QLOCAL(SHOP.ORDERS) BOTHRESH(5)")
 	s.enter(t, "order F2 fred 20")
 	s.awaitLine(t, "audited F2 fred 20")
 	s.expectBalance(t, "fred", 20)
@@ -114,8 +115,10 @@ func theBrokerIsKilledBeforeItAnswers(t *testing.T, s *shop) {
 		orders = append(orders, fmt.Sprintf("B%02d bob %d", n, n))
 	}
 	batched, typed, inDoubt := orders[:3], orders[3:], orders[20]
-	s.east.loseAnswersTo(toBroker, "order-B03")
-	s.east.loseAnswersTo(toBroker, inDoubt)
+	const commit = "\x00\x53\x32" // the descriptor of AMQP's discharge
+	s.east.loseAnswersTo(toBroker, "order-B03", commit)
+	s.east.loseAnswersTo(toBroker, "order-B21")
+	s.east.loseAnswersTo(toBroker, inDoubt, commit)
 	batch := s.java(append([]string{"-cp", "target/shop.jar", "com.example.shop.OrderBatch"}, batched...)...)
 	s.awaitOn(t, "SHOP.PICKING", batched[2])
 	for _, order := range typed {

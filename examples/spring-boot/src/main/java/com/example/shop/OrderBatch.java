@@ -17,18 +17,15 @@ public final class OrderBatch {
 
     public static void main(String[] args) throws NamingException {
         List<Order> orders = Arrays.stream(args).map(Order::parse).toList();
-        ConnectionFactory factory = InitialContext.doLookup("jms/broker");
-        Queue queue = InitialContext.doLookup("jms/orders");
-        String password = System.getenv("BROKER_PASSWORD");
-        try (JMSContext jms = factory.createContext("shop", password, JMSContext.SESSION_TRANSACTED)) {
-            place(orders, jms, queue);
-        }
+        place(orders, System.getenv("BROKER_PASSWORD"));
         System.out.println("placed " + orders.size() + " orders");
     }
 
-    private static void place(List<Order> orders, JMSContext jms, Queue queue) {
+    private static void place(List<Order> orders, String password) throws NamingException {
+        ConnectionFactory factory = InitialContext.doLookup("jms/broker");
+        Queue queue = InitialContext.doLookup("jms/orders");
         for (int attempt = 1; ; attempt++) {
-            try {
+            try (JMSContext jms = factory.createContext("shop", password, JMSContext.SESSION_TRANSACTED)) {
                 for (Order order : orders) {
                     jms.createProducer().setProperty("_AMQ_DUPL_ID", "order-" + order.id()).send(queue, order.text());
                 }
