@@ -20,7 +20,7 @@ const (
 // when a crash does most harm: the other side has acted, and this side does not know.
 type route struct {
 	listener net.Listener
-	// down makes it hang up on new clients, as the address of a standby does.
+	// down makes it hang up on new clients, as a load balancer does that has no instance.
 	down atomic.Bool
 
 	mu       sync.Mutex
@@ -74,6 +74,8 @@ func (r *route) count(way direction, marker string) (n int) {
 func (r *route) connect(client net.Conn, address string) {
 	defer client.Close()
 	if r.down.Load() {
+		// Qpid JMS can miss a hang-up that comes before it has written anything.
+		_, _ = client.Read(make([]byte, 1))
 		return
 	}
 	broker, err := net.Dial("tcp", address)

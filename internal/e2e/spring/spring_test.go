@@ -136,6 +136,7 @@ func theBrokerIsKilledBeforeItAnswers(t *testing.T, s *shop) {
 		s.awaitLine(t, "audited "+order)
 		s.awaitLine(t, "receipt for "+order)
 	}
+	expect(t, "the commands that failed", s.printed(t, "failed: "))
 	for _, resent := range []string{"order-B03", "order-B21"} {
 		if s.west.count(toBroker, resent) == 0 {
 			t.Errorf("%s was not sent again", resent)

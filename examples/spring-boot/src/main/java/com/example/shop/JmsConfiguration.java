@@ -1,10 +1,13 @@
 package com.example.shop;
 
+import jakarta.jms.ExceptionListener;
 import org.apache.qpid.jms.JmsConnectionFactory;
+import org.slf4j.LoggerFactory;
 import org.springframework.beans.factory.annotation.Value;
 import org.springframework.boot.autoconfigure.jms.DefaultJmsListenerContainerFactoryConfigurer;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Primary;
 import org.springframework.jms.config.DefaultJmsListenerContainerFactory;
 import org.springframework.jms.connection.CachingConnectionFactory;
 
@@ -18,6 +21,13 @@ class JmsConfiguration {
         factory.setSessionCacheSize(10);
         factory.setCacheConsumers(false);
         return factory;
+    }
+
+    // Without this, the containers report their failures to the caching factory, which then closes its connection.
+    @Bean
+    @Primary
+    ExceptionListener listenerFailures() {
+        return failure -> LoggerFactory.getLogger(JmsConfiguration.class).warn("A listener failed: {}", failure.getMessage());
     }
 
     @Bean
