@@ -143,7 +143,8 @@ func theBrokerIsKilledBeforeItAnswers(t *testing.T, s *shop) {
 		}
 	}
 	expect(t, "the orders to pick", s.browse(t, "SHOP.PICKING", "bob"), orders...)
-	expect(t, "the publications", slices.Sorted(slices.Values(s.browse(t, "BOOKED", "bob"))), orders...)
+	// Four threads book them, so only their group keeps them in order.
+	expect(t, "the publications", s.browse(t, "BOOKED", "bob"), orders...)
 	s.expectBalance(t, "bob", 40*41/2)
 }
 
