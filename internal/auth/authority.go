@@ -41,6 +41,9 @@ type Authority struct {
 	// withdrawals counts the times that a password, a certificate or the lack of a login has stopped being good.
 	withdrawals atomic.Uint64
 
+	// groups has each user's, as a []string that never changes.
+	groups sync.Map
+
 	// cache guards a copy of the records. Nothing waits while holding it, so the broker can ask under its own lock.
 	cache        sync.RWMutex
 	accounts     map[string]*account
@@ -96,6 +99,7 @@ func (a *Authority) remember(present, absent []format.Record) {
 		switch r.Kind {
 		case userKind:
 			a.forgetAccount(r.Name)
+			a.groups.Delete(r.Name)
 		case grantKind:
 			if g := grantOf(r); a.grants[holder{g.Entity, g.ObjectType}] != nil {
 				a.grants[holder{g.Entity, g.ObjectType}].delete(g.Profile)
@@ -115,6 +119,19 @@ func (a *Authority) remember(present, absent []format.Record) {
 			a.grants[h].set(g.Profile, g.Rights)
 		}
 	}
+}
+
+// GroupsOf returns a user's groups in order, or none if there is no such user. It takes no lock. The caller must not
+// change the result.
+func (a *Authority) GroupsOf(user string) []string {
+	groups, _ := a.groupsOf(user)
+	return groups
+}
+
+func (a *Authority) groupsOf(user string) (groups []string, exists bool) {
+	found, exists := a.groups.Load(user)
+	groups, _ = found.([]string)
+	return groups, exists
 }
 
 // Allows reports whether the user, or any of its groups, has the right. A user that does not exist has none, unless it

@@ -211,6 +211,7 @@ func (a *Authority) certificateOwner(commonName string) string {
 func (a *Authority) rememberAccount(u *account) {
 	a.forgetAccount(u.Name)
 	a.accounts[u.Name] = u
+	a.groups.Store(u.Name, u.Groups)
 	for _, name := range u.Certificates {
 		a.certificates[name] = u.Name
 	}
