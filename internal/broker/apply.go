@@ -29,9 +29,10 @@ func (a *Admission) apply(p *Publication, awaitsCommit bool) {
 		if p.Message.Retained { // as another broker's subscription made it
 			c.Details = c.Details.With(func(d *format.Details) { d.Retained = true })
 		}
-		if b.copier.Put(p.put.Queue, &c, p.Trace); p.put.Header == nil && c.Details.Wants(format.ArrivalReport) {
-			b.copier.Report(c, format.ArrivalReport, sdk.ReasonNone)
+		if p.put.Header == nil && c.Details.Wants(format.ArrivalReport) {
+			b.copier.Report(c, format.ArrivalReport, sdk.ReasonNone) // first, since a put may deliver at once
 		}
+		b.copier.Put(p.put.Queue, &c, p.Trace)
 		return
 	}
 	p.Target.use = b.activity.Note(s.publishing, p.Topic.String, p.Target.use)

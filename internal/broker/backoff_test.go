@@ -141,3 +141,30 @@ func TestMovingAFailingMessageAwayEndsTheWait(t *testing.T) {
 		c.want("next")
 	})
 }
+
+func TestAGroupWaitsJustAsLongAsItHasAFailedMessage(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q", func(d *format.QueueDefinition) { d.BackoutDelay = new(3_600_000) })
+		r.defineQueue("PARKED")
+		c := r.connect()
+		for _, body := range []string{"a1", "a2", "b1", "a3", "b2"} {
+			c.send(with(grouped("Q", body), "name", body))
+		}
+		id := c.consume(sdk.Source{Queue: "Q"}, 0)
+		for range 2 {
+			c.Credit(id, 3)
+			c.settle(sdk.Return, c.want("a1", "a2", "b1")...)
+		}
+		c.Credit(id, 10)
+		c.want()
+		park := func(name string) {
+			must(r.MoveMessages(r.Context(), transfer.Move{From: "Q", To: "PARKED"}, "name = '"+name+"'"))
+		}
+		park("b1")
+		c.want("b2")
+		park("a1")
+		c.want()
+		park("a2")
+		c.want("a3")
+	})
+}

@@ -59,8 +59,26 @@ func TestAGroupStaysWithItsConsumer(t *testing.T) {
 	})
 }
 
+func TestPassingAnIdleGroupOverDoesNotPutOffItsMove(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q", func(d *format.QueueDefinition) { d.GroupIdle = time.Minute })
+		one, two := r.connect(), r.connect()
+		one.consume(sdk.Source{Queue: "Q"}, 1)
+		one.send(grouped("Q", "a1"))
+		one.settle(sdk.Ack, one.want("a1")...)
+		two.consume(sdk.Source{Queue: "Q"}, 1)
+		r.pass(90 * time.Second)
+		one.send(grouped("Q", "a2"))
+		r.pass(30 * time.Second)
+		two.want("a2")
+	})
+}
+
 func TestAGroupMovesOnOnceItIsClosed(t *testing.T) {
-	for name, value := range map[string]any{sdk.GroupSequenceProperty: int64(-1), sdk.LastInGroupProperty: true} {
+	for value, name := range map[any]string{
+		int64(-1): sdk.GroupSequenceProperty, true: sdk.LastInGroupProperty,
+		"-1": sdk.GroupSequenceProperty, "true": sdk.LastInGroupProperty, // as MQTT and STOMP give them
+	} {
 		runRig(t, func(r *rig) {
 			r.defineQueue("Q")
 			sender, one, two := r.connect(), r.connect(), r.connect()

@@ -23,7 +23,7 @@ func (a *Admission) planHistory(p *Publication) error {
 	}
 	q := p.history.Queue()
 	if p.unkept = a.ReserveOn(q); p.unkept != sdk.ReasonNone && p.Policy().Value != core.DeliverAllAvailable {
-		return sdk.Errorf(p.unkept, "the history of TOPIC(%s) cannot keep it, so nobody gets it: %s", p.history.Object, q.DescribeRefusal(p.unkept, p.Ref))
+		return p.history.Failure(p.unkept, p.Ref)
 	}
 	a.delayed = a.delayed || p.history.Behind()
 	return nil
@@ -80,7 +80,7 @@ func (s subscriber) SaveReplay(progress *format.Replay) {
 }
 
 // Replay overfills a managed queue, whose other messages wait behind the replay and must not stop it.
-func (s subscriber) Replay(c queue.Copy) bool {
+func (s subscriber) Replay(c queue.Copy) (full *queue.Queue, given bool) {
 	a, p := s.broker.beginAdmission(nil, false), &s.broker.replayed
 	a.current, p.Message, p.Ref, p.batch = p, c.Message, c.Ref, c.Batch
 	defer func() { p.Message, p.Ref = nil, nil }()
@@ -88,10 +88,10 @@ func (s subscriber) Replay(c queue.Copy) bool {
 	if s.managed == nil {
 		if planned.To, planned.Refusal = a.Reserve(&s.routing); planned.Refusal == sdk.ReasonTooBigForQueue {
 			planned.To = nil
-		} else if planned.Refusal != sdk.ReasonNone || a.delayed {
-			return false
+		} else if q := routeIn(planned.To).Queue; planned.Refusal != sdk.ReasonNone || a.delayed || q.RoomForFeeds() == 0 {
+			return q, false
 		}
 	}
 	a.makeCopy(&planned, c.Sequence)
-	return true
+	return nil, true
 }

@@ -3,13 +3,16 @@ package broker_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -53,6 +56,7 @@ func TestASubscriptionStartsInThePast(t *testing.T) {
 			r.Errorf("%d messages are stored", stored)
 		}
 		c.refusedSubscription(sdk.Subscription{Topic: "b", Since: ago(time.Hour)}, sdk.ConsumerOptions{}, sdk.ReasonOptionsError)
+		c.refusedSubscription(sdk.Subscription{Topic: "a/none/#", Since: ago(time.Hour)}, sdk.ConsumerOptions{}, sdk.ReasonOptionsError)
 		r.grant()
 		r.login("ann").refusedSubscription(sdk.Subscription{Topic: "a/x", Since: ago(time.Hour)}, sdk.ConsumerOptions{}, sdk.ReasonNotAuthorized)
 
@@ -216,6 +220,114 @@ func TestAReplayFillsAProvidedQueueAsItHasRoom(t *testing.T) {
 		c.Credit(must(c.Consume(r.Context(), sdk.Source{Queue: "Q"}, sdk.ConsumerOptions{AutoAck: true})), 1000)
 		if got := bodies(c.events()); len(got) != 100 || got[99] != "99" {
 			r.Errorf("the queue gets %q", got)
+		}
+	})
+}
+
+func TestOnlyAPatternThatReachesAHistoryStartsInThePast(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.keepHistory("a/b/c", time.Hour, 10)
+		for pattern, reaches := range map[string]bool{
+			"a/b/c": true, "a/b/c/+": true, "a/+/c": true, "+/+/+/d": true, "#/d": true,
+			"a/b": false, "a/+": false, "+/x/#": false, "a/b/cd": false,
+		} {
+			_, err := r.connect().Subscribe(r.Context(), sdk.Subscription{Topic: pattern, Since: ago(time.Hour)}, sdk.ConsumerOptions{})
+			if sdk.ReasonOf(err) != unless(reaches, sdk.ReasonOptionsError) {
+				r.Errorf("%s gives %v", pattern, err)
+			}
+		}
+	})
+}
+
+func TestAHistoryWithNoRoomFailsAPublicationIfThePolicySaysSo(t *testing.T) {
+	runRigWithSpill(t, 1<<20, 0, func(r *rig) {
+		def := format.TopicDefinition{Name: "T", Topic: "t"}
+		def.History, def.NonPersistentDelivery = new(time.Hour), core.DeliverAllDurable
+		r.check(r.DefineTopic(r.Context(), def, false))
+		c, send := r.connect(), sdk.Send{Message: sdk.Message{Topic: "t", Body: make([]byte, 100_000)}}
+		var err error
+		for i := 0; err == nil && i < 100; i++ {
+			err = c.try(send).Err
+		}
+		r.wantReason(err, sdk.ReasonPublicationFailure)
+	})
+}
+
+func TestHistoryIsTrimmedInSteps(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.keepHistory("t", time.Minute, 10)
+		r.connect().sendLight(publish("t", ""), manyObjects)
+		var history *queue.Queue
+		r.internals.Queues.Ascend(format.HistoryPrefix, func(_ string, q *queue.Queue) bool { history = q; return false })
+		r.wantInSteps(history.Depth, func() { r.pass(time.Minute + time.Second) })
+	})
+}
+
+func TestAReplayOfManyHistoriesGoesAPageAtATime(t *testing.T) {
+	runRig(t, func(r *rig) {
+		const histories, each = 60, 50
+		var round []sdk.Send
+		for n := range histories {
+			r.keepHistory(fmt.Sprint("t", n), time.Hour, 10)
+			round = append(round, sdk.Send{Message: sdk.Message{Topic: fmt.Sprint("t", n)}})
+		}
+		c := r.connect()
+		c.send(slices.Repeat(round, each)...)
+		id := must(c.Subscribe(r.Context(), sdk.Subscription{Name: "S", Topic: "#", Since: ago(time.Hour)}, sdk.ConsumerOptions{AutoAck: true})).Consumer
+		c.Credit(id, 1)
+		events := c.events()
+		if sub, _ := r.Subscription("S"); r.depth(sub.ManagedQueue) > 1200 {
+			r.Errorf("a credit of one has brought %d publications", r.depth(sub.ManagedQueue))
+		}
+		c.Credit(id, histories*each)
+		if events = append(events, c.events()...); len(events) != histories*each {
+			r.Fatalf("%d publications are replayed", len(events))
+		}
+		for n, event := range events {
+			if want := round[n%histories].Message.Topic; event.Message.Topic != want {
+				r.Fatalf("publication %d is on %s, and not on %s", n, event.Message.Topic, want)
+			}
+		}
+	})
+}
+
+func TestACrashDuringARewindRepeatsNothing(t *testing.T) {
+	// The backlog has the history's publications together, or thinly spread among many others.
+	for _, test := range []struct{ kept, between int }{{300, 0}, {20, 1030}} {
+		for lastCommit := range int32(3) {
+			runRig(t, func(r *rig) {
+				r.keepHistory("t", time.Hour, 10)
+				r.check(r.DefineSubscription(r.Context(), format.SubscriptionDefinition{Name: "S", Topic: "#", Level: 1}, false))
+				c, others := r.connect(), slices.Repeat([]sdk.Send{{Message: sdk.Message{Topic: "u"}}}, test.between)
+				var want []string
+				for n := range test.kept {
+					want = append(want, strconv.Itoa(n))
+					c.send(append(others, publish("t", want[n]))...)
+				}
+				r.check(r.RewindSubscription(r.Context(), "S", ago(time.Hour)))
+				id := must(c.Subscribe(r.Context(), sdk.Subscription{Name: "S"}, sdk.ConsumerOptions{})).Consumer
+				r.crashAfter(lastCommit, func() { c.Credit(id, 1) })
+				c = r.connect()
+				c.subscribe(sdk.Subscription{Name: "S"})
+				c.want(want...)
+			})
+		}
+	}
+}
+
+func TestAReplayLeavesRoomOnATransmissionQueue(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.keepHistory("t", time.Hour, 10)
+		r.defineQueue("QM2", func(d *format.QueueDefinition) { d.Transmission, d.MaxDepth = true, 20 })
+		c := r.connect()
+		c.sendLight(publish("t", ""), 100)
+		r.check(r.DefineSubscription(r.Context(), format.SubscriptionDefinition{Name: "S", Topic: "t", Level: 1, Queue: "Q", QueueBroker: "QM2"}, false))
+		r.check(r.RewindSubscription(r.Context(), "S", ago(time.Hour)))
+		r.pass(time.Second)
+		r.wantDepth("QM2", 10)
+		c.Credit(must(c.Consume(r.Context(), sdk.Source{Queue: "QM2"}, sdk.ConsumerOptions{AutoAck: true})), 1000)
+		if got := len(c.events()); got != 100 {
+			r.Errorf("the transmission queue gets %d publications without a pause", got)
 		}
 	})
 }

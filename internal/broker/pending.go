@@ -48,11 +48,9 @@ func (c *ChannelSession) sendPending(ctx context.Context, event sdk.Event) (done
 
 	who, dropped := rights.Principal{User: m.User, Unrestricted: true}, notice.Unstreamed
 	send := sdk.Send{Message: *m, Queue: pending.Alias, ExplicitPersistence: true, ExplicitPriority: true}
-	if pending.Report != 0 {
+	if send.Message.Retain = false; pending.Report != 0 {
 		send, dropped = report.About(m, pending.Report, pending.Reason), notice.Unreported
-		if from, _ := rights.SenderOf(m); !from.Vouched || m.ReplyTo.Queue == "" || m.ReplyTo.Broker != m.Origin || b.IsHere(m.Origin) {
-			who = from.Principal
-		}
+		who = rights.ForReport(m, b.IsHere(m.Origin), b.options.Authority)
 	}
 	s := c.session.As(who, b.Name())
 	s.relays, s.protocol, s.publishing = true, "", topics.Uses{}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,6 +94,20 @@ func (r *rig) crash() {
 	r.check(r.Close(r.Context()))
 	r.store.interfere(nil)
 	r.open()
+}
+
+// crashAfter lets so many more commits succeed, whatever start sets going, and then crashes.
+func (r *rig) crashAfter(commits int32, start func()) {
+	var tried atomic.Int32
+	r.store.interfere(func(_ sdk.Batch, commit func() error) error {
+		if tried.Add(1) > commits {
+			return sdk.ErrFenced
+		}
+		return commit()
+	})
+	start()
+	r.pass(0)
+	r.crash()
 }
 
 func must[T any](value T, err error) T {

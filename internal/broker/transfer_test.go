@@ -3,14 +3,16 @@ package broker_test
 import (
 	"bytes"
 	"reflect"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/network/channel"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
@@ -87,6 +89,62 @@ func TestStreamingToATopicMakesNoLoop(t *testing.T) {
 	})
 }
 
+func TestAStreamCopyIsNotRetained(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.check(r.DefineTopic(r.Context(), format.TopicDefinition{Name: "T", Topic: "audit"}, false))
+		r.defineQueue("ALIAS", func(d *format.QueueDefinition) { d.Type, d.Target, d.TargetIsTopic = format.AliasQueue, "T", true })
+		r.defineQueue("Q", streamingTo("ALIAS", true))
+		r.check(r.DefineSubscription(r.Context(), format.SubscriptionDefinition{Name: "S", Topic: "t", Level: 1, Queue: "Q"}, false))
+		c, price := r.connect(), publish("t", "price")
+		price.Message.Retain = true
+		c.subscribe(sdk.Subscription{Topic: "audit"})
+		c.send(price)
+		if c.want("price"); r.Status().Retained != 1 {
+			r.Errorf("%d publications are retained", r.Status().Retained)
+		}
+	})
+}
+
+func TestAStreamCopyExpiresAsItsAliasSays(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("AUDIT")
+		r.defineQueue("ALIAS", func(d *format.QueueDefinition) {
+			d.Type, d.Target, d.MaxExpiry = format.AliasQueue, "AUDIT", time.Minute
+		})
+		r.defineQueue("Q", streamingTo("ALIAS", true))
+		r.connect().send(put("Q", "1"))
+		r.wantDepth("AUDIT", 1)
+		r.pass(time.Minute)
+		r.wantDepth("AUDIT", 0)
+	})
+}
+
+func TestATemporaryQueueIsNoStreamQueue(t *testing.T) {
+	runRig(t, func(r *rig) {
+		c := r.connect()
+		temporary := must(c.CreateQueue(r.Context(), "", ""))
+		r.defineQueue("BACKOUT", streamingTo(temporary, false))
+		r.defineQueue("Q", func(d *format.QueueDefinition) { d.BackoutQueue = "BACKOUT" })
+		c.consume(sdk.Source{Queue: temporary}, 1)
+		c.consume(sdk.Source{Queue: "Q"}, 1)
+		c.send(put("Q", "poison"))
+		c.settle(sdk.Reject, c.want("poison")...)
+		c.want()
+		r.wantDepth("BACKOUT", 1)
+	})
+}
+
+func TestMovingAStreamCopyNeedsNoRoomForAnother(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q", streamingTo("AUDIT", true))
+		r.defineQueue("AUDIT", func(d *format.QueueDefinition) { d.MaxDepth = 1 })
+		r.connect().send(put("Q", "1"))
+		_, err := r.MoveMessages(r.Context(), transfer.Move{From: "AUDIT", To: "Q"}, "")
+		r.check(err)
+		r.wantDepth("AUDIT", 0)
+	})
+}
+
 func asking(send sdk.Send, report string, option int64) sdk.Send {
 	send.Message.ReplyTo.Queue = "REPLY"
 	return with(send, "JMS_IBM_Report_"+report, option)
@@ -148,16 +206,7 @@ func TestAReportSurvivesACrashAfterAnyCommit(t *testing.T) {
 			c.send(asking(put("Q", "order"), "COD", 2048))
 			c.consume(sdk.Source{Queue: "Q"}, 1)
 			held := c.want("order")
-			var commits atomic.Int32
-			r.store.interfere(func(_ sdk.Batch, commit func() error) error {
-				if commits.Add(1) > lastCommit {
-					return sdk.ErrFenced
-				}
-				return commit()
-			})
-			c.Settle(settlements(sdk.Ack, held...), nil)
-			r.pass(0)
-			r.crash()
+			r.crashAfter(lastCommit, func() { c.Settle(settlements(sdk.Ack, held...), nil) })
 			r.pass(0)
 			if left, reports := r.depth("Q"), r.depth("REPLY"); left+reports != 1 || lastCommit > 0 && left > 0 {
 				r.Errorf("after commit %d there are %d messages and %d reports", lastCommit, left, reports)
@@ -214,6 +263,90 @@ func TestReportsGoOnlyWhereTheirSenderMayPut(t *testing.T) {
 	})
 }
 
+func TestAReportLosesTheRightsOfABrokerThatWasOpen(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		r.defineQueue("REPLY")
+		anyone := caller{must(r.Connect(r.Context(), rights.Principal{Unrestricted: true, Anonymous: true}, sdk.ConnectOptions{})), r}
+		anyone.send(asking(put("Q", "order"), "COD", 14336))
+		r.grant() // which is not open
+		c := r.connect()
+		c.consume(sdk.Source{Queue: "Q"}, 1)
+		c.settle(sdk.Ack, c.want("order")...)
+		r.pass(0)
+		r.wantDepth("REPLY", 0)
+	})
+}
+
+func TestArrivalIsReportedBeforeDelivery(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		r.defineQueue("REPLY")
+		c, send := r.connect(), asking(asking(sdk.Send{Queue: "Q"}, "COA", 256), "COD", 2048)
+		c.Credit(must(c.Consume(r.Context(), sdk.Source{Queue: "Q"}, sdk.ConsumerOptions{AutoAck: true})), 1)
+		c.send(send)
+		c.want("")
+		if reports := r.browse("REPLY"); len(reports) != 2 || reports[0].Properties["JMS_IBM_Feedback"] != int64(259) {
+			r.Errorf("the first of %d reports has %v", len(reports), reports[0].Properties)
+		}
+	})
+}
+
+func TestAReportDoesNotKeepItsMessageInMemory(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		r.defineQueue("REPLY")
+		c := r.connect()
+		// A message that has been read from a frame or a file has all its parts in one buffer.
+		buffer := func() weak.Pointer[byte] {
+			send, buffer := asking(sdk.Send{Queue: "Q"}, "COA", 768), make([]byte, 1<<20)
+			send.Message.ID, send.Message.Body = buffer[:24], buffer[24:]
+			c.send(send)
+			return weak.Make(&buffer[0])
+		}()
+		r.check(r.ClearQueue(r.Context(), "Q"))
+		c.send(asking(sdk.Send{Queue: "Q"}, "COA", 256)) // The broker may keep the last that it dealt with.
+		r.pass(0)
+		r.wantDepth("REPLY", 2)
+		if runtime.GC(); buffer.Value() != nil {
+			r.Error("the message is still in memory")
+		}
+	})
+}
+
+func TestNoDeadLetterIsReplayedToAQueueOfTheBrokers(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		r.defineQueue("REPLY")
+		r.defineQueue("DEAD")
+		r.setDeadLetterQueue("DEAD")
+		r.connect().send(asking(put("Q", "order"), "COA", 256))
+		admin := rights.Principal{Unrestricted: true}
+		inbound := must(r.table.OpenInbound(r.Context(), admin, format.Source{Broker: "QM2", Queue: "QM1"}, "QM2.QM1", ""))
+		defer inbound.Close()
+		stray := channel.Message{Message: &sdk.Message{Persistent: true}, Header: &format.TransmissionHeader{Broker: "QM1", Queue: format.PendingQueue}}
+		must(inbound.Accept(r.Context(), []channel.Message{stray}, 1, func(int, error) {}))
+		r.wantDepth("DEAD", 1)
+		must(r.ReplayDeadLetters(r.Context(), admin, "DEAD", func(sdk.DeadLetter) bool { return true }))
+		r.pass(0)
+		r.wantDepth("DEAD", 1)
+	})
+}
+
+func TestAMoveSkipsNothingWhenABrowserLeaves(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("FROM")
+		r.defineQueue("TO")
+		c := r.connect()
+		id := c.consume(sdk.Source{Queue: "FROM", Browse: true}, 0)
+		c.send(put("FROM", "1"), put("FROM", "2"))
+		r.engine.afterNextMatch(func() error { return c.Detach(r.Context(), id) })
+		if moved := must(r.MoveMessages(r.Context(), transfer.Move{From: "FROM", To: "TO"}, "JMSPriority = 0")); moved != 2 {
+			r.Errorf("%d of 2 are moved", moved)
+		}
+	})
+}
+
 func TestMovingChangesNothingButTheQueue(t *testing.T) {
 	runRig(t, func(r *rig) {
 		r.defineQueue("FROM")
@@ -254,15 +387,7 @@ func TestACrashLeavesEachMovedMessageOnOneQueue(t *testing.T) {
 			delayed := put("FROM", "delayed")
 			delayed.Delay = time.Hour
 			r.connect().send(append(slices.Repeat([]sdk.Send{put("FROM", "m")}, 1199), delayed)...)
-			var commits atomic.Int32
-			r.store.interfere(func(_ sdk.Batch, commit func() error) error {
-				if commits.Add(1) > lastCommit {
-					return sdk.ErrFenced
-				}
-				return commit()
-			})
-			_, _ = r.MoveMessages(r.Context(), transfer.Move{From: "FROM", To: "TO"}, "")
-			r.crash()
+			r.crashAfter(lastCommit, func() { _, _ = r.MoveMessages(r.Context(), transfer.Move{From: "FROM", To: "TO"}, "") })
 			r.wantDepth("TO", 1200-r.depth("FROM"))
 			must(r.MoveMessages(r.Context(), transfer.Move{From: "FROM", To: "TO"}, ""))
 			if r.wantDepth("TO", 1200); len(r.browse("TO")) != 1199 {

@@ -15,6 +15,7 @@ import (
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/notice"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/sdk"
 )
 
 // Options configure a [Set]. All are required.
@@ -116,6 +117,15 @@ func (h *History) Queue() *queue.Queue {
 		h.queue = h.set.Queues.NewOwn(fmt.Sprintf("%s%016X", format.HistoryPrefix, h.set.Journal.NextNumber()), h.topic)
 	}
 	return h.queue
+}
+
+// Failure is the error for a publication that fails because the history's queue has refused it in the latest reservation.
+func (h *History) Failure(refusal sdk.Reason, ref *queue.Ref) error {
+	cause := h.queue.DescribeRefusal(refusal, ref)
+	if refusal != sdk.ReasonStoreFull {
+		refusal = sdk.ReasonPublicationFailure
+	}
+	return sdk.Errorf(refusal, "the history of TOPIC(%s) cannot keep it, so nobody gets it: %s", h.Object, cause)
 }
 
 // Keep adds a copy for which its queue has reserved room. It follows the subscribers' copies.

@@ -26,10 +26,17 @@ type page struct {
 	entries []queue.Entry
 	end     uint64
 	open    []*queue.Page
+	// backlog has the copies of them that a rewound subscription has already.
+	backlog []*queue.Page
 }
 
 func (p *page) close() {
-	for _, open := range p.open {
+	closeAll(p.open)
+	closeAll(p.backlog)
+}
+
+func closeAll(pages []*queue.Page) {
+	for _, open := range pages {
 		open.Close()
 	}
 }
@@ -65,6 +72,9 @@ func (r *replay) read(y monitor.Yield, room int) (p page, err error) {
 			return p, err
 		}
 	}
+	if len(p.open) > 1 {
+		p.limitTo(room)
+	}
 	for i, open := range p.open {
 		s, used := r.sources[i], 0
 		for since := r.since(s.History); used < len(open.Entries) && open.Entries[used].Sequence < p.end; used++ {
@@ -73,7 +83,7 @@ func (r *replay) read(y monitor.Yield, room int) (p page, err error) {
 			}
 		}
 		// What the page has of this source is read again if the subscriber cannot take it all.
-		if s.limit, s.next = max(2*used, minPage), open.Next.Sequence; len(open.Entries) > 0 {
+		if s.limit, s.next = max(2*used, minPage/len(r.sources), 1), open.Next.Sequence; len(open.Entries) > 0 {
 			s.next = open.Entries[0].Sequence
 		}
 	}
@@ -83,8 +93,20 @@ func (r *replay) read(y monitor.Yield, room int) (p page, err error) {
 	if r.inHand = p.end; r.filter != nil && !r.ended {
 		p.entries, err = queue.Selected(r.set.Monitor.Context(), y, r.filter.Evaluate, p.entries, queue.Entry.Message)
 	}
-	r.inHand = 0
 	return p, err
+}
+
+// limitTo ends a page after so many entries of all its sources together.
+func (p *page) limitTo(most int) {
+	var sequences []uint64
+	for _, open := range p.open {
+		for _, e := range open.Entries {
+			sequences = append(sequences, e.Sequence)
+		}
+	}
+	if slices.Sort(sequences); len(sequences) > most {
+		p.end = min(p.end, sequences[most])
+	}
 }
 
 // seek returns a sequence before which all entries arrived before a time, by halving the range up to end.

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +23,8 @@ type Subscriber interface {
 	Accepts(m *sdk.Message) bool
 	// Queue is where its copies go at this broker now, or nil if that is not known.
 	Queue() *queue.Queue
-	// Replay makes its copy of a publication, and reports false if that must wait for room.
-	Replay(c queue.Copy) bool
+	// Replay makes its copy of a publication, unless that must wait. It then returns the queue that has no room, if any.
+	Replay(c queue.Copy) (full *queue.Queue, given bool)
 	// SaveReplay records, in the same batch as the copies so far, how far it has got. nil is for one that has ended.
 	SaveReplay(progress *format.Replay)
 }
@@ -41,7 +43,9 @@ type replay struct {
 	// swept is the sequence before which the old backlog has nothing that the replay has yet to give.
 	swept uint64
 
-	feed           *queue.Feed
+	feed *queue.Feed
+	// full, if set, is a queue that it waits for, such as the transmission queue on the way to its DEST.
+	full           *queue.Queue
 	alarm          monitor.Alarm
 	running, ended bool
 	// resting is set while it waits for something that no queue tells it of.
@@ -52,19 +56,31 @@ type replay struct {
 func (s *Set) covering(pattern core.Pattern) (all []*History) {
 	stem := strings.Join(pattern.Stem(), "/")
 	for topic, h := range s.byTopic {
-		if topic == "" || core.InBranch(stem, topic) || pattern.Wild() && (len(pattern.Stem()) == 0 || core.InBranch(topic, stem)) {
+		if topic == "" || core.InBranch(stem, topic) || reaches(pattern, topic) {
 			all = append(all, h)
 		}
 	}
 	return all
 }
 
+// reaches reports whether a pattern matches a topic at or below its stem, or one below that.
+func reaches(pattern core.Pattern, topic string) bool {
+	if !strings.HasPrefix(topic, pattern.Prefix()) {
+		return false
+	}
+	next, more := pattern.SeekAfter(topic + "/")
+	return more && strings.HasPrefix(next, topic+"/") || pattern.Matches(topic)
+}
+
 // Check refuses to replay to a subscription that could get nothing from history.
 func (s *Set) Check(topic string, pattern core.Pattern, def *format.SubscriptionDefinition) error {
+	// The histories above the stem count only if HISTORY(NONE) does not come between.
+	inherited := *s.Router.AttributesAt(pattern.Stem()).History.Value > 0
+	below := func(h *History) bool { return h.topic != "" && reaches(pattern, h.topic) }
 	switch {
 	case def.Level > 1 || def.RequestOnly:
 		return sdk.Errorf(sdk.ReasonOptionsError, "an interceptor, or a subscription with REQONLY(YES), cannot start in the past")
-	case len(s.covering(pattern)) == 0:
+	case !inherited && !slices.ContainsFunc(s.covering(pattern), below):
 		return sdk.Errorf(sdk.ReasonOptionsError, "topic %q has no history to start from; DEFINE TOPIC(name) TOPICSTR('…') HISTORY(seconds) keeps one from then on", topic)
 	}
 	return nil
@@ -92,9 +108,10 @@ func (s *Set) Start(to Subscriber, since time.Time) {
 // Resume goes on with a replay that has been saved.
 func (s *Set) Resume(to Subscriber, progress format.Replay) {
 	r := &replay{Subscriber: to, set: s, terms: to.Terms(), progress: progress}
-	for _, h := range s.covering(r.terms.Pattern) {
+	histories := s.covering(r.terms.Pattern)
+	for _, h := range histories {
 		if h.queue != nil {
-			h.readers[r], r.sources = struct{}{}, append(r.sources, &source{History: h, limit: firstPage})
+			h.readers[r], r.sources = struct{}{}, append(r.sources, &source{History: h, limit: max(firstPage/len(histories), 1)})
 		}
 	}
 	r.filter, s.replays[to] = s.Router.NewFilter(r.terms.Selection), r
@@ -128,7 +145,7 @@ func (r *replay) room() int {
 	if r.ended || r.resting || r.set.Monitor.Stopping() != nil {
 		return 0
 	}
-	if q := r.Queue(); r.terms.Managed == nil && q != r.feed.Queue() {
+	if q := cmp.Or(r.full, r.Queue()); r.terms.Managed == nil && q != r.feed.Queue() {
 		r.feed.Close()
 		if r.feed = nil; q != nil {
 			r.feed = q.AddFeed(0, r.wake)
@@ -165,7 +182,7 @@ func (r *replay) run(y monitor.Yield) {
 	}
 	if r.running = false; !r.ended && (r.resting || r.terms.Managed == nil) {
 		r.alarm.Set(m, m.Now().Add(time.Second), func() {
-			r.resting = false
+			r.resting, r.full = false, nil
 			r.wake()
 		})
 	}
@@ -192,60 +209,36 @@ func (r *replay) step(y monitor.Yield, room int) error {
 		}
 	}
 	page, err := r.read(y, room)
-	defer page.close()
-	if err != nil || r.ended {
+	defer func() {
+		r.inHand = 0
+		page.close()
+	}()
+	if err == nil && r.progress.HadBacklog {
+		err = r.findInBacklog(y, &page)
+	}
+	if err != nil || r.ended || !r.removeFromBacklog(&page) {
 		return err
 	}
-	given, firstCopy := page.entries, r.progress.Sequence
+	firstCopy := r.progress.Sequence
 	r.progress.From = page.end
-	for i, e := range page.entries {
+	for _, e := range page.entries {
 		c := e.Copy()
-		if c.Sequence = r.progress.Sequence; !r.Replay(c) {
-			given, r.progress.From, r.resting = given[:i], e.Sequence, true
+		c.Sequence = r.progress.Sequence
+		if full, given := r.Replay(c); !given {
+			r.progress.From, r.full, r.resting = e.Sequence, full, full == nil || full.RoomForFeeds() > 0
 			break
 		}
 		if r.progress.Sequence != 0 {
 			r.progress.Sequence++
 		}
 	}
-	if r.terms.Managed != nil && len(given) > 0 {
+	if r.progress.Sequence != firstCopy {
 		r.feed.LastPage = firstCopy
 	}
-	r.SaveReplay(new(r.progress))
-	if r.progress.HadBacklog && len(given) > 0 {
-		err = r.sweepBacklog(y, given)
-	}
-	if err == nil && !r.ended && r.progress.From > r.progress.Newest {
+	if r.progress.From > r.progress.Newest {
 		r.finish()
-	}
-	return err
-}
-
-// sweepBacklog takes off a rewound subscription's queue the copies that it had already of some publications. Each was made
-// just before its entry in history.
-func (r *replay) sweepBacklog(y monitor.Yield, given []queue.Entry) error {
-	type identity struct {
-		id, topic string
-		time      int64
-	}
-	identify := func(m *sdk.Message) identity { return identity{string(m.ID), m.Topic, m.Timestamp.UnixNano()} }
-	replayed, from := map[identity]bool{}, r.swept
-	for _, e := range given {
-		replayed[identify(e.Message())], r.swept = true, e.Sequence
-	}
-	for lane := range uint64(format.ReadyLanes) {
-		for next, end := (format.Position{Lane: lane, Sequence: from}), (format.Position{Lane: lane, Sequence: r.swept}); next.Before(end); {
-			page, err := r.terms.Managed.ReadPage(y, next, end, maxPage, nil)
-			for _, e := range page.Entries {
-				if !r.ended && replayed[identify(e.Message())] && page.Has(e) {
-					page.Remove(e)
-				}
-			}
-			if page.Close(); err != nil || r.ended {
-				return err
-			}
-			next = page.Next
-		}
+	} else {
+		r.SaveReplay(new(r.progress))
 	}
 	return nil
 }

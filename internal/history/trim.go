@@ -73,6 +73,9 @@ func (h *History) trimPage(y monitor.Yield) (more bool, _ error) {
 		} else {
 			more = false // It has expired, and its queue removes it.
 		}
+		for range 1 + len(h.readers) {
+			y.Step()
+		}
 	}
 	return more, err
 }

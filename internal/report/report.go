@@ -3,6 +3,7 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"strings"
 
@@ -75,10 +76,11 @@ func Destination(m *sdk.Message) sdk.Destination {
 	return sdk.Destination{Topic: m.ReplyTo.Topic}
 }
 
-// About returns a report about a message. reason is for an exception.
+// About returns a report about a message. reason is for an exception. The report has copies of the small parts, which would
+// otherwise keep the whole message in memory.
 func About(m *sdk.Message, report format.Report, reason sdk.Reason) sdk.Send {
 	to := Destination(m)
-	r := sdk.Message{Topic: to.Topic, CorrelationID: m.ID, Priority: m.Priority, Persistent: m.Persistent, Properties: map[string]any{}}
+	r := sdk.Message{Topic: to.Topic, CorrelationID: bytes.Clone(m.ID), Priority: m.Priority, Persistent: m.Persistent, Properties: map[string]any{}}
 	for _, k := range kinds {
 		if k.report != report {
 			continue
@@ -88,7 +90,7 @@ func About(m *sdk.Message, report format.Report, reason sdk.Reason) sdk.Send {
 			r.Body, r.ContentType, r.Type = m.Body, m.ContentType, m.Type
 			copyProperties(r.Properties, m.Properties)
 		case withData:
-			r.Body = m.Body[:min(len(m.Body), dataBytes)]
+			r.Body = bytes.Clone(m.Body[:min(len(m.Body), dataBytes)])
 		}
 		r.Properties["JMS_IBM_MsgType"], r.Properties["JMS_IBM_Feedback"] = int64(reportType), cmp.Or(k.feedback, int64(reason))
 	}
@@ -98,10 +100,10 @@ func About(m *sdk.Message, report format.Report, reason sdk.Reason) sdk.Send {
 		}
 	}
 	if n, _ := validate.Number(m.Properties[passMessageID]); n != 0 {
-		r.ID = m.ID
+		r.ID = bytes.Clone(m.ID)
 	}
 	if n, _ := validate.Number(m.Properties[passCorrelationID]); n != 0 {
-		r.CorrelationID = m.CorrelationID
+		r.CorrelationID = bytes.Clone(m.CorrelationID)
 	}
 	return sdk.Send{Message: r, Queue: to.Queue, ExplicitPersistence: true, ExplicitPriority: true}
 }

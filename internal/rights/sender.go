@@ -36,6 +36,25 @@ func SenderOf(m *sdk.Message) (s Sender, signed bool) {
 	return s, r.Done()
 }
 
+// Now returns the rights that the sender still has. One that had all of them only because the broker asked for no login has
+// lost them once it does.
+func (s Sender) Now(authority Authority) Principal {
+	if s.Anonymous && !authority.IsOpen() {
+		return Principal{User: s.User}
+	}
+	return s.Principal
+}
+
+// ForReport returns the rights with which a report about m is sent. local is set if m was first sent at this broker. A report
+// back to the sender's own broker needs none, if that has vouched for it.
+func ForReport(m *sdk.Message, local bool, authority Authority) Principal {
+	s, _ := SenderOf(m)
+	if s.Vouched && !local && m.ReplyTo.Queue != "" && m.ReplyTo.Broker == m.Origin {
+		return Principal{User: m.User, Unrestricted: true}
+	}
+	return s.Now(authority)
+}
+
 // Countersign signs afresh a message that has come by a channel, if another broker has signed it. A right there is none here,
 // so the sender has the rights of its name at this broker, or of the channel's MCAUSER.
 func Countersign(m *sdk.Message, channel Principal, authority Authority) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/journal"
@@ -26,8 +27,12 @@ func (c *Copier) Forward(e queue.Entry, to queue.Route) sdk.Reason {
 }
 
 func (c *Copier) place(q *queue.Queue, copied *queue.Copy) sdk.Reason {
-	c.Begin()
-	reason := c.Reserve(q, copied.Message, copied.Ref)
+	var reason sdk.Reason
+	if room := c.Begin(); copied.Details != nil && copied.Details.Streamed { // which is never streamed again
+		reason = room.Add(q, copied.Ref, q.Stores(copied.Message))
+	} else {
+		reason = c.Reserve(q, copied.Message, copied.Ref)
+	}
 	if reason == sdk.ReasonNone {
 		c.Put(q, copied, nil)
 	}
@@ -61,6 +66,7 @@ func (c *Copier) Move(ctx context.Context, y monitor.Yield, m Move, selector que
 		var page *queue.Page
 		var wanted []queue.Entry
 		if page, err = from.ReadPage(y, next, end, pageSize, func(e queue.Entry) bool { return e.Sequence <= newest }); err == nil {
+			page.Entries = slices.DeleteFunc(page.Entries, func(e queue.Entry) bool { return !page.Has(e) })
 			wanted, err = queue.Selected(ctx, y, selector, page.Entries, queue.Entry.Shown)
 		}
 		for i := 0; err == nil && moved < most && i < len(wanted); i++ {
@@ -69,6 +75,9 @@ func (c *Copier) Move(ctx context.Context, y monitor.Yield, m Move, selector que
 					page.Remove(e)
 					moved++
 				}
+			} else if len(from.Consumers()) == 0 {
+				page.Next = e.Position() // It may only have been paged out, when the last consumer left.
+				break
 			}
 		}
 		page.Close()
@@ -100,10 +109,18 @@ func (c *Copier) source(name string) (*queue.Queue, error) {
 func (c *Copier) routeFor(m Move, from *queue.Queue) (queue.Route, error) {
 	name, broker := queue.SplitAddress(m.To)
 	to, err := c.options.Route(broker, name)
-	if err == nil && (to.Queue == from || !to.Queue.Durable() || to.Queue.Name == format.PublicationsQueue) {
-		err = sdk.Errorf(sdk.ReasonInvalidDestination, "%s must be another queue than %s, and one that lasts and that applications read", m.To, m.From)
+	if err == nil {
+		err = checkTarget(m.To, from, to.Queue)
 	}
 	return to, err
+}
+
+// checkTarget refuses the queue that a name leads to as a place for another's messages.
+func checkTarget(name string, from, to *queue.Queue) error {
+	if to == from || !to.Durable() || to.Name == format.PublicationsQueue {
+		return sdk.Errorf(sdk.ReasonInvalidDestination, "%s must be another queue than %s, and one that lasts and that applications read", name, from.Name)
+	}
+	return nil
 }
 
 func (c *Copier) moveOne(m Move, from *queue.Queue, e queue.Entry) error {

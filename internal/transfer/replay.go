@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 
+	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/sdk"
@@ -70,7 +71,7 @@ func (c *Copier) replay(by Replayer, e queue.Entry, full map[string]bool) Replay
 		local = to.Queue.Name
 	}
 	refusal, denied := sdk.ReasonOf(err), by.MayPut(local)
-	if q, exists := c.options.Queues.Get(name); exists && q.Managed() {
+	if q, exists := c.options.Queues.Get(name); exists && q.Managed() && !format.IsBrokersOwn(name) {
 		to, refusal, denied = queue.Route{Queue: q}, sdk.ReasonNone, by.MayPublish(e.Message().Topic)
 	}
 	switch {

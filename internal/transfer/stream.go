@@ -3,6 +3,7 @@ package transfer
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/notice"
@@ -22,6 +23,8 @@ type Stream struct {
 	to  queue.Route
 	// publishes is set if the STREAMQ is an alias of a topic. Selectors cannot be asked under the lock, so the copy is left pending.
 	publishes bool
+	// maxExpiry is the CAPEXPRY of the queue that is named, which may be an alias.
+	maxExpiry time.Duration
 	// unrouted is why the name leads nowhere.
 	unrouted error
 }
@@ -34,13 +37,17 @@ func (c *Copier) reserveStream(from *queue.Queue, m *sdk.Message, ref *queue.Ref
 		return sdk.ReasonNone
 	}
 	s := Stream{From: from, ref: ref}
-	if named, exists := c.options.Queues.Get(from.StreamQueue); exists && named.Type == format.AliasQueue && named.TargetIsTopic {
+	named, exists := c.options.Queues.Get(from.StreamQueue)
+	if exists && named.Type == format.AliasQueue && named.TargetIsTopic {
 		s.to.Queue, s.publishes, s.unrouted = c.pendingQueue(), true, named.CheckPut()
-	} else if s.to, s.unrouted = c.options.Route("", from.StreamQueue); s.unrouted == nil && (s.to.Queue == from || s.to.Queue.Name == format.PublicationsQueue) {
-		s.unrouted = sdk.Errorf(sdk.ReasonInvalidDestination, "it leads to %s", s.to.Queue.Name)
+	} else if s.to, s.unrouted = c.options.Route("", from.StreamQueue); s.unrouted == nil {
+		s.unrouted = checkTarget(from.StreamQueue, from, s.to.Queue)
+	}
+	if exists && !s.publishes {
+		s.maxExpiry = named.MaxExpiry
 	}
 	if s.Refusal = sdk.ReasonOf(s.unrouted); s.unrouted == nil {
-		s.Refusal = c.room.Add(s.to.Queue, ref, s.to.Queue.Durable() && (m == nil || m.Persistent))
+		s.Refusal = c.room.Add(s.to.Queue, ref, m == nil || m.Persistent)
 	}
 	if s.Refusal != sdk.ReasonNone && from.MustStream {
 		c.refused = s
@@ -85,8 +92,10 @@ func (c *Copier) putStream(from *queue.Queue, copied queue.Copy, trace *tracing.
 		}
 	})
 	copied.Expires, copied.Sequence, copied.Delayed = format.Never, 0, copied.Delayed && s.to.Header == nil && !s.publishes
-	if limit := s.to.Queue.MaxExpiry; limit > 0 {
-		copied.Expires = format.InstantOf(c.options.Monitor.Now().Add(limit))
+	for _, limit := range [...]time.Duration{s.maxExpiry, s.to.Queue.MaxExpiry} {
+		if limit > 0 {
+			copied.Expires = min(copied.Expires, format.InstantOf(c.options.Monitor.Now().Add(limit)))
+		}
 	}
 	s.to.Queue.Put(&copied)
 }

@@ -18,8 +18,14 @@ const (
 // Poisonous is the backout count from which a message is worth an operator's attention.
 const Poisonous = 5
 
-// maxWaitingGroups bounds their memory. Beyond it nearly everything is failing, and the whole queue may as well wait.
-const maxWaitingGroups = 4096
+// maxWaits bounds their memory. Beyond it nearly everything is failing, and the whole queue may as well wait.
+const maxWaits = 8192
+
+// A wait holds a failed message back until a time, with its group, or with all that is behind it if that is nil.
+type wait[C Consumer] struct {
+	until format.Instant
+	group *Group[C]
+}
 
 // Delay is how long a message waits after so many failures. The first is retried at once, since most do not come again.
 func Delay(q *format.QueueDefinition, backouts int) time.Duration {
@@ -35,19 +41,18 @@ func Delay(q *format.QueueDefinition, backouts int) time.Duration {
 
 // Wait holds a failed message back for a while, with its group if g is not nil, and otherwise with all that is behind it.
 func (k *Keeper[C]) Wait(sequence uint64, g *Group[C], d time.Duration) {
-	if until := k.after(d); g == nil || !k.delayGroup(g, until) {
-		k.waits[sequence] = until
-		k.retryAt(until)
+	w, waits := k.waits[sequence]
+	switch {
+	case waits || g == nil:
+	case len(k.waits) < maxWaits:
+		w.group = g
+		g.waits++
+	case g.waits > 0:
+		return
 	}
-}
-
-func (k *Keeper[C]) delayGroup(g *Group[C], until format.Instant) bool {
-	if g.waitUntil == 0 && len(k.waitingGroups) >= maxWaitingGroups {
-		return false
-	}
-	g.waitUntil, k.waitingGroups[g] = max(g.waitUntil, until), struct{}{}
-	k.retryAt(g.waitUntil)
-	return true
+	w.until = format.InstantOf(k.options.Monitor.Now().Add(d))
+	k.waits[sequence] = w
+	k.retryAt(w.until)
 }
 
 func (k *Keeper[C]) retryAt(at format.Instant) {
@@ -66,32 +71,36 @@ func (k *Keeper[C]) EndWaits() {
 
 func (k *Keeper[C]) endWaits(upTo format.Instant) {
 	next, from := format.Never, NonePassed
-	for sequence, until := range k.waits {
-		if until <= upTo {
-			delete(k.waits, sequence)
+	for sequence, w := range k.waits {
+		if w.until <= upTo {
+			from = min(from, k.endWait(sequence))
 		} else {
-			next = min(next, until)
-		}
-	}
-	for g := range k.waitingGroups {
-		if g.waitUntil <= upTo {
-			from = min(from, k.resume(g))
-		} else {
-			next = min(next, g.waitUntil)
+			next = min(next, w.until)
 		}
 	}
 	if k.nextRetry = format.Never; next != format.Never {
-		k.retryAt(max(next, k.after(10*time.Millisecond))) // Each time has consumers look through the queue again.
+		const rest = 10 * time.Millisecond // Each time has consumers look through the queue again.
+		k.retryAt(max(next, format.InstantOf(k.options.Monitor.Now().Add(rest))))
 	}
 	k.options.Freed(from)
 }
 
-// resume returns the first sequence of the group that was passed over meanwhile.
-func (k *Keeper[C]) resume(g *Group[C]) uint64 {
-	g.waitUntil = 0
-	delete(k.waitingGroups, g)
+// endWait returns the first sequence that was passed over meanwhile, if that lets a group go on.
+func (k *Keeper[C]) endWait(sequence uint64) (from uint64) {
+	g := k.waits[sequence].group
+	if delete(k.waits, sequence); g == nil {
+		return NonePassed
+	}
+	if g.waits--; g.waits > 0 {
+		return NonePassed
+	}
 	k.tidy(g)
 	return g.passedFrom
+}
+
+func (k *Keeper[C]) holdsUpQueue(sequence uint64) bool {
+	w, waits := k.waits[sequence]
+	return waits && w.group == nil
 }
 
 // A Blocker is a failed message that others have had to wait behind. It stays one until it leaves the queue.
@@ -102,8 +111,6 @@ type Blocker struct {
 	Backouts  int
 	// Group is empty if it holds up the whole queue.
 	Group string
-
-	group GroupID
 }
 
 // Blocks is told of a failed message that could not be delivered just now. It reports whether that is news, which it is once
@@ -113,9 +120,8 @@ func (k *Keeper[C]) Blocks(sequence uint64, m *sdk.Message, backouts int) bool {
 		return false
 	}
 	k.blocker = Blocker{Sequence: sequence, MessageID: bytes.Clone(m.ID), Backouts: backouts}
-	if _, wholeQueue := k.waits[sequence]; !wholeQueue {
+	if !k.holdsUpQueue(sequence) {
 		k.blocker.Group, _ = m.Properties[sdk.GroupProperty].(string)
-		k.blocker.group = GroupOf(m).key()
 	}
 	return true
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -29,8 +30,8 @@ func GroupOf(m *sdk.Message) GroupID {
 	}
 	id := GroupID(maphash.String(seed, name)|2) &^ closes
 	// AMQP has no negative group sequence, so -1 comes from there as the highest.
-	sequence, last := m.Properties[sdk.GroupSequenceProperty], m.Properties[sdk.LastInGroupProperty]
-	if sequence == int64(-1) || sequence == int64(math.MaxUint32) || last == true {
+	sequence, _ := validate.Number(m.Properties[sdk.GroupSequenceProperty])
+	if last := m.Properties[sdk.LastInGroupProperty]; sequence == -1 || sequence == math.MaxUint32 || last == true || last == "true" {
 		id |= closes
 	}
 	return id
@@ -54,11 +55,10 @@ func (b *Budget) share() int { return max(b.Bytes/unitBytes/2/b.queues, 256) }
 type Group[C Consumer] struct {
 	id    GroupID
 	owner C
-	held  int32
+	// held counts its messages that the owner holds, and waits those that have failed and are waiting.
+	held, waits int32
 	// closing is set if the last message that was delivered closes it. stale is set from an aging until its next delivery.
 	closing, stale bool
-	// waitUntil, unless zero, is when its failed message may be tried again.
-	waitUntil format.Instant
 	// The messages that consumers have passed over have no sequence below passedFrom, and no position after passedTo.
 	passedFrom uint64
 	passedTo   format.Position
@@ -84,7 +84,7 @@ func (k *Keeper[C]) activate(id GroupID) *Group[C] {
 		owner = k.older[id]
 		delete(k.older, id)
 	}
-	g = &Group[C]{id: id, owner: owner, passedFrom: NonePassed}
+	g = &Group[C]{id: id, owner: owner, stale: !wasRecent, passedFrom: NonePassed}
 	k.active[id] = g
 	if !k.counted {
 		k.counted = true
@@ -134,7 +134,7 @@ func (k *Keeper[C]) Settle(g *Group[C], consumed bool) {
 // tidy keeps no more of a group than it needs to.
 func (k *Keeper[C]) tidy(g *Group[C]) {
 	switch {
-	case g.held > 0 || g.waitUntil != 0:
+	case g.held > 0 || g.waits > 0:
 	case g.closing:
 		delete(k.active, g.id)
 		k.options.Freed(g.passedFrom)
@@ -151,7 +151,7 @@ func (k *Keeper[C]) tidy(g *Group[C]) {
 func (k *Keeper[C]) age() {
 	from := NonePassed
 	for id, g := range k.active {
-		if g.stale && g.held == 0 && g.waitUntil == 0 {
+		if g.stale && g.held == 0 && g.waits == 0 {
 			delete(k.active, id)
 			from = min(from, g.passedFrom)
 		}

@@ -44,13 +44,11 @@ type Keeper[C Consumer] struct {
 	// counted is set while the budget has this queue among those with groups.
 	counted bool
 
-	// waits has, by sequence, when the failed messages that hold up the whole queue may be tried again. waitingGroups have
-	// their own times.
-	waits         map[uint64]format.Instant
-	waitingGroups map[*Group[C]]struct{}
-	retry         monitor.Alarm
-	nextRetry     format.Instant
-	blocker       Blocker
+	// waits are by the sequences of the messages that have failed.
+	waits     map[uint64]wait[C]
+	retry     monitor.Alarm
+	nextRetry format.Instant
+	blocker   Blocker
 
 	inDoubt map[uint64]struct{}
 }
@@ -58,8 +56,7 @@ type Keeper[C Consumer] struct {
 // New returns a keeper that holds nothing back yet.
 func New[C Consumer](options Options) *Keeper[C] {
 	return &Keeper[C]{
-		options: options, active: map[GroupID]*Group[C]{}, waits: map[uint64]format.Instant{}, waitingGroups: map[*Group[C]]struct{}{},
-		inDoubt: map[uint64]struct{}{}, nextRetry: format.Never,
+		options: options, active: map[GroupID]*Group[C]{}, waits: map[uint64]wait[C]{}, inDoubt: map[uint64]struct{}{}, nextRetry: format.Never,
 	}
 }
 
@@ -81,12 +78,12 @@ const (
 // Check judges the message with that sequence. group is zero if it is in none.
 func (k *Keeper[C]) Check(sequence uint64, group GroupID) (_ Verdict, owner C) {
 	if k.InDoubt(sequence) {
-		if group != 0 && !k.delayGroup(k.activate(group.key()), k.after(time.Second)) {
-			return Blocking, owner
+		if group == 0 {
+			return Passed, owner
 		}
-		return Passed, owner
+		k.Wait(sequence, k.activate(group.key()), time.Second)
 	}
-	if _, waits := k.waits[sequence]; waits {
+	if k.holdsUpQueue(sequence) {
 		return Blocking, owner
 	}
 	if group == 0 {
@@ -95,17 +92,13 @@ func (k *Keeper[C]) Check(sequence uint64, group GroupID) (_ Verdict, owner C) {
 	var none C
 	if g := k.active[group.key()]; g == nil {
 		owner = k.restingOwner(group.key())
-	} else if owner = g.owner; g.waitUntil != 0 {
+	} else if owner = g.owner; g.waits > 0 {
 		return Passed, none
 	}
 	if owner == none || owner.Ended() {
 		return Anyone, none
 	}
 	return Owned, owner
-}
-
-func (k *Keeper[C]) after(d time.Duration) format.Instant {
-	return format.InstantOf(k.options.Monitor.Now().Add(d))
 }
 
 // SetInDoubt keeps a message from all consumers while another broker decides whether it has been consumed, or lets it go.
@@ -131,13 +124,9 @@ func (k *Keeper[C]) InDoubt(sequence uint64) bool {
 func (k *Keeper[C]) Left(sequence uint64) {
 	delete(k.inDoubt, sequence)
 	if k.blocker.Sequence == sequence {
-		if g := k.active[k.blocker.group]; g != nil && g.waitUntil != 0 {
-			k.options.Freed(k.resume(g))
-		}
 		k.blocker = Blocker{}
 	}
 	if _, waits := k.waits[sequence]; waits {
-		delete(k.waits, sequence)
-		k.options.Freed(NonePassed)
+		k.options.Freed(k.endWait(sequence))
 	}
 }
