@@ -179,8 +179,8 @@ func TestGroupsKeepTheirOrderWhateverConsumersDo(t *testing.T) {
 		id   sdk.ConsumerID
 		held []sdk.Event
 	}
-	for seed := range uint64(12) {
-		runRigWithMemory(t, 1<<20, func(r *rig) {
+	for seed := range *modelSeeds / 2 {
+		runRigWithMemory(t, 1<<19, func(r *rig) {
 			random := rand.New(rand.NewPCG(seed, 19))
 			r.defineQueue("Q", func(d *format.QueueDefinition) { d.GroupIdle, d.OthersPass = 5*time.Second, seed%2 == 0 })
 			sender, workers := r.connect(), make([]*worker, 4)
@@ -221,7 +221,8 @@ func TestGroupsKeepTheirOrderWhateverConsumersDo(t *testing.T) {
 				}
 				w.settle(outcome, events...)
 			}
-			for range 400 {
+			spilled := false
+			for range 250 {
 				i := random.IntN(len(workers))
 				switch w, roll := workers[i], random.IntN(20); {
 				case roll < 4:
@@ -253,6 +254,10 @@ func TestGroupsKeepTheirOrderWhateverConsumersDo(t *testing.T) {
 					time.Sleep(time.Duration(random.IntN(4000)) * time.Millisecond)
 				}
 				receive()
+				spilled = spilled || r.Status().SpilledBytes > 0
+			}
+			if !spilled {
+				r.Errorf("seed %d: nothing has been spilled", seed)
 			}
 			time.Sleep(time.Minute)
 			for before := -1; r.depth("Q") > 0; receive() {

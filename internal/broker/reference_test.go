@@ -20,7 +20,14 @@ type reference struct {
 	queues        map[string][]referenceCopy // a managed queue goes by its subscription's name
 	subscriptions []referenceSubscription
 	retained      map[string]referenceCopy
+	groups        map[groupKey]referenceGroup
+	ids           map[duplicateID]takenID
+	histories     map[string][]referenceCopy // by their objects' topic strings
 	deadQueue     string
+	// user is who sends.
+	user string
+	// tally counts the situations that have come up.
+	tally map[string]int
 	// events orders copies. Those that one event puts on a queue may come in any order.
 	events int
 }
@@ -44,15 +51,24 @@ type sight struct {
 
 type referenceCopy struct {
 	sight
-	kind         int64
-	event        int
-	expires, due time.Time
-	tag          sdk.DeliveryTag // while a consumer holds it
-	abandoned    bool
+	kind int64
+	// publication is the event in which it was sent, and event that in which it took its place.
+	publication, event int
+	// It is delayed until due, unless that is zero. deliverAt is what its sender asked for.
+	arrived, expires, due, deliverAt time.Time
+	waitsUntil                       time.Time // in its place, after a failure
+	group                            string
+	closes                           bool
+
+	tag    sdk.DeliveryTag // while a consumer holds it
+	holder referenceConsumer
+	// replayed puts it ahead of the live messages. requeued is set once others have been let past it.
+	abandoned, streamed, replayed, requeued bool
 }
 
 func (r reference) clone() reference {
 	r.objects, r.definitions, r.retained, r.queues = maps.Clone(r.objects), maps.Clone(r.definitions), maps.Clone(r.retained), maps.Clone(r.queues)
+	r.ids, r.histories = maps.Clone(r.ids), maps.Clone(r.histories)
 	r.subscriptions = slices.Clone(r.subscriptions)
 	for name, copies := range r.queues {
 		r.queues[name] = slices.Clone(copies)
@@ -88,6 +104,7 @@ func (r *reference) attributes(topic string) core.TopicAttributes {
 				PersistentDelivery:    cmp.Or(o.PersistentDelivery, a.PersistentDelivery),
 				NonPersistentDelivery: cmp.Or(o.NonPersistentDelivery, a.NonPersistentDelivery),
 				UseDeadLetterQueue:    cmp.Or(o.UseDeadLetterQueue, a.UseDeadLetterQueue),
+				CheckMessageIDs:       cmp.Or(o.CheckMessageIDs, a.CheckMessageIDs),
 			}
 		}
 	}
@@ -95,7 +112,8 @@ func (r *reference) attributes(topic string) core.TopicAttributes {
 }
 
 func (r *reference) put(queue string, c referenceCopy) sdk.Reason {
-	switch def, exists := r.definitions[queue]; {
+	def, exists := r.definitions[queue]
+	switch {
 	case !exists:
 		return sdk.ReasonUnknownObject
 	case def.PutDisabled:
@@ -105,13 +123,24 @@ func (r *reference) put(queue string, c referenceCopy) sdk.Reason {
 	case len(r.queues[queue]) >= def.MaxDepth:
 		return sdk.ReasonQueueFull
 	}
-	c.event = r.events
+	c.event, c.arrived = r.events, time.Now()
+	if def.StreamQueue != "" && !c.streamed {
+		copied := c
+		copied.streamed, copied.expires = true, time.Time{}
+		if refusal := r.put(def.StreamQueue, copied); refusal == sdk.ReasonNone {
+			r.tally["a message is streamed"]++
+		} else if def.MustStream {
+			r.tally["MUSTDUP refuses a message"]++
+			return refusal
+		}
+	}
 	r.queues[queue] = append(r.queues[queue], c)
 	return sdk.ReasonNone
 }
 
 func (r *reference) deadLetter(c referenceCopy, reason sdk.Reason) bool {
-	c.deadReason, c.backouts, c.due, c.tag, c.abandoned = reason, 0, time.Time{}, 0, false
+	c = c.afresh()
+	c.deadReason, c.backouts, c.due = reason, 0, time.Time{}
 	return r.put(r.deadQueue, c) == sdk.ReasonNone
 }
 
@@ -120,19 +149,42 @@ func (r *reference) offer(s referenceSubscription, c referenceCopy) (delivered b
 	return refusal == sdk.ReasonNone || r.attributes(c.topic).UseDeadLetterQueue != core.No && r.deadLetter(c, refusal)
 }
 
-// send returns the reason of the failure or the warning, if there is one.
-func (r *reference) send(send sdk.Send) (failure, warning sdk.Reason) {
+// An answer is what a sender is told.
+type answer struct {
+	failure, warning sdk.Reason
+	duplicate        bool
+}
+
+func (r *reference) send(send sdk.Send) answer {
 	r.events++
-	m := send.Message
-	c := referenceCopy{sight: sight{body: string(m.Body), topic: m.Topic, priority: m.Priority, persistent: m.Persistent}}
-	c.kind, c.expires, c.due = m.Properties["kind"].(int64), after(send.Expiry), after(send.Delay)
-	if send.Queue != "" {
-		return r.put(send.Queue, c), sdk.ReasonNone
+	m, id := send.Message, r.idOf(send)
+	c := referenceCopy{sight: sight{body: string(m.Body), topic: m.Topic, priority: m.Priority, persistent: m.Persistent}, publication: r.events}
+	c.kind, c.expires, c.due, c.deliverAt = m.Properties["kind"].(int64), after(send.Expiry), after(send.Delay), after(send.Delay)
+	c.group, _ = m.Properties[sdk.GroupProperty].(string)
+	c.closes, c.arrived = m.Properties[sdk.GroupSequenceProperty] != nil, time.Now()
+
+	def, exists := r.definitions[send.Queue]
+	_, duplicate := r.ids[id]
+	switch {
+	case send.Queue != "" && !exists:
+		return answer{failure: sdk.ReasonUnknownObject}
+	case def.PutDisabled || send.Queue == "" && r.attributes(c.topic).Publish == core.No:
+		return answer{failure: sdk.ReasonPutInhibited}
+	case duplicate:
+		r.tally["a duplicate is dropped"]++
+		return answer{duplicate: true}
+	case send.Queue == "":
+		return r.publish(send, c, id)
 	}
+	failure := r.put(send.Queue, c)
+	if failure == sdk.ReasonNone {
+		r.take(id, c.persistent)
+	}
+	return answer{failure: failure}
+}
+
+func (r *reference) publish(send sdk.Send, c referenceCopy, id duplicateID) answer {
 	a := r.attributes(c.topic)
-	if a.Publish == core.No {
-		return sdk.ReasonPutInhibited, sdk.ReasonNone
-	}
 	c.persistent, c.priority = c.persistent || a.Persistent == core.Yes, cmp.Or(c.priority, *a.Priority)
 	policy := a.NonPersistentDelivery
 	if c.persistent {
@@ -144,22 +196,29 @@ func (r *reference) send(send sdk.Send) (failure, warning sdk.Reason) {
 		level--
 		takers = slices.DeleteFunc(slices.Clone(r.subscriptions), func(s referenceSubscription) bool { return s.level != level || !s.wants(c) })
 	}
-	before := r.clone()
+	before, stored := r.clone(), false
 	for _, essential := range []bool{true, false} {
 		for _, s := range takers {
-			if (policy == core.DeliverAll || policy == core.DeliverAllDurable && s.durable) == essential && !r.offer(s, c) && essential {
+			if (policy == core.DeliverAll || policy == core.DeliverAllDurable && s.durable) != essential {
+				continue
+			}
+			if r.offer(s, c) {
+				stored = stored || s.durable
+			} else if essential {
 				*r = before
-				return sdk.ReasonPublicationFailure, sdk.ReasonNone
+				return answer{failure: sdk.ReasonPublicationFailure}
 			}
 		}
 	}
-	if m.Retain && level <= 1 {
+	if send.Message.Retain && level <= 1 {
 		r.retained[c.topic] = c
 	}
-	if len(takers) == 0 {
-		warning = sdk.ReasonNoSubscribers
+	// A publication at level 0 is for no ordinary subscriber, now or later.
+	if branch, kept := r.historyOf(c.topic); kept && level <= 1 && *send.Level > 0 {
+		r.histories[branch], stored = append(r.histories[branch], c), true
 	}
-	return sdk.ReasonNone, warning
+	r.take(id, stored && c.persistent)
+	return answer{warning: unless(len(takers) > 0, sdk.ReasonNoSubscribers)}
 }
 
 func after(d time.Duration) time.Time {
@@ -171,22 +230,23 @@ func after(d time.Duration) time.Time {
 
 func past(t time.Time) bool { return !t.IsZero() && !t.After(time.Now()) }
 
-func (r *reference) commit(tx sdk.Transaction) sdk.Reason {
+func (r *reference) commit(tx sdk.Transaction) (answers []answer, _ sdk.Reason) {
 	before := r.clone()
-	for _, send := range tx.Sends {
-		if failure, _ := r.send(send); failure != sdk.ReasonNone {
+	for i, send := range tx.Sends {
+		if answers = append(answers, r.send(send)); answers[i].failure != sdk.ReasonNone {
 			*r = before
-			return failure
+			return nil, answers[i].failure
 		}
 	}
 	for _, settlement := range tx.Settlements {
 		r.events++
-		r.settle(settlement)
+		r.settle(settlement, false)
 	}
-	return sdk.ReasonNone
+	return answers, sdk.ReasonNone
 }
 
-func (r *reference) settle(settlement sdk.Settlement) {
+// settle is told whether the outcome comes of a lost connection.
+func (r *reference) settle(settlement sdk.Settlement, lost bool) {
 	for name, copies := range r.queues {
 		i := slices.IndexFunc(copies, func(c referenceCopy) bool { return c.tag == settlement.Tag })
 		if i < 0 {
@@ -201,50 +261,41 @@ func (r *reference) settle(settlement sdk.Settlement) {
 			c.backouts++
 		}
 		poison := returned && threshold > 0 && c.backouts >= threshold
-		if settlement.Outcome == sdk.Ack || past(c.expires) || poison && r.deadLetter(*c, sdk.ReasonBackoutThreshold) {
+		gone := settlement.Outcome == sdk.Ack || past(c.expires) || poison && r.deadLetter(*c, sdk.ReasonBackoutThreshold)
+		if returned && !gone {
+			r.backOff(c, lost)
+		}
+		if r.letGo(*c, gone); gone {
 			r.queues[name] = slices.Delete(copies, i, i+1)
 		}
 		return
 	}
 }
 
-func (r *reference) held() (tags []sdk.DeliveryTag) {
+// held returns the copies that consumers hold, in the order that they got them.
+func (r *reference) held() (held []referenceCopy) {
 	for _, copies := range r.queues {
 		for _, c := range copies {
 			if c.tag != 0 {
-				tags = append(tags, c.tag)
+				held = append(held, c)
 			}
 		}
 	}
-	slices.Sort(tags)
-	return tags
+	slices.SortFunc(held, func(a, b referenceCopy) int { return cmp.Compare(a.tag, b.tag) })
+	return held
 }
 
-// next returns the copies of which a queue's consumer must get one.
-func (r *reference) next(queue string) (first []*referenceCopy) {
-	for i := range r.queues[queue] {
-		c, order := &r.queues[queue][i], -1
-		if len(first) > 0 {
-			order = cmp.Or(first[0].priority-c.priority, c.event-first[0].event)
-		}
-		switch {
-		case c.tag != 0 || !c.due.IsZero():
-		case order < 0:
-			first = []*referenceCopy{c}
-		case order == 0:
-			first = append(first, c)
-		}
+// stemOf returns a pattern's levels before any wildcard.
+func stemOf(pattern string) string {
+	if wildcard := strings.IndexAny(pattern, "+#"); wildcard >= 0 {
+		return strings.TrimSuffix(pattern[:wildcard], "/")
 	}
-	return first
+	return pattern
 }
 
-func (r *reference) subscribe(s referenceSubscription, withRetained bool) sdk.Reason {
-	levels := strings.Split(s.pattern, "/")
-	wildcard := slices.IndexFunc(levels, func(level string) bool { return level == "+" || level == "#" })
-	stem := s.pattern
-	if wildcard >= 0 {
-		stem = strings.Join(levels[:wildcard], "/")
-	}
+// subscribe takes the zero time for a subscription that does not start in the past.
+func (r *reference) subscribe(s referenceSubscription, withRetained bool, since time.Time) sdk.Reason {
+	stem := stemOf(s.pattern)
 	_, hasQueue := r.definitions[s.queue]
 	switch a := r.attributes(stem); {
 	case slices.ContainsFunc(r.subscriptions, func(other referenceSubscription) bool { return other.name == s.name }):
@@ -253,6 +304,8 @@ func (r *reference) subscribe(s referenceSubscription, withRetained bool) sdk.Re
 		return sdk.ReasonSubscribeInhibited
 	case a.Durable == core.No && s.durable:
 		return sdk.ReasonDurabilityNotAllowed
+	case !since.IsZero() && (s.level > 1 || !r.reachesHistory(s.pattern)):
+		return sdk.ReasonOptionsError
 	case s.queue != "" && !hasQueue:
 		return sdk.ReasonUnknownObject
 	case s.queue == "" && s.durable:
@@ -261,11 +314,15 @@ func (r *reference) subscribe(s referenceSubscription, withRetained bool) sdk.Re
 		s.queue, r.definitions[s.name] = s.name, r.definitions[core.BuiltInAttributes.NonDurableModel]
 	}
 	for branch, object := range r.objects {
-		if object.Block && wildcard >= 0 && (stem == "" || branch != stem && within(branch, stem)) {
+		if object.Block && stem != s.pattern && (stem == "" || branch != stem && within(branch, stem)) {
 			s.blocks = append(s.blocks, branch)
 		}
 	}
 	r.subscriptions = append(r.subscriptions, s)
+	if !since.IsZero() {
+		r.replay(s.queue, r.past(s, since))
+		return sdk.ReasonNone
+	}
 	for _, topic := range slices.Sorted(maps.Keys(r.retained)) {
 		if c := r.retained[topic]; withRetained && s.level <= 1 && s.wants(c) {
 			r.events++
@@ -279,53 +336,58 @@ func (r *reference) subscribe(s referenceSubscription, withRetained bool) sdk.Re
 func (r *reference) unsubscribe(ends func(referenceSubscription) bool) {
 	r.subscriptions = slices.DeleteFunc(r.subscriptions, func(s referenceSubscription) bool {
 		if ends(s) {
-			delete(r.definitions, s.name)
-			delete(r.queues, s.name)
+			r.deleteQueue(s.name)
 		}
 		return ends(s)
 	})
+}
+
+func (r *reference) deleteQueue(name string) {
+	delete(r.definitions, name)
+	delete(r.queues, name)
+	maps.DeleteFunc(r.groups, func(key groupKey, _ referenceGroup) bool { return key.queue == name })
 }
 
 // catchUp applies the time that has passed.
 func (r *reference) catchUp() {
 	r.unsubscribe(func(s referenceSubscription) bool { return past(s.expires) })
 	maps.DeleteFunc(r.retained, func(_ string, c referenceCopy) bool { return past(c.expires) })
+	maps.DeleteFunc(r.ids, func(_ duplicateID, taken takenID) bool { return time.Since(taken.at) > modelDuplicateWindow })
+	r.trimHistories()
 	for name, copies := range r.queues {
 		copies = slices.DeleteFunc(copies, func(c referenceCopy) bool { return c.tag == 0 && past(c.expires) })
 		slices.SortStableFunc(copies, func(a, b referenceCopy) int { return cmp.Or(a.due.Compare(b.due), a.event-b.event) })
-		for i := range copies {
+		for i, earlier := 0, 0; i < len(copies); i++ {
 			if c := &copies[i]; past(c.due) {
-				r.events++
-				c.due, c.event = time.Time{}, r.events
+				if c.event != earlier {
+					r.events++
+				}
+				earlier, c.due, c.event = c.event, time.Time{}, r.events
 			}
 		}
 		r.queues[name] = copies
 	}
 }
 
-// disconnect ends the one session, and gives that outcome to the oldest copy that it held of each queue.
+// disconnect ends the one session, and gives that outcome to the oldest copy that each of its consumers held.
 func (r *reference) disconnect(outcome sdk.Outcome) {
-	r.events++
-	outcomes := map[sdk.DeliveryTag]sdk.Outcome{}
-	for _, copies := range r.queues {
-		held := slices.DeleteFunc(slices.Clone(copies), func(c referenceCopy) bool { return c.tag == 0 })
-		for _, c := range held {
-			outcomes[c.tag] = sdk.Release
-		}
-		if len(held) > 0 {
-			outcomes[slices.MinFunc(held, func(a, b referenceCopy) int { return cmp.Compare(a.tag, b.tag) }).tag] = outcome
-		}
-	}
-	for _, tag := range r.held() {
-		r.settle(sdk.Settlement{Tag: tag, Outcome: outcomes[tag]})
-	}
+	r.end(func(referenceConsumer) bool { return true }, outcome)
 	r.unsubscribe(func(s referenceSubscription) bool { return !s.durable })
 }
 
 func (r *reference) restart() {
 	r.disconnect(sdk.Release)
-	maps.DeleteFunc(r.retained, func(_ string, c referenceCopy) bool { return !c.persistent })
+	lost := func(c referenceCopy) bool { return !c.persistent }
+	maps.DeleteFunc(r.retained, func(_ string, c referenceCopy) bool { return lost(c) })
 	for name, copies := range r.queues {
-		r.queues[name] = slices.DeleteFunc(copies, func(c referenceCopy) bool { return !c.persistent })
+		r.queues[name] = slices.DeleteFunc(copies, lost)
+		r.endWaits(name)
+	}
+	for branch, kept := range r.histories {
+		r.histories[branch] = slices.DeleteFunc(kept, lost)
+	}
+	for id, taken := range r.ids {
+		taken.unsure = !taken.stored
+		r.ids[id] = taken
 	}
 }

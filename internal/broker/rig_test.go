@@ -48,6 +48,8 @@ type rig struct {
 	spillFolder string
 	spillBytes  int
 	memory      int
+	// duplicateWindow takes effect when the broker is next opened.
+	duplicateWindow time.Duration
 	// tampered excuses the store from the survey that ends every test.
 	tampered bool
 }
@@ -82,7 +84,9 @@ func (r *rig) open() {
 	folder := spill.New(r.spillFolder, r.spillBytes)
 	r.check(folder.DiscardEarlier())
 	var err error
-	r.Broker, err = broker.Open(r.Context(), broker.Options{Name: "QM1", Store: r.store, Engines: r.engine, MemoryBytes: r.memory, Spill: folder, Network: network})
+	r.Broker, err = broker.Open(r.Context(), broker.Options{
+		Name: "QM1", Store: r.store, Engines: r.engine, MemoryBytes: r.memory, Spill: folder, Network: network, DuplicateWindow: r.duplicateWindow,
+	})
 	r.check(err)
 	r.table = routing.Of(r.Broker)
 }
