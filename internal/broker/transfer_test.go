@@ -70,6 +70,11 @@ func TestMustDupRefusesWhatItCannotCopy(t *testing.T) {
 		if r.wantReason(err, sdk.ReasonQueueFull); !strings.Contains(err.Error(), "STREAMQ AUDIT") {
 			r.Errorf("the cause is not named in: %v", err)
 		}
+		r.defineQueue("AUDIT", func(d *format.QueueDefinition) { d.PutDisabled = true })
+		r.defineQueue("FROM")
+		c.send(put("FROM", "4"))
+		_, err = r.MoveMessages(r.Context(), transfer.Move{From: "FROM", To: "Q"}, "")
+		r.wantReason(err, sdk.ReasonPutInhibited)
 		r.wantDepth("Q", 1)
 		r.wantDepth("AUDIT", 1)
 	})

@@ -133,8 +133,13 @@ func (c *Copier) moveOne(m Move, from *queue.Queue, e queue.Entry) error {
 	if to.Header != nil {
 		copied.Details = copied.Details.With(func(d *format.Details) { d.Header = to.Header })
 	}
-	if reason := c.place(to.Queue, &copied); reason != sdk.ReasonNone {
-		return sdk.Errorf(reason, "%s", cmp.Or(c.DescribeRefusal(to.Queue), to.Queue.DescribeRefusal(reason, copied.Ref)))
+	reason := c.place(to.Queue, &copied)
+	if reason == sdk.ReasonNone {
+		return nil
 	}
-	return nil
+	cause := c.DescribeRefusal(to.Queue)
+	if cause == "" {
+		cause = to.Queue.DescribeRefusal(reason, copied.Ref)
+	}
+	return sdk.Errorf(reason, "%s", cause)
 }
