@@ -180,7 +180,7 @@ func TestGroupsKeepTheirOrderWhateverConsumersDo(t *testing.T) {
 		held []sdk.Event
 	}
 	for seed := range *modelSeeds / 2 {
-		runRigWithMemory(t, 1<<19, func(r *rig) {
+		runRigWithMemory(t, 1<<20, func(r *rig) {
 			random := rand.New(rand.NewPCG(seed, 19))
 			r.defineQueue("Q", func(d *format.QueueDefinition) { d.GroupIdle, d.OthersPass = 5*time.Second, seed%2 == 0 })
 			sender, workers := r.connect(), make([]*worker, 4)
