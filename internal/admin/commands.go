@@ -79,7 +79,7 @@ var (
 
 func commands() []*command {
 	listCommands.Do(func() {
-		allCommands = slices.Concat(definitionCommands(), statusCommands(), messageCommands(), channelCommands(), clusterCommands(), pubsubCommands(), sessionCommands(), authorityCommands(), inertCommands())
+		allCommands = slices.Concat(definitionCommands(), statusCommands(), messageCommands(), channelCommands(), clusterCommands(), inDoubtCommands(), pubsubCommands(), sessionCommands(), authorityCommands(), inertCommands())
 	})
 	return allCommands
 }

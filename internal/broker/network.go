@@ -24,6 +24,8 @@ type Network interface {
 	RouteAgain(broker, name string) (queue.Route, error)
 	// ClusterQueue returns nil unless a queue at a broker stands for a choice among queue points.
 	ClusterQueue(broker, name string) ClusterQueue
+	// Enlist returns the part of a transaction that other brokers must commit with it, or nil if there is none.
+	Enlist(o *queue.Outbox, settlements []sdk.Settlement) RemoteWork
 
 	// Screen is the [core.Screen] for a proxy, and for any subscription if p came from another broker.
 	Screen(sub *Subscription, p *Publication) core.Verdict
@@ -83,6 +85,17 @@ type RemoteConsumer struct {
 	EndSession func(reason error)
 }
 
+// RemoteWork removes messages at other brokers, by two-phase commit, if the transaction that settles them commits here.
+type RemoteWork interface {
+	// Prepare returns once those brokers are bound to follow the decision. Finish follows, whatever it returns.
+	Prepare(ctx context.Context) error
+	Decide()               // records the commit in the filling batch; only this is called with the lock held
+	Finish() (onDisk bool) // tells those that it can reach, and reports whether a commit is on disk
+}
+
+// OutboxOf returns a session's outbox. It needs no lock.
+func (Internals) OutboxOf(s *Session) *queue.Outbox { return s.outbox }
+
 // A Neighbour is a broker that this one exchanges publications with, and the way that it does.
 type Neighbour struct {
 	Broker string `json:"Broker"`
@@ -130,6 +143,7 @@ func (standalone) Forward(*Publication, *Subscription) (queue.Route, sdk.Reason)
 func (standalone) AwaitProxies(context.Context, monitor.Yield, *Subscription, bool) error { return nil }
 func (standalone) Loaders() []journal.Loader                                              { return nil }
 func (standalone) ClusterQueue(_, _ string) ClusterQueue                                  { return nil }
+func (standalone) Enlist(*queue.Outbox, []sdk.Settlement) RemoteWork                      { return nil }
 func (standalone) Screen(*Subscription, *Publication) core.Verdict                        { return core.Considered }
 func (standalone) ClusterTopic(string) *format.ClusterTopic                               { return nil }
 func (standalone) Offers(*retained.Publication, *Subscription) bool                       { return true }

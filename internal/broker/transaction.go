@@ -14,7 +14,6 @@ const maxTransactionBytes = 128 << 20
 
 // Commit implements [sdk.Session].
 func (s *Session) Commit(ctx context.Context, tx sdk.Transaction, done func([]sdk.Result, error)) {
-	b := s.broker
 	var batch []Publication
 	// A transaction that sends nothing does not queue behind sends that are being slowed.
 	if len(tx.Sends) > 0 {
@@ -23,19 +22,36 @@ func (s *Session) Commit(ctx context.Context, tx sdk.Transaction, done func([]sd
 		batch = s.prepareAll(tx.Sends)
 		defer s.recycle(batch)
 	}
-	var stores bool
-	var storedIn uint64
+	s.commit(ctx, tx, batch, nil, done)
+}
+
+// commit starts again with the transaction's remote work, if it finds some.
+func (s *Session) commit(ctx context.Context, tx sdk.Transaction, batch []Publication, enlisted RemoteWork, done func([]sdk.Result, error)) {
+	b, remote, stores, storedIn := s.broker, enlisted, false, uint64(0)
 	failure := b.checkTransaction(&tx, batch)
+	if failure == nil && remote != nil {
+		failure = remote.Prepare(ctx)
+	}
 	if failure == nil {
 		_, err := s.admitSteps(ctx, batch, 1, func(int) (cause RetryCause) {
 			recorded := b.journal.Recorded()
-			cause, stores, failure = s.admitTransaction(&tx, batch)
+			cause, stores, failure = s.admitTransaction(&tx, batch, &remote)
 			if b.journal.Recorded() != recorded {
 				storedIn = b.journal.Filling()
 			}
 			return cause
 		}, dedup.Number{User: s.principal.User, Publisher: tx.Publisher, Sequence: tx.Sequence})
 		failure = s.audited(cmp.Or(err, failure))
+	}
+	switch {
+	case remote != enlisted && len(batch) == 0: // Its caller may be a transport's shared read loop.
+		go s.commit(ctx, tx, batch, remote, done)
+		return
+	case remote != enlisted:
+		s.commit(ctx, tx, batch, remote, done)
+		return
+	case remote != nil && remote.Finish():
+		stores = false
 	}
 	var results []sdk.Result
 	if failure == nil {
@@ -69,7 +85,7 @@ func (b *Broker) checkTransaction(tx *sdk.Transaction, batch []Publication) erro
 }
 
 // admitTransaction applies everything in tx, or nothing, in the filling batch. stores reports that its answer must wait for that.
-func (s *Session) admitTransaction(tx *sdk.Transaction, batch []Publication) (_ RetryCause, stores bool, _ error) {
+func (s *Session) admitTransaction(tx *sdk.Transaction, batch []Publication, remote *RemoteWork) (_ RetryCause, stores bool, _ error) {
 	b, number := s.broker, dedup.Number{User: s.principal.User, Publisher: tx.Publisher, Sequence: tx.Sequence}
 	repeated, tooOld := b.duplicates.Accepted(number)
 	var fresh []*Publication
@@ -98,14 +114,23 @@ func (s *Session) admitTransaction(tx *sdk.Transaction, batch []Publication) (_ 
 	if err := cmp.Or(tooOld, number.Check(), notHeld, s.client.CheckState(tx.State), checkNumbering(batch)); err != nil {
 		return NoRetry, false, err
 	}
+	if *remote == nil {
+		if *remote = b.network.Enlist(s.outbox, tx.Settlements); *remote != nil {
+			return GiveUp, false, nil // It must be prepared first.
+		}
+	}
 
-	stores = holdsStored || len(tx.State) > 0 && s.client.Kept()
+	stores = holdsStored || *remote != nil || len(tx.State) > 0 && s.client.Kept()
 	if cause, refused := b.beginAdmission(s, true).admit(stores, fresh...); cause != NoRetry || refused != nil {
 		return cause, false, backedOut(batch, refused)
 	}
 	stores = stores || len(fresh) > 0 && fresh[0].batch != 0
 	b.duplicates.Accept(number, stores)
 	b.counts.Duplicates += uint64(len(batch) - len(fresh))
+	if *remote != nil {
+		(*remote).Decide()
+	}
+	s.outbox.SettleRemote(tx.Settlements, nil)
 	// Settling can make dead letters, and so begin an admission of its own. That is why it comes last.
 	recorded := b.journal.Recorded()
 	for _, settlement := range tx.Settlements {
@@ -134,14 +159,10 @@ func backedOut(batch []Publication, refused *Publication) error {
 func (s *Session) checkHeld(settlements []sdk.Settlement) (holdsAny, holdsStored bool, err error) {
 	for _, settlement := range settlements {
 		e, _, held := s.outbox.Held(settlement.Tag)
-		remote := s.outbox.FetchedBy(settlement.Tag)
-		holdsAny, holdsStored = holdsAny || held || remote != nil, holdsStored || held && e.Stored()
-		switch {
-		case held || err != nil:
-		case remote != nil:
-			err = sdk.Errorf(sdk.ReasonNoTransaction, "a message from %s came by remote get or gathering, so no transaction here can settle it, and nothing was committed; consume at a broker that has a point, without gathering",
-				remote.Owner.(*consumer).queueName)
-		default:
+		holdsStored = holdsStored || held && e.Stored()
+		if held || s.outbox.FetchedBy(settlement.Tag) != nil {
+			holdsAny = true
+		} else if err == nil {
 			err = sdk.Errorf(sdk.ReasonUnknownHandle, "delivery %d is already settled, or went back when its consumer ended; nothing was committed", settlement.Tag)
 		}
 	}

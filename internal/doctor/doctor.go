@@ -88,6 +88,7 @@ func Examine(facts Facts) []Finding {
 	e.checkChannels()
 	e.checkRelations()
 	e.checkClusters()
+	e.checkTransactions()
 
 	var all []Finding
 	for check, findings := range e.findings {

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue/order"
+	"github.com/graftmq/graftmq/sdk"
 )
 
 // Plain consumers take from the head of the queue. While only a busy consumer may have that, or its group is waiting, each of
@@ -95,3 +97,31 @@ func (q *Queue) Order() (_ order.Blocker, groups int) { return q.order.Blocker()
 
 // SetInDoubt keeps the entry with a sequence in its place and from all consumers, even if the one that holds it ends, or lets it go.
 func (q *Queue) SetInDoubt(sequence uint64, inDoubt bool) { q.keeper().SetInDoubt(sequence, inDoubt) }
+
+// Prepare puts a held delivery in doubt. The caller takes over the count of missed messages that it told of.
+func (o *Outbox) Prepare(tag sdk.DeliveryTag) (_ *Queue, missed int32) {
+	d, _ := o.unsettled.Get(tag)
+	missed, d.missed = d.missed, 0
+	o.unsettled.Replace(tag, d)
+	d.consumer.queue.settleMissed(missed, d.entry, true)
+	d.consumer.queue.SetInDoubt(d.entry.Sequence, true)
+	return d.consumer.queue, missed
+}
+
+// SettleAt acknowledges or rejects the entries in doubt that wants picks from a span, once their consumer has ended.
+func (q *Queue) SettleAt(y monitor.Yield, from, to format.Position, wants func(Entry) bool, outcome sdk.Outcome) error {
+	for q.takingBack > 0 {
+		y.Pause()
+	}
+	l, nobody := q.backlog, Consumer{outbox: q.set.NewOutbox()}
+	return l.takeEach(y, read{from: from, to: to, wants: wants}, func(e Entry) {
+		if outcome == sdk.Ack {
+			q.set.counts.Acknowledged++
+			nobody.reportDelivery(e)
+		} else if !e.Expires.Reached(q.set.monitor.Now()) && !q.set.options.BackOut(q, e, nil) {
+			l.place(e)
+			return
+		}
+		l.remove(e)
+	})
+}

@@ -1,36 +1,26 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/journal"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/wake"
 	"github.com/graftmq/graftmq/sdk"
 )
 
 // remote is the state of a consumer whose messages stay at other brokers until it settles them. The outbox keeps its credit
-// and its tags. A fetcher brings the messages: after each signal it asks for the [Demand], and acts on that.
+// and its tags. A fetcher brings the messages: after each signal it calls [Consumer.Demand], and acts on that.
 type remote struct {
+	fetcher  any
 	news     wake.Signal
 	finished chan struct{}
 	// round changes whenever the demand does.
 	round    uint64
 	outcomes []Outcomes
-}
-
-// A Demand is what a remote consumer wants now.
-type Demand struct {
-	Credit int
-	// Drain, unless zero, numbers a drain that awaits [Consumer.Drained]. It changes if the brokers must be asked again.
-	Drain    uint64
-	Outcomes []Outcomes
-	// Ended says to call [Consumer.Finish], and Lost that the client did not say goodbye.
-	Ended, Lost bool
 }
 
 // Outcomes are settlements to apply at other brokers. Done is to be called once, when they are on disk there.
@@ -46,27 +36,27 @@ func (r *remote) demandChanged() {
 
 // MakeRemote is for a consumer that has just been attached without a queue. The signal that it returns is raised when the
 // demand has changed, or there is room again after [Consumer.Offer] found none.
-func (c *Consumer) MakeRemote() wake.Signal {
+func (c *Consumer) MakeRemote(fetcher any) wake.Signal {
 	o := c.outbox
 	if o.remotes == nil {
 		o.remotes, o.fetched = map[*Consumer]struct{}{}, map[sdk.DeliveryTag]*Consumer{}
 	}
 	o.remotes[c] = struct{}{}
-	c.remote = &remote{news: wake.New(), finished: make(chan struct{})}
+	c.remote = &remote{fetcher: fetcher, news: wake.New(), finished: make(chan struct{})}
 	return c.remote.news
 }
 
-// Demand returns a remote consumer's state, with the outcomes that have come since the last call.
-func (c *Consumer) Demand() Demand {
-	d := Demand{Outcomes: c.remote.outcomes, Ended: c.ended, Lost: c.lost}
-	c.remote.outcomes = nil
+// Demand returns what a remote consumer wants now, and the outcomes that have come since the last call. drain, unless zero,
+// numbers a drain that awaits [Consumer.Drained]. lost reports that the client did not say goodbye.
+func (c *Consumer) Demand() (credit int, drain uint64, outcomes []Outcomes, lost bool) {
+	outcomes, c.remote.outcomes = c.remote.outcomes, nil
 	if !c.suspended && !c.ended {
-		d.Credit = c.credit
+		credit = c.credit
 	}
 	if c.draining {
-		d.Drain = c.remote.round
+		drain = c.remote.round
 	}
-	return d
+	return credit, drain, outcomes, c.lost
 }
 
 // Offer hands a remote consumer a delivery, if it has credit and room. The tag is zero unless it is to be settled.
@@ -105,8 +95,16 @@ func (c *Consumer) detachRemote() {
 	c.remote.news.Raise()
 }
 
-// FetchedBy returns the remote consumer that holds a delivery, or nil.
-func (o *Outbox) FetchedBy(tag sdk.DeliveryTag) *Consumer { return o.fetched[tag] }
+// FetchedBy returns the fetcher of the remote consumer that holds a delivery, or nil.
+func (o *Outbox) FetchedBy(tag sdk.DeliveryTag) any {
+	if c := o.fetched[tag]; c != nil {
+		return c.remote.fetcher
+	}
+	return nil
+}
+
+// Outbox is that of the consumer's session. It needs no lock.
+func (c *Consumer) Outbox() *Outbox { return c.outbox }
 
 // endRemotes releases what never left the outbox, and tells the fetchers if the client was lost.
 func (o *Outbox) endRemotes(how Ending) {
@@ -154,32 +152,10 @@ func (o *Outbox) SettleRemote(settlements []sdk.Settlement, done func(error)) fu
 			byConsumer[c] = append(byConsumer[c], settlement)
 		}
 	}
-	report := o.joinReports(len(byConsumer)+1, done)
+	report := journal.JoinAnswers(len(byConsumer)+1, done)
 	for c, settlements := range byConsumer {
 		c.remote.outcomes = append(c.remote.outcomes, Outcomes{settlements, report})
 		c.remote.news.Raise()
 	}
 	return report
-}
-
-// joinReports returns a function that needs no lock, and calls done when it has itself been called so many times.
-func (o *Outbox) joinReports(parts int, done func(error)) func(error) {
-	var mu sync.Mutex
-	var failure error
-	return func(err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		failure = cmp.Or(failure, err)
-		if err != nil {
-			select {
-			case <-o.done: // This tells the client to settle them again on its next connection.
-				failure = o.closed
-			default:
-			}
-		}
-		parts--
-		if parts == 0 && done != nil {
-			done(failure)
-		}
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/graftmq/graftmq/internal/network"
@@ -66,11 +67,11 @@ func (rc *remoteConsumer) rank(ctx context.Context, brokers []string) []report {
 	return reports
 }
 
-func inParallel[T any](brokers []string, call func(broker string) T) []T {
-	results := make([]T, len(brokers))
+func inParallel[To, Result any](each []To, call func(To) Result) []Result {
+	results := make([]Result, len(each))
 	var calls sync.WaitGroup
-	for i, broker := range brokers {
-		calls.Go(func() { results[i] = call(broker) })
+	for i, to := range each {
+		calls.Go(func() { results[i] = call(to) })
 	}
 	calls.Wait()
 	return results
@@ -102,21 +103,25 @@ func (rc *remoteConsumer) connect(ctx context.Context, a *attachment, broker str
 		// The broker has checked the consumer's rights, by the name that it used.
 		s, err := node.Broker().Connect(ctx, rights.Principal{User: rc.get.User, Unrestricted: true}, sessionOptions(broker, rc.id, rc.get.Application))
 		if err == nil {
-			a.session = s
+			a.at = rc.service.self()
+			a.session = participant{s, rc.service, a.at}
 		}
 		return err
 	}
+	// The carrier may be opened on another goroutine.
+	var peer atomic.Pointer[network.Peer]
 	remote := rpc.NewBrokerOver(func(ctx context.Context) (rpc.Carrier, error) {
 		pipe, err := getStream.Open(ctx, node, network.Target{Broker: broker})
 		if err != nil {
 			return nil, errors.New(detailOf(err))
 		}
+		peer.Store(&pipe.Peer)
 		return carrier{pipe}, nil
 	})
 	context.AfterFunc(a.ctx, remote.Close)
 	s, err := remote.Connect(ctx, sdk.ConnectOptions{ClientID: rc.id, Application: rc.get.Application})
 	if err == nil {
-		a.session = s
+		a.session, a.at = s, partyOf(*peer.Load())
 	}
 	return err
 }

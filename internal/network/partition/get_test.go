@@ -30,9 +30,6 @@ func TestARemoteGetSettlesAtThePointWithMostMessages(t *testing.T) {
 		c := w.consume(w.a, queue, 3)
 		held := c.want("abc")
 
-		refused := make(chan error, 1)
-		c.Commit(w.Context(), sdk.Transaction{Settlements: settlements(sdk.Ack, held[0])}, func(_ []sdk.Result, err error) { refused <- err })
-		w.wantFailure(<-refused, sdk.ReasonNoTransaction, "nothing was committed")
 		w.check(<-c.settle(sdk.Ack, held[0]))
 		w.check(<-c.settle(sdk.Return, held[1]))
 		c.Credit(c.id, 1)
@@ -246,6 +243,13 @@ func TestAnotherMemberCanOnlyConsumeAndOnlyFromSharedQueues(t *testing.T) {
 		w.wantFailure(err, sdk.ReasonNotAuthorized, "only consume")
 		_, err = s.Resolve(w.Context(), sdk.Destination{Queue: "PRIVATE"})
 		w.wantFailure(err, sdk.ReasonNotAuthorized, "only consume")
+
+		answer := make(chan error, 1)
+		done := func(_ []sdk.Result, err error) { answer <- err }
+		s.Commit(w.Context(), sdk.Transaction{Publisher: "TX", Sends: []sdk.Send{{Queue: "PRIVATE"}}}, done)
+		w.wantFailure(<-answer, sdk.ReasonNotAuthorized, "only consume")
+		s.Commit(w.Context(), sdk.Transaction{Publisher: "TX", Settlements: []sdk.Settlement{{Tag: 1}}}, done)
+		w.wantFailure(<-answer, sdk.ReasonUnknownHandle, "delivery 1")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -29,6 +30,13 @@ type heldDelivery struct {
 	outcome sdk.Outcome
 	// answer is nil if nobody waits to hear.
 	answer *answer
+
+	// enlisted is set while a transaction is committing with it. An outcome that comes meanwhile is postponed.
+	enlisted  bool
+	postponed func()
+	// committed is set once a transaction has taken its outcome to the point. mayBePrepared is set if one has backed out and
+	// could not say so, until the point delivers it again.
+	committed, mayBePrepared bool
 }
 
 // An answer is owed to the consumer once so many deliveries are concluded.
@@ -47,21 +55,27 @@ func (rc *remoteConsumer) takeOutcomes(outcomes queue.Outcomes) {
 }
 
 // comesBack reports whether the outcome returns the message to its queue, as losing the attachment also does.
-func (h *heldDelivery) comesBack() bool {
-	return h.outcome == sdk.Return || h.outcome == sdk.Release || h.outcome == sdk.Abandon
-}
+func (h *heldDelivery) comesBack() bool { return !routing.Removes(h.outcome) }
 
 func (h *heldDelivery) settle(outcome sdk.Outcome, owed *answer) {
+	if h.enlisted {
+		h.postponed = func() { h.settle(outcome, owed) }
+		return
+	}
 	pc := h.point
 	h.settled, h.outcome, h.answer = true, outcome, owed
 	if h.comesBack() {
 		h.forget()
 	}
 	switch {
+	case h.committed:
+		h.conclude(nil)
 	case h.via == pc.link:
 		pc.unsent = append(pc.unsent, h)
 	case h.comesBack():
 		h.conclude(nil)
+	case h.mayBePrepared: // No drain would find it, and it would pass for gone.
+		h.conclude(pc.errUnconfirmed())
 	default:
 		pc.inDoubt[h] = time.Now()
 	}
@@ -90,7 +104,7 @@ func (pc *pointConsumer) recognise(event sdk.Event) bool {
 	if h == nil || h.via == pc.link {
 		return false
 	}
-	h.via, h.tag = pc.link, event.Tag
+	h.via, h.tag, h.mayBePrepared = pc.link, event.Tag, false
 	if h.settled {
 		delete(pc.inDoubt, h)
 		pc.unsent = append(pc.unsent, h)
@@ -112,17 +126,21 @@ func (pc *pointConsumer) concludeGone(sought []*heldDelivery, reachedEnd bool) {
 
 // giveUp tells the consumer of the outcomes that have been in doubt since before a time. They still apply if the
 // point comes back.
-func (pc *pointConsumer) giveUp(queue string, before time.Time) {
+func (pc *pointConsumer) giveUp(before time.Time) {
 	var err error
 	for h, since := range pc.inDoubt {
 		if since.After(before) {
 			continue
 		}
 		if err == nil {
-			err = sdk.Errorf(sdk.ReasonPointUnavailable, "the point of %s at %s was lost before it confirmed an acknowledgement, and may deliver the message again", queue, pc.broker)
+			err = pc.errUnconfirmed()
 		}
 		h.conclude(err)
 	}
+}
+
+func (pc *pointConsumer) errUnconfirmed() error {
+	return sdk.Errorf(sdk.ReasonPointUnavailable, "the point of %s at %s was lost before it confirmed an acknowledgement, and may deliver the message again", pc.queue, pc.broker)
 }
 
 func (rc *remoteConsumer) sendOutcomes(pc *pointConsumer) {

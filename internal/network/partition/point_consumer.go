@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/wake"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -16,7 +16,7 @@ const maxBufferedBytes = 2 << 20
 
 // A pointConsumer is a remote consumer's state for one point. It outlasts each attachment to that point.
 type pointConsumer struct {
-	broker string
+	broker, queue string
 	// wanted is false if the point consumer lasts only to settle what came from it.
 	wanted bool
 	// dropped is set while the consumer's name does not lead to the point, as when that has left the cluster.
@@ -33,8 +33,8 @@ type pointConsumer struct {
 	unsent  []*heldDelivery
 }
 
-func newPointConsumer(broker string) *pointConsumer {
-	return &pointConsumer{broker: broker, holds: map[copyID]*heldDelivery{}, inDoubt: map[*heldDelivery]time.Time{}}
+func newPointConsumer(broker, queue string) *pointConsumer {
+	return &pointConsumer{broker: broker, queue: queue, holds: map[copyID]*heldDelivery{}, inDoubt: map[*heldDelivery]time.Time{}}
 }
 
 func (pc *pointConsumer) idle() bool { return !pc.wanted && len(pc.holds)+len(pc.link.buffer) == 0 }
@@ -46,11 +46,14 @@ type consumerSession interface {
 	Drain(sdk.ConsumerID)
 	Receive(context.Context) ([]sdk.Event, error)
 	Settle([]sdk.Settlement, func(error))
+	// Commit only prepares. See [participant.Commit].
+	Commit(context.Context, sdk.Transaction, func([]sdk.Result, error))
 	Close(context.Context, sdk.CloseOptions) error
 }
 
 // An attachment is one session at a point. When it ends, the point takes back what it has not settled.
 type attachment struct {
+	at       routing.Party
 	session  consumerSession
 	consumer sdk.ConsumerID
 	since    time.Time
@@ -123,7 +126,7 @@ func (pc *pointConsumer) drained() {
 
 // grantCredit gives the point the consumer's credit, and drains it if the consumer asks or a delivery is in doubt. When
 // gathering, every point has all the credit, since any may be the one with the messages.
-func (pc *pointConsumer) grantCredit(demand queue.Demand) {
+func (pc *pointConsumer) grantCredit(demand routing.Demand) {
 	a := pc.link
 	if a.parked && a.bytes < maxBufferedBytes {
 		a.parked = false

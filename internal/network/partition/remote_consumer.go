@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/network/routing"
-	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -28,6 +27,8 @@ type remoteConsumer struct {
 	// inbox brings what other goroutines have waited for, and awaited counts those that have yet to end.
 	inbox   chan func()
 	awaited int
+	// finished is closed once nothing reads the inbox.
+	finished chan struct{}
 
 	points []*pointConsumer
 	turn   int
@@ -39,7 +40,12 @@ type remoteConsumer struct {
 }
 
 func newRemoteConsumer(s *service, get *routing.RemoteGet) *remoteConsumer {
-	return &remoteConsumer{service: s, get: get, id: cmp.Or(get.ID, rand.Text()[:16]), inbox: make(chan func()), held: map[sdk.DeliveryTag]*heldDelivery{}}
+	rc := &remoteConsumer{
+		service: s, get: get, id: cmp.Or(get.ID, rand.Text()[:16]),
+		inbox: make(chan func()), finished: make(chan struct{}), held: map[sdk.DeliveryTag]*heldDelivery{},
+	}
+	get.Fetcher = rc
+	return rc
 }
 
 func (rc *remoteConsumer) run() {
@@ -48,7 +54,7 @@ func (rc *remoteConsumer) run() {
 	ticker := time.NewTicker(reviewEvery)
 	defer ticker.Stop()
 	rc.review(ctx)
-	for stopping := rc.service.stopping; !rc.ended || rc.awaited > 0; {
+	for stopping := rc.service.life.Done(); !rc.ended || rc.awaited > 0; {
 		select {
 		case act := <-rc.inbox:
 			act()
@@ -64,8 +70,9 @@ func (rc *remoteConsumer) run() {
 			cancel()
 		}
 	}
+	close(rc.finished)
 	for _, pc := range rc.points {
-		pc.giveUp(rc.get.Source.Queue, time.Now())
+		pc.giveUp(time.Now())
 	}
 	rc.get.Finish()
 }
@@ -96,7 +103,7 @@ func (rc *remoteConsumer) end(why error) {
 func (rc *remoteConsumer) point(broker string) *pointConsumer {
 	i := slices.IndexFunc(rc.points, func(pc *pointConsumer) bool { return pc.broker == broker })
 	if i < 0 {
-		i, rc.points = len(rc.points), append(rc.points, newPointConsumer(broker))
+		i, rc.points = len(rc.points), append(rc.points, newPointConsumer(broker, rc.get.Source.Queue))
 	}
 	return rc.points[i]
 }
@@ -122,7 +129,7 @@ func (rc *remoteConsumer) review(ctx context.Context) {
 	}
 	var needed []string
 	for _, pc := range rc.points {
-		pc.giveUp(rc.get.Source.Queue, time.Now().Add(-reconnectTimeout))
+		pc.giveUp(time.Now().Add(-reconnectTimeout))
 		if r := rc.service.reportOf(pc.broker); pc.link != nil && r.err != nil && r.asked.After(pc.link.since) {
 			rc.lose(pc, pc.link, unavailable(r.err))
 		}
@@ -230,7 +237,7 @@ func (rc *remoteConsumer) advance() {
 	}
 }
 
-func (rc *remoteConsumer) finishDrain(demand queue.Demand) {
+func (rc *remoteConsumer) finishDrain(demand routing.Demand) {
 	if demand.Credit <= 0 {
 		rc.get.Drained(demand.Drain, nil)
 		return

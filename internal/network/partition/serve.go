@@ -3,7 +3,6 @@ package partition
 import (
 	"context"
 
-	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/network"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/rpc"
@@ -44,7 +43,7 @@ func (b pointBroker) Connect(ctx context.Context, asked sdk.ConnectOptions) (sdk
 	if err != nil {
 		return nil, err
 	}
-	return pointSession{s, b}, nil
+	return pointSession{participant{s, b.service, partyOf(b.peer)}, b}, nil
 }
 
 // sessionOptions make a new session take over from the previous one of the same remote consumer, or of the same client
@@ -58,7 +57,7 @@ func sessionOptions(broker, consumerID, application string) sdk.ConnectOptions {
 
 // A pointSession may only consume, and only from the queues that its broker shares with the peer.
 type pointSession struct {
-	*broker.Session
+	participant
 	broker pointBroker
 }
 
@@ -78,12 +77,6 @@ func (pointSession) Send(_ context.Context, batch []sdk.Send, done func([]sdk.Re
 	}
 	if done != nil {
 		done(results)
-	}
-}
-
-func (pointSession) Commit(_ context.Context, _ sdk.Transaction, done func([]sdk.Result, error)) {
-	if done != nil {
-		done(nil, errOnlyGets)
 	}
 }
 

@@ -20,6 +20,8 @@ type RemoteGet struct {
 	User, Application string
 	// ID is empty unless the client has an id. It then repeats only once the session that had it has ended.
 	ID string
+	// Fetcher is set by the fetcher, before it delivers anything.
+	Fetcher Fetcher
 
 	table    *Table
 	consumer broker.RemoteConsumer
@@ -42,9 +44,9 @@ func (r *queueRef) Fetcher() (broker.Fetcher, error) {
 	return func(ctx context.Context, y monitor.Yield, c broker.RemoteConsumer) (err error) {
 		get := &RemoteGet{
 			Source: c.Source, AutoAck: c.Options.AutoAck, User: c.User, Application: c.Application,
-			table: r.table, consumer: c, news: c.MakeRemote(), opened: make(chan error, 1),
+			table: r.table, consumer: c, opened: make(chan error, 1),
 		}
-		get.Source.Queue = r.name
+		get.Source.Queue, get.news = r.name, c.MakeRemote(get)
 		if c.Client.ID != "" {
 			get.ID = fmt.Sprintf("%s/%s/%d", c.Client.Protocol, c.Client.ID, c.ID())
 		}
@@ -89,11 +91,39 @@ func (r *RemoteGet) Brokers() (names []string, _ error) {
 	return names, ref.checkGet()
 }
 
+// A Demand is what a remote consumer wants now.
+type Demand struct {
+	Credit int
+	// Drain, unless zero, numbers a drain that awaits [RemoteGet.Drained]. It changes if the brokers must be asked again.
+	Drain    uint64
+	Outcomes []queue.Outcomes
+	// Ended says to call [RemoteGet.Finish], and Lost that the client did not say goodbye.
+	Ended, Lost bool
+}
+
 // Demand returns the consumer's state, with the outcomes that have come since the last call.
-func (r *RemoteGet) Demand() queue.Demand {
+func (r *RemoteGet) Demand() Demand {
 	r.table.monitor.Lock()
 	defer r.table.monitor.Unlock()
-	return r.consumer.Demand()
+	demand := Demand{Ended: r.consumer.Ended()}
+	demand.Credit, demand.Drain, demand.Outcomes, demand.Lost = r.consumer.Demand()
+	for i, outcomes := range demand.Outcomes {
+		demand.Outcomes[i].Done = func(err error) { outcomes.Done(r.explain(err)) }
+	}
+	return demand
+}
+
+// explain replaces a failure to settle with the end of the session, if that has come. It tells the client to settle again on
+// its next connection.
+func (r *RemoteGet) explain(err error) error {
+	select {
+	case <-r.consumer.Outbox().Done():
+		if err != nil {
+			return r.consumer.Outbox().Err()
+		}
+	default:
+	}
+	return err
 }
 
 // Deliver hands over as many of the deliveries as the consumer has credit and room for, and returns their new tags. A tag
