@@ -75,7 +75,7 @@ func (a *arguments) send() sdk.Send {
 	send := sdk.Send{
 		Message: sdk.Message{
 			Body: []byte(a.next()), Persistent: a.flag("persistent"), Retain: a.flag("retain"), Priority: *cmp.Or(priority, new(0)),
-			ID: []byte(a.text("id")), CorrelationID: []byte(a.text("correl")), Properties: map[string]any{},
+			ID: []byte(a.text("id")), CorrelationID: []byte(a.text("correl")), Properties: map[string]any{}, ReplyTo: sdk.Address{Queue: a.text("reply")},
 		},
 		TopicObject: a.text("object"), ExplicitPersistence: a.flag("non-persistent"), ExplicitPriority: priority != nil,
 		Expiry: a.duration("expiry"), Delay: a.duration("delay"), Level: a.number("level"), NoLocal: a.flag("no-local"),
@@ -101,6 +101,9 @@ func (a *arguments) subscription() sdk.Subscription {
 		Topic: a.next(), Name: a.text("name"), TopicObject: a.text("object"), Selector: a.text("selector"), Level: a.number("level"),
 		Queue: a.text("queue"), Shared: a.flag("shared"), NewOnly: a.flag("new-only"), RequestOnly: a.flag("request-only"),
 		NoLocal: a.flag("no-local"), AnyUser: a.flag("any-user"), Expiry: a.duration("expiry"),
+	}
+	if ago := a.duration("since"); ago > 0 {
+		s.Since = time.Now().Add(-ago)
 	}
 	if a.flag("durable") {
 		s.Lifetime = sdk.Durable

@@ -13,7 +13,7 @@
 // no object, or "warns" and a part of the warning. The other steps are:
 //
 //	publish TOPIC [BODY]   put QUEUE [BODY]      with options such as persistent, retain, priority=5, prop.kind=Gala
-//	subscribe NAME TOPIC   consume NAME QUEUE    each NAME is a connection of its own
+//	subscribe NAME TOPIC   consume NAME QUEUE    each NAME is a connection of its own; options such as durable, since=10m
 //	ack, return, release or reject NAME          settles the oldest message that a consumer with "manual" holds
 //	credit NAME N   unsuspend NAME   request NAME   close NAME   lose NAME   unsubscribe NAME   make NAME MODEL QUEUE
 //	begin [NAME]   commit   rollback             around publishes, puts and acknowledgements by one connection
