@@ -37,7 +37,7 @@ func TestEachDriverAndPatternRunsOnGraftMQ(t *testing.T) {
 	absent := filepath.Join(t.TempDir(), "absent")
 	s, err := parseFlags(flag.NewFlagSet("bench", flag.ContinueOnError), []string{
 		"--json", "--rounds=1", "--duration=20ms", "--modes=linked", "--dir", t.TempDir(), "--mosquitto", absent, "--rabbitmq", absent, "--workloads",
-		"durable-10,durable-encrypted,native-request,native-transactions,mqtt-churn,mqtt-v5,mqtt-tls,mqtt-websocket,mqtt-qos*[12],mqtt-latency,mqtt-reconnect," +
+		"durable-10,durable-encrypted,native-request,native-replay,native-transactions,mqtt-churn,mqtt-v5,mqtt-tls,mqtt-websocket,mqtt-qos*[12],mqtt-latency,mqtt-reconnect," +
 			"amqp-sync-32,amqp-request,amqp-drain,stomp-*,http-durable,replicated-amqp",
 	})
 	if err != nil {

@@ -67,6 +67,8 @@ var workloads = []workload{
 	{"native-request", "request and reply", level, peers{nats}, load.Shape{Pattern: load.RequestReply}},
 	{"native-drain", "a backlog of 100,000", twice, peers{jetStream},
 		load.Shape{Pattern: load.Drain, Backlog: 100_000, Queue: true, Persistent: true, InFlight: 1024}},
+	{"native-replay", "a history of 100,000", twice, peers{jetStream},
+		load.Shape{Pattern: load.Replay, Backlog: 100_000, Persistent: true, InFlight: 1024}},
 	{"native-transactions", "ten to a commit", aim{}, nil, load.Shape{Queue: true, Persistent: true, Transaction: 10, Properties: true}},
 	{"native-topics", "100,000 topics", aim{process: 0.7, linked: 0.7}, peers{oneTopic}, load.Shape{Topics: 100_000}},
 	{"native-churn", "the same, with churn", aim{process: 0.7, linked: 0.7}, peers{oneTopic}, load.Shape{Topics: 100_000, Churn: true}},

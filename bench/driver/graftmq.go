@@ -98,11 +98,12 @@ func (e GraftMQ) Subscriber(ctx context.Context, s load.Shape, from load.Destina
 	if err != nil {
 		return nil, err
 	}
-	subscription := sdk.Subscription{Topic: from.Name}
-	if s.Persistent && !from.Queue {
+	subscription := sdk.Subscription{Topic: from.Name, Since: from.Since}
+	acknowledged := s.Persistent && s.Pattern != load.Replay
+	if acknowledged && !from.Queue {
 		subscription.Name, subscription.Lifetime = name, sdk.Durable
 	}
-	options := client.ConsumerOptions{AutoAck: !s.Persistent, Prefetch: 4096}
+	options := client.ConsumerOptions{AutoAck: !acknowledged, Prefetch: 4096}
 	if s.Subscribers > 1 && !s.Persistent {
 		options.Prefetch = 1024 // They share one heap here, which their windows would fill.
 	}

@@ -130,9 +130,13 @@ func (e JetStream) Subscriber(ctx context.Context, _ load.Shape, from load.Desti
 		return nil, err
 	}
 	ended, received := newOutcome(), 0
-	consumer, err := js.CreateConsumer(ctx, from.Name, jetstream.ConsumerConfig{
-		Durable: name, AckPolicy: jetstream.AckAllPolicy, MaxAckPending: -1, AckWait: time.Hour,
-	})
+	config, acknowledged := jetstream.ConsumerConfig{Durable: name, AckPolicy: jetstream.AckAllPolicy, MaxAckPending: -1, AckWait: time.Hour}, from.Since.IsZero()
+	if !acknowledged {
+		config = jetstream.ConsumerConfig{
+			Name: name, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &from.Since,
+		}
+	}
+	consumer, err := js.CreateConsumer(ctx, from.Name, config)
 	if err == nil {
 		if js, err = e.moveToLeader(js, consumer.CachedInfo().Cluster); err != nil {
 			return nil, err
@@ -142,9 +146,11 @@ func (e JetStream) Subscriber(ctx context.Context, _ load.Shape, from load.Desti
 	if err == nil {
 		_, err = consumer.Consume(func(m jetstream.Msg) {
 			last, err := take(m.Data())
-			if received++; err == nil && last {
+			switch received++; {
+			case err != nil || !acknowledged:
+			case last:
 				err = m.DoubleAck(ctx)
-			} else if err == nil && received%ackEvery == 0 {
+			case received%ackEvery == 0:
 				err = m.Ack()
 			}
 			if last || err != nil {

@@ -18,6 +18,8 @@ type Driver interface {
 type Destination struct {
 	Name  string
 	Queue bool
+	// Since, unless it is zero, starts a subscription in the past.
+	Since time.Time
 }
 
 // A Message has a Topic at or under its publisher's destination. Kind and Order are its properties, unless they are zero.

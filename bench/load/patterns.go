@@ -78,13 +78,13 @@ func (t *trial) requestReply() error {
 }
 
 func (t *trial) drain() error {
-	queue := t.shape.Destination()
-	if err := t.connectPublishers(queue); err != nil {
+	backlog := t.shape.Destination()
+	if err := t.connectPublishers(backlog); err != nil {
 		return err
 	}
 	t.run = func(time.Duration) (Tally, error) {
 		check := newChecker(t.feeds)
-		receiving, err := t.subscribe(queue, check.take)
+		receiving, err := t.subscribe(backlog, check.take)
 		if err != nil {
 			return Tally{}, err
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"sync/atomic"
+	"time"
 )
 
 // A Protocol is how clients reach a broker.
@@ -31,6 +32,8 @@ const (
 	RequestReply
 	// Drain takes a backlog that was put on a queue beforehand.
 	Drain
+	// Replay subscribes to a topic from before a backlog was published on it. Nothing is acknowledged, since nothing is removed.
+	Replay
 	// Reconnect has the subscribers connect, subscribe, take one message and leave, over and over.
 	Reconnect
 )
@@ -41,6 +44,9 @@ const (
 	NonPersistentQueue = "NONPERSISTENT"
 	ReplyQueue         = "REPLIES"
 )
+
+// HistoryTopic keeps its publications, for Replay.
+const HistoryTopic = "history"
 
 // Members is how many a broker has for a replicated shape.
 const Members = 3
@@ -85,7 +91,7 @@ type Shape struct {
 	Pace int
 	// Unbounded lets publishers run any distance ahead of subscribers, so that the broker has to hold the backlog.
 	Unbounded bool
-	// Backlog is how many messages Drain finds.
+	// Backlog is how many messages Drain or Replay finds.
 	Backlog int
 	// Churn has subscriptions and temporary queues come and go meanwhile.
 	Churn bool
@@ -113,9 +119,11 @@ func (s Shape) Window() int {
 	return max(min(messages, bytes/s.Bytes, deliveries/s.Subscribers)/s.Publishers, 1)
 }
 
-// Destination returns a new topic, or the queue that suits the shape.
+// Destination returns a new topic, or the queue or history that suits the shape.
 func (s Shape) Destination() Destination {
 	switch {
+	case s.Pattern == Replay:
+		return Destination{Name: HistoryTopic, Since: time.Now()}
 	case !s.Queue:
 		return Destination{Name: uniqueName()}
 	case s.Persistent:

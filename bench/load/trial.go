@@ -37,7 +37,7 @@ type trial struct {
 func (c Clients) Connect(ctx context.Context, s Shape) (Trial, error) {
 	t := &trial{Clients: c, shape: s.WithDefaults()}
 	t.ctx, t.fail = context.WithCancelCause(ctx)
-	prepare := map[Pattern]func() error{Stream: t.stream, RequestReply: t.requestReply, Drain: t.drain, Reconnect: t.reconnect}
+	prepare := map[Pattern]func() error{Stream: t.stream, RequestReply: t.requestReply, Drain: t.drain, Replay: t.drain, Reconnect: t.reconnect}
 	if err := prepare[s.Pattern](); err != nil {
 		t.Close()
 		return nil, err

@@ -55,7 +55,8 @@ func (g GraftMQ) start(ctx context.Context, h *Host, b *Broker) error {
 		}
 		arguments = append(arguments, "--set", "storage.encryption.key_file=store.key")
 	}
-	if err := b.writeFile("queues.mqsc", "%s", forEachQueue("DEFINE QLOCAL(%s) MAXDEPTH(999999999)\n", "")); err != nil {
+	queues := forEachQueue("DEFINE QLOCAL(%s) MAXDEPTH(999999999)\n", "")
+	if err := b.writeFile("queues.mqsc", "%sDEFINE TOPIC(HISTORY) TOPICSTR('%s') HISTORY(3600)\n", queues, load.HistoryTopic); err != nil {
 		return err
 	}
 	members := [][]string{{"--data", "data"}}
