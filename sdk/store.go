@@ -42,6 +42,16 @@ type Store interface {
 	Close() error
 }
 
+// A LendingStore is a store that can answer Get without copying each value. In a process of its own, where the values are
+// only sent on, it is asked that way.
+type LendingStore interface {
+	Store
+
+	// Lend gives use what Get would return, in one or more parts, each of which is valid until use returns.
+	// It stops at use's first error and returns that. A slow use does not hold up Commit.
+	Lend(ctx context.Context, keys [][]byte, use func(values [][]byte) error) error
+}
+
 // A SharedStore is a store on which several instances of one broker may start. An instance whose Acquire is
 // fenced stands by, and calls it again several times a second. When the owner has neither committed nor renewed for
 // longer than its [Lease.Term], such a call takes the store from it.

@@ -23,6 +23,7 @@ type storeService struct {
 	pb.UnimplementedStoreServer
 	create func(sdk.Environment) (sdk.Store, error)
 	store  sdk.Store
+	lend   lending
 
 	// writing keeps to one write at a time, even when the broker has given up on the last.
 	writing sync.Mutex
@@ -33,6 +34,10 @@ func (s *storeService) register(server *grpc.Server) { pb.RegisterStoreServer(se
 
 func (s *storeService) start(env sdk.Environment, tracer *spans.Tracer) (err error) {
 	s.store, err = s.create(env)
+	s.lend = s.lendFromGet
+	if lender, ok := s.store.(sdk.LendingStore); ok {
+		s.lend = lender.Lend
+	}
 	s.store = tracer.Store(s.store)
 	return err
 }
@@ -125,19 +130,41 @@ func (s *storeService) commit(ctx context.Context, request []byte) *pb.CommitRes
 }
 
 func (s *storeService) Get(request *pb.GetRequest, stream pb.Store_GetServer) error {
-	return s.get(stream.Context(), request.Keys, func() wire.Writer { return wire.Writer{Attaches: true} }, func(w wire.Writer) error { return stream.SendMsg(&w) })
+	// gRPC sends later, so it cannot borrow.
+	return get(stream.Context(), s.lendFromGet, request.Keys, func() wire.Writer { return wire.Writer{Attaches: true} }, func(w wire.Writer) error { return stream.SendMsg(&w) })
 }
 
-func (s *storeService) get(ctx context.Context, keys [][]byte, newFrame func() wire.Writer, send func(wire.Writer) error) error {
+type lending func(ctx context.Context, keys [][]byte, use func(values [][]byte) error) error
+
+func get(ctx context.Context, lend lending, keys [][]byte, newFrame func() wire.Writer, send func(wire.Writer) error) error {
+	given := 0
+	var unsent error
+	err := lend(ctx, keys, func(values [][]byte) error {
+		if given += len(values); given <= len(keys) {
+			unsent = sendValues(values, newFrame, send)
+		}
+		return unsent
+	})
+	if err == nil && given != len(keys) {
+		err = fmt.Errorf("the store gave %d values for %d keys", given, len(keys))
+	}
+	if err == nil || unsent != nil {
+		return unsent
+	}
+	response := newFrame()
+	response.Fields(&pb.GetResponse{Error: storeError(err)})
+	return send(response)
+}
+
+func (s *storeService) lendFromGet(ctx context.Context, keys [][]byte, use func([][]byte) error) error {
 	values, err := s.store.Get(ctx, keys)
-	if err == nil && len(values) != len(keys) {
-		err = fmt.Errorf("the store gave %d values for %d keys", len(values), len(keys))
-	}
 	if err != nil {
-		response := newFrame()
-		response.Fields(&pb.GetResponse{Error: storeError(err)})
-		return send(response)
+		return err
 	}
+	return use(values)
+}
+
+func sendValues(values [][]byte, newFrame func() wire.Writer, send func(wire.Writer) error) error {
 	from, size := 0, 0
 	for i, value := range values {
 		if size += len(value); size >= responseBytes || i == len(values)-1 {

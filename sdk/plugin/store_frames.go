@@ -23,7 +23,7 @@ func (s *storeService) serveGets(conn *framing.Conn) {
 		if err := request.UnmarshalVT(encoded); err != nil {
 			return err
 		}
-		return s.get(ctx, request.Keys, func() wire.Writer { return conn.NewFrame(0) }, conn.Send)
+		return get(ctx, s.lend, request.Keys, func() wire.Writer { return conn.NewFrame(0) }, conn.Send)
 	})
 }
 

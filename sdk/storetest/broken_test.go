@@ -129,3 +129,10 @@ func (s noSnapshot) Scan(ctx context.Context, r sdk.Range, visit func(key, value
 		return visit(key, values[0])
 	})
 }
+
+// lendsNothing has no value for any key, though its Get does.
+type lendsNothing struct{ sdk.Store }
+
+func (lendsNothing) Lend(_ context.Context, keys [][]byte, use func([][]byte) error) error {
+	return use(make([][]byte, len(keys)))
+}

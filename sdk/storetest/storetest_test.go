@@ -25,6 +25,7 @@ var plugins = map[string]factory{
 	"keeps-slices":       wrap(memory.New, func(s sdk.Store) sdk.Store { return &keepsSlices{writeBehind{Store: s}} }),
 	"reuses-buffer":      wrap(memory.New, func(s sdk.Store) sdk.Store { return reusesBuffer{s} }),
 	"ignores-epoch":      wrap(memory.New, func(s sdk.Store) sdk.Store { return &ignoresEpoch{Store: s} }),
+	"lends-nothing":      wrap(memory.New, func(s sdk.Store) sdk.Store { return lendsNothing{s} }),
 	"no-snapshot":        wrap(memory.New, func(s sdk.Store) sdk.Store { return noSnapshot{s} }),
 }
 
@@ -70,6 +71,7 @@ func TestBrokenPluginsFail(t *testing.T) {
 		{"keeps-slices", false, "the caller may reuse its slices", "kept a slice"},
 		{"reuses-buffer", false, "slices handed out never change", "changed from"},
 		{"ignores-epoch", false, "any epoch but the owner's is fenced", "want ErrFenced"},
+		{"lends-nothing", false, "the last change to a key wins", "in Lend"},
 		{"no-snapshot", false, "a slow scan sees one commit and holds up none", "commits made after it began"},
 	} {
 		t.Run(c.plugin, func(t *testing.T) {
@@ -81,7 +83,7 @@ func TestBrokenPluginsFail(t *testing.T) {
 				i := slices.IndexFunc(checks, func(c conformance.Check) bool { return c.Name == name })
 				return checks[i].Run(t.Context()).Err
 			}
-			if err := run("the last change to a key wins"); err != nil {
+			if err := run("the last change to a key wins"); err != nil && c.check != "the last change to a key wins" {
 				t.Fatalf("the plugin should have only one fault: %v", err)
 			}
 			if err := run(c.check); err == nil || !strings.Contains(err.Error(), c.says) {

@@ -1,6 +1,8 @@
 package storetest
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,6 +177,24 @@ func (t *trial) verifyGet(keys ...string) error {
 	if err != nil {
 		return fmt.Errorf("getting %d keys: %w", len(keys), err)
 	}
+	lender, lends := t.store.Store.(sdk.LendingStore)
+	if err := t.compareValues(keys, values); err != nil || !lends {
+		return err
+	}
+	var lent [][]byte
+	err = lender.Lend(t.ctx, toBytes(keys), func(values [][]byte) error {
+		for _, value := range values {
+			lent = append(lent, bytes.Clone(value))
+		}
+		return nil
+	})
+	if err := cmp.Or(err, t.compareValues(keys, lent)); err != nil {
+		return fmt.Errorf("in Lend: %w", err)
+	}
+	return nil
+}
+
+func (t *trial) compareValues(keys []string, values [][]byte) error {
 	if len(values) != len(keys) {
 		return fmt.Errorf("getting %d keys gave %d values", len(keys), len(values))
 	}

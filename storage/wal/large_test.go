@@ -44,7 +44,7 @@ func TestAHugeValueIsKeptWithoutACopy(t *testing.T) {
 	huge := put("huge", strings.Repeat("x", directFrom))
 	commit(put("gone", "1"), put("huge", "2"))
 	commit(put("before", "3"), huge, del("gone"), put("twice", "4"), put("twice", "5"))
-	if kept, _ := f.engine.readable().find(huge.Key); &kept.Value[0] != &huge.Value[0] {
+	if kept, _ := f.engine.readable().top.finder().find(huge.Key); &kept[0] != &huge.Value[0] {
 		t.Error("the value was copied")
 	}
 	commit(put("before", "6"))

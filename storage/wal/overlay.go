@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"bytes"
 	"iter"
 
 	"github.com/tidwall/btree"
@@ -113,14 +114,6 @@ func (o overlay) deletesThenPuts() []sdk.Change {
 	return changes
 }
 
-// find returns the last change to key, if the view has one.
-func (v view) find(key []byte) (sdk.Change, bool) {
-	if c, ok := v.top.changes.Get(sdk.Change{Key: key}); ok {
-		return c, true
-	}
-	return v.frozen.changes.Get(sdk.Change{Key: key})
-}
-
 // An overlayCursor is a position in an overlay. Its key is nil at the end.
 type overlayCursor struct {
 	sdk.Change
@@ -141,3 +134,31 @@ func (c *overlayCursor) load(found bool) {
 		c.Change = c.iter.Item()
 	}
 }
+
+// A finder looks keys up in an overlay. Those that ascend, as a queue's messages do, seldom take a search.
+type finder struct {
+	overlayCursor
+	// last is the key that was asked for before. The cursor is at the first that is not below it.
+	last []byte
+}
+
+func (o overlay) finder() *finder {
+	return &finder{overlayCursor: overlayCursor{iter: o.changes.Iter()}}
+}
+
+// find returns the value of the last change to key, if there is one.
+func (f *finder) find(key []byte) (value []byte, found bool) {
+	ascends := f.last != nil && bytes.Compare(f.last, key) <= 0
+	if ascends && f.below(key) {
+		f.next()
+	}
+	if f.last = key; !ascends || f.below(key) {
+		f.load(f.iter.Seek(sdk.Change{Key: key}))
+	}
+	if f.Key == nil || !bytes.Equal(f.Key, key) {
+		return nil, false
+	}
+	return f.Value, true
+}
+
+func (c *overlayCursor) below(key []byte) bool { return c.Key != nil && bytes.Compare(c.Key, key) < 0 }

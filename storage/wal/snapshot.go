@@ -14,6 +14,9 @@ const (
 	chunkBytes = 1 << 20
 )
 
+// lentBytes is how much is read before any is passed on. That much stays in the processor's cache.
+const lentBytes = 128 << 10
+
 // A snapshot is the whole store as of one commit. What it hands out is as a rule copied, since a slice
 // would keep a whole page or commit in memory.
 type snapshot struct {
@@ -37,19 +40,13 @@ func (e *engine) snapshot() (snapshot, error) {
 }
 
 func (s snapshot) get(keys [][]byte) ([][]byte, error) {
-	values := make([][]byte, len(keys))
-	err := s.use(func() (err error) {
-		for i, key := range keys {
-			c, found := s.find(key)
-			if !found {
-				if c.Value, err = s.lookUp(key); err != nil {
-					return err
-				}
-			}
-			if found && len(c.Value) >= directFrom {
-				values[i] = slices.Clip(c.Value) // It is much of its commit, which never changes.
-			} else if len(c.Value) > 0 {
-				values[i] = bytes.Clone(c.Value)
+	all := make([][]byte, 0, len(keys))
+	err := s.lend(keys, func(values [][]byte, logged []bool) error {
+		for i, value := range values {
+			if logged[i] && len(value) >= directFrom {
+				all = append(all, slices.Clip(value)) // It is much of its commit, which never changes.
+			} else {
+				all = append(all, bytes.Clone(value))
 			}
 		}
 		return nil
@@ -57,7 +54,45 @@ func (s snapshot) get(keys [][]byte) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return values, nil
+	return all, nil
+}
+
+// lend gives use the values of keys, some at a time and with no lock held, and says which of them lie in the log's commits.
+// The others lie in pages, whose memory is then used again.
+func (s snapshot) lend(keys [][]byte, use func(values [][]byte, logged []bool) error) error {
+	values, logged := make([][]byte, 0, min(len(keys), chunkKeys)), make([]bool, 0, min(len(keys), chunkKeys))
+	top, frozen := s.top.finder(), s.frozen.finder()
+	s.version.recycles = true
+	defer func() { s.version.recycles = false }() // A scan may follow, which would pile its leaves up.
+	for len(keys) > 0 {
+		err := s.use(func() (err error) {
+			for size := 0; len(values) < min(len(keys), chunkKeys) && size < lentBytes; {
+				key := keys[len(values)]
+				value, found := top.find(key)
+				if !found {
+					value, found = frozen.find(key)
+				}
+				if !found {
+					if value, err = s.lookUp(key); err != nil {
+						return err
+					}
+				}
+				if len(value) == 0 {
+					value = nil
+				}
+				values, logged, size = append(values, value), append(logged, found), size+len(value)
+			}
+			return nil
+		})
+		if err == nil {
+			err = use(values, logged)
+		}
+		if s.recycleLeaves(); err != nil {
+			return err
+		}
+		keys, values, logged = keys[len(values):], values[:0], logged[:0]
+	}
+	return nil
 }
 
 func (s snapshot) scan(ctx context.Context, r sdk.Range, visit func(key, value []byte) error) error {

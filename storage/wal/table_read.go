@@ -73,8 +73,21 @@ func (r *reader) value() ([]byte, error) { return r.version.value(r.entries.key,
 
 // lookUp returns the value of key, or nil if there is none.
 func (r *reader) lookUp(key []byte) ([]byte, error) {
+	if r.entries != nil && r.entries.stepTo(key) {
+		return r.value()
+	}
 	if err := r.seek(key); err != nil || r.entries.key == nil || !bytes.Equal(r.entries.key, key) {
 		return nil, err
 	}
 	return r.value()
+}
+
+// recycleLeaves ends the use of all values so far, and loses the position.
+func (r *reader) recycleLeaves() {
+	if r.entries != nil && r.entries.top.kind() == branchPage {
+		r.entries.element = element{}
+	} else {
+		r.entries = nil
+	}
+	r.version.recycleLeaves()
 }

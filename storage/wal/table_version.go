@@ -3,7 +3,9 @@ package wal
 import (
 	"bytes"
 	"encoding/binary"
+	"maps"
 	"sort"
+	"sync"
 )
 
 const (
@@ -20,7 +22,12 @@ type version struct {
 	// trusting accepts any page that is well formed.
 	trusting bool
 	cache    map[uint64]page
+	// recycles has it note the leaves that it reads, for recycleLeaves.
+	recycles bool
+	leaves   []*[pageSize]byte
 }
+
+var freeLeaves = sync.Pool{New: func() any { return new([pageSize]byte) }}
 
 func (f tableFiles) version(m meta) *version {
 	return &version{tableFiles: f, root: m.Root, end: m.End}
@@ -30,7 +37,25 @@ func (v *version) unsound(id uint64) error {
 	return damaged(v.file, "page %d does not match its checksum in %s", id, sumsName)
 }
 
-func (v *version) page(id uint64) (page, error) { return v.readInto(make(page, pageSize), id) }
+func (v *version) page(id uint64) (page, error) {
+	if !v.recycles {
+		return v.readInto(make(page, pageSize), id)
+	}
+	room := freeLeaves.Get().(*[pageSize]byte)
+	p, err := v.readInto(room[:], id)
+	if err == nil && p.kind() == leafPage {
+		v.leaves = append(v.leaves, room)
+	}
+	return p, err
+}
+
+func (v *version) recycleLeaves() {
+	maps.DeleteFunc(v.cache, func(_ uint64, p page) bool { return p.kind() == leafPage })
+	for _, room := range v.leaves {
+		freeLeaves.Put(room)
+	}
+	v.leaves = v.leaves[:0]
+}
 
 // readInto takes room for one page.
 func (v *version) readInto(p page, id uint64) (page, error) {
@@ -183,6 +208,20 @@ func (c *cursor) seek(target []byte) error {
 		return err
 	}
 	return c.settle()
+}
+
+// stepTo moves on by one within the leaf, if the key there is target.
+func (c *cursor) stepTo(target []byte) bool {
+	if c.key == nil {
+		return false
+	}
+	at := &c.path[len(c.path)-1]
+	if at.index+1 >= at.page.count() || !bytes.Equal(at.page.element(at.index+1).key, target) {
+		return false
+	}
+	at.index++
+	c.element = at.page.element(at.index)
+	return true
 }
 
 func (c *cursor) next() error {

@@ -153,6 +153,15 @@ func (s *store) Get(_ context.Context, keys [][]byte) ([][]byte, error) {
 	return snap.get(keys)
 }
 
+func (s *store) Lend(_ context.Context, keys [][]byte, use func(values [][]byte) error) error {
+	snap, err := s.snapshot()
+	if err != nil {
+		return err
+	}
+	defer snap.release()
+	return snap.lend(keys, func(values [][]byte, _ []bool) error { return use(values) })
+}
+
 func (s *store) Scan(ctx context.Context, r sdk.Range, visit func(key, value []byte) error) (uint64, error) {
 	snap, err := s.snapshot()
 	if err != nil {
