@@ -94,7 +94,9 @@ linters:
             - github.com/graftmq/graftmq/internal/monitor$
             - github.com/graftmq/graftmq/internal/queue/blocks$
             - github.com/graftmq/graftmq/internal/queue/budget$
+            - github.com/graftmq/graftmq/internal/queue/order$
             - github.com/graftmq/graftmq/internal/queue/ordered$
+            - github.com/graftmq/graftmq/internal/queue/presented$
             - github.com/graftmq/graftmq/internal/queue/spans$
             - github.com/graftmq/graftmq/internal/retry$
             - github.com/graftmq/graftmq/internal/row$
@@ -105,16 +107,19 @@ linters:
           deny: [{pkg: github.com/graftmq/graftmq, desc: queues know nothing of topics or sessions}]
         parts:
           list-mode: lax
-          files: ["${base-path}/internal/clients/*.go", "${base-path}/internal/dedup/*.go", "${base-path}/internal/measure/*.go", "${base-path}/internal/notice/*.go", "${base-path}/internal/records/*.go", "${base-path}/internal/retained/*.go", "${base-path}/internal/rights/*.go", "${base-path}/internal/subscriptions/*.go", "${base-path}/internal/temporary/*.go", "${base-path}/internal/topics/*.go", "!$test"]
+          files: ["${base-path}/internal/clients/*.go", "${base-path}/internal/dedup/*.go", "${base-path}/internal/history/*.go", "${base-path}/internal/measure/*.go", "${base-path}/internal/notice/*.go", "${base-path}/internal/records/*.go", "${base-path}/internal/report/*.go", "${base-path}/internal/retained/*.go", "${base-path}/internal/rights/*.go", "${base-path}/internal/subscriptions/*.go", "${base-path}/internal/temporary/*.go", "${base-path}/internal/topics/*.go", "${base-path}/internal/transfer/*.go", "!$test"]
           allow:
             - github.com/graftmq/graftmq/sdk$
             - github.com/graftmq/graftmq/core$
             - github.com/graftmq/graftmq/internal/format$
             - github.com/graftmq/graftmq/internal/journal$
             - github.com/graftmq/graftmq/internal/monitor$
+            - github.com/graftmq/graftmq/internal/notice$
             - github.com/graftmq/graftmq/internal/queue$
+            - github.com/graftmq/graftmq/internal/retained$
             - github.com/graftmq/graftmq/internal/retry$
             - github.com/graftmq/graftmq/internal/rights$
+            - github.com/graftmq/graftmq/internal/row$
             - github.com/graftmq/graftmq/internal/temporary$
             - github.com/graftmq/graftmq/internal/tracing$
             - github.com/graftmq/graftmq/internal/validate$
@@ -128,6 +133,7 @@ linters:
             - github.com/graftmq/graftmq/internal/clients$
             - github.com/graftmq/graftmq/internal/dedup$
             - github.com/graftmq/graftmq/internal/format$
+            - github.com/graftmq/graftmq/internal/history$
             - github.com/graftmq/graftmq/internal/journal$
             - github.com/graftmq/graftmq/internal/measure$
             - github.com/graftmq/graftmq/internal/messageid$
@@ -135,6 +141,7 @@ linters:
             - github.com/graftmq/graftmq/internal/notice$
             - github.com/graftmq/graftmq/internal/queue$
             - github.com/graftmq/graftmq/internal/records$
+            - github.com/graftmq/graftmq/internal/report$
             - github.com/graftmq/graftmq/internal/retained$
             - github.com/graftmq/graftmq/internal/rights$
             - github.com/graftmq/graftmq/internal/spill$
@@ -143,6 +150,7 @@ linters:
             - github.com/graftmq/graftmq/internal/temporary$
             - github.com/graftmq/graftmq/internal/topics$
             - github.com/graftmq/graftmq/internal/tracing$
+            - github.com/graftmq/graftmq/internal/transfer$
             - github.com/graftmq/graftmq/internal/validate$
           deny: [{pkg: github.com/graftmq/graftmq, desc: the broker knows only its parts}]
         channel:
