@@ -64,6 +64,8 @@ func kindsInSource(t *testing.T) []string {
 					return slices.Contains([]string{"QMGR", "QUEUE", "TOPIC", "SESSION"}, object)
 				}
 				kinds = append(kinds, slices.DeleteFunc(captures(t, `Keyword: "(\w+)",[^}]*Changed:`, sourceOf(t, filepath.Join(dir, "schema"))), hasOwnKey)...)
+			case kind == "string(k)":
+				kinds = append(kinds, captures(t, `Kind\[\w+\] += "([^"]+)"`, source)...)
 			default:
 				kinds = append(kinds, captures(t, `\b`+regexp.QuoteMeta(kind)+` += "([^"]+)"`, source)...)
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/server"
@@ -51,6 +52,16 @@ DEFINE QLOCAL(REF.CAPPED) MAXDEPTH(0) MAXFSIZE(25) OVERFLOW(SKIP)
 DEFINE SUB(REF.SKIPPED) TOPICSTR('ref/local/prices') DEST(REF.CAPPED)
 DEFINE SUB(REF.IDLE) TOPICSTR('ref/idle') SUBLEVEL(4) REQONLY(YES) PAUSED(YES) SUBUSER('app')
 DEFINE SUB(REF.NEWS) TOPICSTR('ref/news/#')
+DEFINE QLOCAL(REF.AUDIT)
+DEFINE QLOCAL(REF.REPORTS)
+DEFINE QLOCAL(REF.PREPARED) DEFPSIST(YES)
+DEFINE QLOCAL(REF.PAYMENTS) DEFPSIST(YES) STREAMQ(REF.AUDIT) STRMQOS(MUSTDUP) DUPCHECK(MSGID) BODELAY(11) BOMAXDLY(22) BOORDER(PASS) GRPIDLE(33)
+DEFINE TOPIC(REF.HISTORY) TOPICSTR('ref/history') DEFPSIST(YES) HISTORY(999999999) HISTSIZE(44) DUPCHECK(MSGID)
+DEFINE SUB(REF.INTERCEPTOR) TOPICSTR('ref/history/raw') SUBLEVEL(5)
+DEFINE TOPIC(REF.PENDING) TOPICSTR('ref/pending')
+DEFINE SUB(REF.PENDING) TOPICSTR('ref/pending') SELECTOR('JMSPriority = 0')
+DEFINE QALIAS(REF.PENDING) TARGET(REF.PENDING) TARGTYPE(TOPIC)
+DEFINE QLOCAL(REF.PUBLISHED) DEFPSIST(YES) STREAMQ(REF.PENDING)
 DEFINE NAMELIST(REF.NAMES) NAMES(A,B)
 DEFINE PROCESS(REF.PROCESS) APPLICID('program')
 DEFINE SERVICE(REF.SERVICE) STARTCMD('program')
@@ -72,6 +83,8 @@ var referenceCommands = []string{
 	"get REF.ORDERS --browse", "get REF.COPIES", "get REF.DEAD", "get DOWN --browse", "get SYSTEM.CLUSTER.TRANSMIT.FULL --browse",
 	"sub --durable REF.MANAGED --wait 0", "sub --durable REF.NEWS --wait 0", "sub --durable REF.CLIENT --wait 0",
 	"sub ref/local/prices --request-only", "sub ref/news/today --request-only",
+	"DISPLAY INDOUBT(*) UOWSTATE RQMNAME QUEUE MSGID",
+	"get REF.AUDIT", "sub --durable REF.INTERCEPTOR --wait 0", "DISPLAY SBSTATUS(REF.REWOUND) SINCE", "DISPLAY TPSTATUS('ref/history') HISTMSGS",
 }
 
 // unsteady matches the attributes that follow from the time, the time zone, the release or the state of a connection.
@@ -91,12 +104,16 @@ func TestMakeReferenceStore(t *testing.T) {
 	ref.MQSC(referenceDefinitions)
 	ref.addClients()
 	ref.addMessages()
+	ref.addHistory()
 	ref.addNeighbours()
 	ref.Stop()
 	ref.addUnloggedChanges()
 	ref.forgetAddresses()
+	ref.addOlderIDs()
+	ref.addTransactionsInDoubt()
 	// What came before is then in the table, and what follows is in the log.
 	ref.store("compact")
+	ref.addPendingWork()
 	ref.addDoubt()
 
 	dir := t.TempDir()
@@ -169,6 +186,19 @@ func (b *testBroker) addMessages() {
 	check(b.t, c.Close(ctx))
 }
 
+// addHistory leaves a subscription rewound, with one of the publications that it is to get in its backlog already.
+func (b *testBroker) addHistory() {
+	publish := func(topic, body string) {
+		check(b.t, b.Client().Publish(b.t.Context(), sdk.Message{Topic: topic, Body: []byte(body)}))
+	}
+	publish("ref/history/raw", "intercepted")
+	publish("ref/history", "earlier")
+	b.MQSC("DEFINE SUB(REF.REWOUND) TOPICSTR('ref/history')")
+	publish("ref/history", "waiting")
+	b.MQSC("RESET SUB(REF.REWOUND) SINCE('1h')")
+	publish("ref/history", "live")
+}
+
 // addNeighbours gives the broker a parent, a child and a cluster, and leaves messages waiting for them.
 func (b *testBroker) addNeighbours() {
 	const receiver = "DEFINE CHANNEL(RING.%s) CHLTYPE(CLUSRCVR) CLUSTER(RING) CONNAME('%s')\n"
@@ -224,14 +254,78 @@ func (b *testBroker) forgetAddresses() {
 	check(b.t, errors.Join(err, store.Commit(ctx, batch), store.Close()))
 }
 
-// addDoubt does what a channel does just before it sends a batch.
-func (b *testBroker) addDoubt() {
+// openHere opens the stopped broker's store in the test's process. Its selector engines never answer.
+func (b *testBroker) openHere(memoryBytes int) (in broker.Internals, _ sdk.Store) {
 	ctx, store := b.t.Context(), b.openStore()
 	engines, err := plugins.New(ctx, plugins.Config{Mode: plugins.Linked, Builtins: server.Builtins()})
 	check(b.t, err)
-	defer engines.Close()
-	opened, err := broker.Open(ctx, broker.Options{Name: referenceName, Store: store, Engines: engines, Network: routing.New})
+	check(b.t, engines.Close())
+	network := func(given broker.Internals) broker.Network {
+		in = given
+		return routing.New(in)
+	}
+	_, err = broker.Open(ctx, broker.Options{Name: referenceName, Store: store, Engines: engines, Network: network, MemoryBytes: memoryBytes})
 	check(b.t, err)
+	return in, store
+}
+
+func (b *testBroker) sendHere(opened *broker.Broker, sends ...sdk.Send) *broker.Session {
+	session, err := opened.Connect(b.t.Context(), rights.Principal{User: login.User, Unrestricted: true}, sdk.ConnectOptions{})
+	check(b.t, err)
+	for _, s := range sends {
+		send(b.t, session, s)
+	}
+	return session
+}
+
+// addOlderIDs takes more duplicate ids than a small memory holds, so that the first go into their buckets.
+func (b *testBroker) addOlderIDs() {
+	in, store := b.openHere(4 << 10)
+	opened := in.Broker
+	for n := range 40 {
+		b.sendHere(opened, identifiedSend(fmt.Sprint("older ", n)))
+	}
+	check(b.t, errors.Join(opened.Close(b.t.Context()), store.Close()))
+}
+
+// addTransactionsInDoubt leaves one that a broker which has gone has prepared here, and one that it has yet to hear of.
+func (b *testBroker) addTransactionsInDoubt() {
+	in, store := b.openHere(0)
+	ctx, table, gone := b.t.Context(), routing.Of(in.Broker), routing.Party{Name: "GONE", ID: "GONE_1"}
+	session := b.sendHere(in.Broker,
+		sdk.Send{Queue: "REF.PREPARED", Message: sdk.Message{Body: []byte("prepared")}},
+		sdk.Send{Queue: "REF.PREPARED", Message: sdk.Message{Body: []byte("free")}})
+	id, err := session.Consume(ctx, sdk.Source{Queue: "REF.PREPARED"}, sdk.ConsumerOptions{})
+	check(b.t, err)
+	session.Credit(id, 1)
+	events, err := session.Receive(ctx)
+	check(b.t, err)
+	prepared := make(chan error, 1)
+	table.Prepare(session, "THEIRS", gone, []sdk.Settlement{{Tag: events[0].Tag}}, func(err error) { prepared <- err })
+	check(b.t, errors.Join(<-prepared, in.Change(ctx, func(monitor.Yield) error {
+		table.Decide("OURS", []routing.Party{gone})
+		return nil
+	})))
+	check(b.t, errors.Join(in.Broker.Close(ctx), store.Close()))
+}
+
+// addPendingWork leaves a recent duplicate id, a report that is still owed, and a report and a stream copy that wait for the
+// selector of REF.PENDING.
+func (b *testBroker) addPendingWork() {
+	in, store := b.openHere(0)
+	opened := in.Broker
+	owed, pending := identifiedSend("recent"), sdk.Send{Queue: "REF.PUBLISHED", Message: sdk.Message{Body: []byte("streamed")}}
+	owed.Message.CorrelationID, owed.Message.ReplyTo.Queue, owed.Message.Properties["JMS_IBM_Report_COD"] = []byte("owed"), "REF.REPORTS", int64(14336)
+	pending.Message.ReplyTo.Topic, pending.Message.Properties = "ref/pending", map[string]any{"JMS_IBM_Report_COA": int64(256)}
+	b.sendHere(opened, owed, pending)
+	check(b.t, errors.Join(opened.Close(b.t.Context()), store.Close()))
+}
+
+// addDoubt does what a channel does just before it sends a batch.
+func (b *testBroker) addDoubt() {
+	ctx := b.t.Context()
+	in, store := b.openHere(0)
+	opened := in.Broker
 	outbound, err := routing.Of(opened).OpenOutbound(ctx, "DOWN", "REF.DOWN", "")
 	check(b.t, err)
 	_, err = outbound.Take(ctx)

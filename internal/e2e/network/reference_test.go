@@ -2,8 +2,11 @@ package network_test
 
 import (
 	"archive/zip"
+	"context"
 	"encoding/json"
+	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,6 +16,7 @@ import (
 	"time"
 
 	"github.com/graftmq/graftmq/internal/brokertest"
+	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/pgtest"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/client"
@@ -23,6 +27,7 @@ import (
 const (
 	referenceStores = "testdata/stores/*.zip"
 	referenceName   = "REF"
+	format1Store    = "testdata/stores/1.zip"
 
 	dataName     = "data"
 	backupName   = "backup"
@@ -131,17 +136,46 @@ func TestReferenceStoresOpen(t *testing.T) {
 			t.Run(filepath.Base(path)+" "+name, func(t *testing.T) {
 				t.Parallel()
 				b := prepare(t)
+				b.Options.Settings = append(b.Options.Settings, "limits.duplicate_window=876000h") // so that the store's ids are never too old
 				b.Start()
 				b.expectShowings(filepath.Join(dir, showingsName))
 				b.await("DISPLAY CHSTATUS(DOWN.REF)", "STATUS=STOPPED")
 				b.expectMessages(name == "salvaged")
 				b.expectClients()
+				if filepath.ToSlash(path) != format1Store {
+					b.expectUnfinishedWork()
+				}
 			})
 		}
 	}
 }
 
-// expectShowings allows for attributes that have been added since.
+// Format 1 stored STREAMQ and STRMQOS among the attributes that its release did not act on.
+func TestAStreamQueueOfFormat1TakesEffect(t *testing.T) {
+	t.Parallel()
+	b := newReference(t, os.DirFS(filepath.Join(unpack(t, format1Store), dataName)))
+	ctx, store, key := t.Context(), b.openStore(), format.KindQueue.Named("REF.COPIES")
+	lease, err := store.Acquire(ctx)
+	check(t, err)
+	values, err := store.Get(ctx, [][]byte{key})
+	check(t, err)
+	var record map[string]json.RawMessage
+	check(t, json.Unmarshal(values[0], &record))
+	record["Extra"] = json.RawMessage(`{"STREAMQ":"REF.DYNAMIC","STRMQOS":"MUSTDUP"}`)
+	batch := sdk.Batch{Epoch: lease.Epoch, Sequence: lease.Sequence + 1, Changes: []sdk.Change{{Key: key, Value: format.JSON(record)}}}
+	check(t, errors.Join(store.Commit(ctx, batch), store.Close()))
+
+	b.Start()
+	c := b.Client()
+	check(t, c.Put(ctx, "REF.COPIES", sdk.Message{Body: []byte("copied")}))
+	b.expectBodies(b.consume("REF.DYNAMIC"), "copied")
+	b.MQSC("ALTER QLOCAL(REF.DYNAMIC) PUT(DISABLED)")
+	if err := c.Put(ctx, "REF.COPIES", sdk.Message{}); sdk.ReasonOf(err) != sdk.ReasonPutInhibited {
+		t.Errorf("a message that cannot be copied gives %v", err)
+	}
+}
+
+// expectShowings allows for attributes and properties that have been added since.
 func (b *testBroker) expectShowings(path string) {
 	data, err := os.ReadFile(path)
 	check(b.t, err)
@@ -155,7 +189,12 @@ func (b *testBroker) expectShowings(path string) {
 		}
 		for i, object := range then.Objects {
 			for key, was := range object {
-				if is := now[i][key]; !reflect.DeepEqual(is, was) {
+				is := now[i][key]
+				if properties, ok := is.(map[string]any); ok && key == "props" {
+					old, _ := was.(map[string]any)
+					maps.DeleteFunc(properties, func(name string, _ any) bool { return old[name] == nil && sdk.SetByBroker(name) })
+				}
+				if !reflect.DeepEqual(is, was) {
 					b.t.Errorf("%s: %s of object %d is %.80v, and was %.80v", then.Command, key, i+1, is, was)
 				}
 			}
@@ -224,7 +263,54 @@ func (b *testBroker) expectClients() {
 	}
 }
 
-func send(t testing.TB, session sdk.Session, s sdk.Send) sdk.Result {
+// What follows is in every reference store from format 2 on.
+
+func identifiedSend(id string) sdk.Send {
+	return sdk.Send{Queue: "REF.PAYMENTS", Message: sdk.Message{Body: []byte(id), Properties: map[string]any{sdk.DuplicateProperty: id}}}
+}
+
+// expectUnfinishedWork checks the duplicate ids, the replay, the reports and the stream copy that are still to come, and the
+// message of a prepared transaction.
+func (b *testBroker) expectUnfinishedWork() {
+	ctx, c := b.t.Context(), b.ClientWith(login)
+	for id, duplicate := range map[string]bool{"older 0": true, "recent": true, "new": false} {
+		if result, err := c.Send(ctx, identifiedSend(id)); err != nil || result.Duplicate != duplicate {
+			b.t.Errorf("the id %q gives %+v, %v", id, result, err)
+		}
+	}
+	for name, bodies := range map[string][]string{"REF.REWOUND": {"earlier", "waiting", "live"}, "REF.PENDING": {"", "streamed"}} {
+		consumer, err := b.Client().Subscribe(ctx, sdk.Subscription{Name: name}, client.ConsumerOptions{})
+		check(b.t, err)
+		b.expectBodies(consumer, bodies...)
+	}
+	owed, err := c.Consume(ctx, sdk.Source{Queue: "REF.PAYMENTS", CorrelationID: []byte("owed")}, client.ConsumerOptions{})
+	check(b.t, err)
+	b.expectBodies(owed, "recent")
+	b.expectBodies(b.consume("REF.REPORTS"), "recent")
+	b.expectBodies(b.consume("REF.PREPARED"), "free")
+}
+
+// expectBodies acknowledges a consumer's next messages, and closes it.
+func (b *testBroker) expectBodies(consumer *client.Consumer, bodies ...string) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.t.Context(), time.Minute)
+	defer cancel()
+	for _, want := range bodies {
+		delivery, err := consumer.Next(ctx)
+		if err != nil || string(delivery.Body) != want {
+			b.t.Fatalf("got %+v and %v, want %q", delivery, err, want)
+		}
+		delivery.Ack()
+	}
+	check(b.t, consumer.Close(ctx))
+}
+
+// A sender is a session of any kind.
+type sender interface {
+	Send(context.Context, []sdk.Send, func([]sdk.Result))
+}
+
+func send(t testing.TB, session sender, s sdk.Send) sdk.Result {
 	t.Helper()
 	answer := make(chan sdk.Result, 1)
 	session.Send(t.Context(), []sdk.Send{s}, func(results []sdk.Result) { answer <- results[0] })
