@@ -9,6 +9,7 @@ import (
 	"github.com/graftmq/graftmq/internal/network/pubsub"
 	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/prose"
+	"github.com/graftmq/graftmq/internal/queued"
 	"github.com/graftmq/graftmq/internal/status"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -21,8 +22,9 @@ func (a *Admin) Node() *network.Node { return a.network }
 
 func pubsubCommands() []*command {
 	display := displayOf("PUBSUB", schema.PubsubStatuses, (*call).displayPubSub,
-		schema.Choice("TYPE", "ALL LOCAL PARENT CHILD CLUSTER", "Only brokers of that relation. CLUSTER, which ALL leaves out, is the members that proxies are exchanged with."))
-	display.about, display.views = "Shows the broker, its parent and its children.", map[string]*schema.Kind{"": schema.PubsubStatuses}
+		schema.Choice("TYPE", "ALL LOCAL PARENT CHILD CLUSTER STREAM",
+			"Only brokers of that relation. ALL leaves out CLUSTER, the members that proxies are exchanged with, and STREAM, the queues of the queued interface."))
+	display.about, display.views = "Shows the broker, its parent and its children.", map[string]*schema.Kind{"": schema.PubsubStatuses, "STREAM": schema.StreamStatuses}
 	return []*command{
 		display.withNaming(unnamed),
 		{verb: "REFRESH", noun: "QMGR", about: "With TYPE(PROXYSUB), brings proxies into step with every neighbour now.", naming: unnamed,
@@ -39,6 +41,9 @@ func pubsubCommands() []*command {
 func (c *call) displayPubSub() error {
 	if err := c.require(auth.RightDisplay, schema.Object{Kind: schema.Brokers}); err != nil {
 		return err
+	}
+	if c.view == schema.StreamStatuses {
+		return c.displayStreams()
 	}
 	s := c.broker.Status()
 	local := schema.Values{"TYPE": "LOCAL", "SUBCOUNT": decimal(s.Subscriptions), "TPCOUNT": decimal(s.TopicNodes)}
@@ -65,6 +70,22 @@ func (c *call) displayPubSub() error {
 		return sdk.Errorf(sdk.ReasonUnknownObject, "CLUSTER not found: this broker exchanges proxies with no member of a cluster")
 	}
 	return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: this broker has none in a hierarchy", wanted)
+}
+
+func (c *call) displayStreams() error {
+	var rows []schema.Object
+	for _, s := range queued.Statuses(c.broker) {
+		if c.maySee(schema.Object{Kind: schema.Queues, Name: s.Queue}) {
+			rows = append(rows, schema.Object{Kind: c.view, Name: s.Queue, Values: schema.Values{
+				"STATUS": s.State, "DETAIL": s.Detail, "TOPICSTR": s.Root, "CURDEPTH": decimal(s.Depth),
+				"COMMANDS": decimal(s.Commands), "FAILED": decimal(s.Failed), "LEFT": decimal(s.Left), "LASTERR": s.LastError,
+			}})
+		}
+	}
+	if len(rows) == 0 {
+		return sdk.Errorf(sdk.ReasonUnknownObject, "STREAM not found: user %q may display none of their queues", c.who.User)
+	}
+	return c.show(slices.Values(rows))
 }
 
 func (c *call) refreshBroker() error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/admin/schema"
 	"github.com/graftmq/graftmq/internal/mqsc"
+	"github.com/graftmq/graftmq/internal/queued"
 )
 
 func (c *call) warn(format string, args ...any) {
@@ -26,6 +27,24 @@ func (c *call) warnAbout(o schema.Object) {
 	if o.Kind == schema.Topics || o.Kind == schema.Subscriptions && o.Name != schema.DefaultSubscription {
 		c.warnOfTopicTraps(o)
 	}
+	c.warnAboutQueuedInterface(o)
+}
+
+func (c *call) warnAboutQueuedInterface(o schema.Object) {
+	if o.Kind == schema.Brokers && c.given["PSMODE"] == "DISABLED" {
+		c.warn("PSMODE(DISABLED) stops only the queued interface; to stop other publishing and subscribing, ALTER TOPIC(SYSTEM.BASE.TOPIC) PUB(DISABLED) SUB(DISABLED)")
+	}
+	if o.Kind != schema.Namelists || o.Name != queued.StreamList && o.Name != queued.SubPointList {
+		return
+	}
+	for _, name := range schema.SplitList(c.given["NAMES"]) {
+		if _, exists := c.broker.Queue(name); !exists && o.Name == queued.StreamList && c.maySee(schema.Object{Kind: schema.Queues, Name: name}) {
+			c.warn("NAMES has %s, but the queue of that name does not exist yet", mqsc.Quote(name))
+		}
+		if _, exists := c.broker.TopicString(name); !exists && c.maySee(schema.Object{Kind: schema.Topics, Name: name}) {
+			c.warn("NAMES has %s, but the topic object of that name does not exist yet", mqsc.Quote(name))
+		}
+	}
 }
 
 func (c *call) warnOfIdleAttributes(o schema.Object) {
@@ -39,7 +58,7 @@ func (c *call) warnOfIdleAttributes(o schema.Object) {
 		}
 		changed = true
 		switch {
-		case a.Has(schema.Effective) && (joinsBrokers(o) || o.Kind == schema.Subscriptions):
+		case a.Has(schema.Effective) && (joinsBrokers(o) || o.Kind == schema.Subscriptions || o.Kind == schema.Brokers):
 		case a.Name == "TRIGGER" && o.Get("USAGE") == "XMITQ":
 		case a.Name == "CUSTOM" && o.CustomIsActedOn():
 		case a.Has(schema.Guard):

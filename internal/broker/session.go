@@ -119,6 +119,7 @@ func (b *Broker) newConnectionID() string { return fmt.Sprintf("%016X", b.journa
 
 // As returns a view of the session that has other rights, for a service that acts on behalf of a message's sender. It shares the
 // session's deliveries and consumers, so one transaction can settle the request and send what follows from it. It is not closed.
+// It has its own answers, so while none is outstanding it refuses a transaction before Commit returns.
 func (s *Session) As(who rights.Principal, application string) *Session {
 	return &Session{
 		broker: s.broker, principal: who, info: s.info, application: application, protocol: s.protocol,

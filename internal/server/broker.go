@@ -11,6 +11,7 @@ import (
 	"github.com/graftmq/graftmq/internal/journal"
 	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/network/stack"
+	"github.com/graftmq/graftmq/internal/queued"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/spill"
 	"github.com/graftmq/graftmq/sdk"
@@ -22,6 +23,7 @@ type instance struct {
 	admin   *admin.Admin
 	auth    *auth.Authority
 	network *stack.Stack
+	queued  *queued.Service
 	spill   *spill.Folder
 }
 
@@ -64,6 +66,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 			return errors.Join(err, s.close(b))
 		}
 	}
+	b.queued = queued.Start(queued.Options{Broker: b.broker, Authority: b.auth, Command: b.admin.Run, Log: s.log})
 	s.instance.Store(b)
 	b.network.Start()
 	return nil
@@ -91,6 +94,11 @@ func (s *Server) closeBroker() error {
 }
 
 func (s *Server) close(b *instance) error {
+	if b.queued != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), s.config.ShutdownTimeout)
+		defer cancel()
+		b.queued.Close(ctx)
+	}
 	if b.network != nil {
 		b.network.Close()
 		s.dialer.Close()

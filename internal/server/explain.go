@@ -28,7 +28,7 @@ func explainSend(ctx context.Context, who caller, request explain.Request, reply
 		sender = rights.Principal{User: request.As}
 	}
 	viewer := explain.Viewer{Broker: who.broker, Node: who.admin.Node(), Who: who.principal, SeesAll: who.auth.IsAdmin(who.principal)}
-	report, err := viewer.Explain(ctx, sender, send)
+	report, err := viewer.Follow(ctx, sender, send)
 	if err != nil {
 		return err
 	}

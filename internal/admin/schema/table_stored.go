@@ -59,7 +59,7 @@ var Namelists = define(Kind{
 	Copies: map[string]string{"": "SYSTEM.DEFAULT.NAMELIST"},
 }, altered, ZOS("NLTYPE"), []Attribute{
 	description,
-	Text("NAMES", MaxName, "The names, such as those of clusters for CLUSNL and REPOSNL.").Is(List | Descriptive),
+	Text("NAMES", MaxName, "The names, such as those of clusters for CLUSNL and REPOSNL, or of the queued interface's streams.").Is(List | Descriptive),
 	counted("NAMCOUNT", "How many names there are."),
 })
 
