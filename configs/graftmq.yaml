@@ -36,7 +36,7 @@ limits:
   # The most subscriptions at once, durable or not.
   # Takes: 1 to 1000000000
   subscriptions: 1000000
-  # How long a publisher's sequence numbers are remembered, which makes a retry safe.
+  # How long duplicate ids and publishers' sequence numbers are remembered, which makes a retry safe.
   # Takes: a time such as 90s or 2h, at least 1s
   duplicate_window: 1h
 

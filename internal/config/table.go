@@ -45,7 +45,7 @@ func (c *Config) declare(builtins []Builtin) []Setting {
 		{Key: "limits.subscriptions", Default: "1000000", Type: integer(&c.MaxSubscriptions, 1, 1_000_000_000),
 			Help: "The most subscriptions at once, durable or not."},
 		{Key: "limits.duplicate_window", Default: "1h", Type: duration(&c.DuplicateWindow, time.Second),
-			Help: "How long a publisher's sequence numbers are remembered, which makes a retry safe."},
+			Help: "How long duplicate ids and publishers' sequence numbers are remembered, which makes a retry safe."},
 
 		{Key: "log.level", Default: "info", Type: logLevel(&c.LogLevel),
 			Help: "The least severe records to log."},
