@@ -9,7 +9,6 @@ import (
 	"github.com/graftmq/graftmq/transports/amqp/internal/frame"
 	"github.com/graftmq/graftmq/transports/amqp/internal/message"
 	"github.com/graftmq/graftmq/transports/internal/jmsaddress"
-	"github.com/graftmq/graftmq/transports/internal/topicroot"
 )
 
 const topicObjectPrefix = "topic-object://"
@@ -39,8 +38,8 @@ func addressOf(t frame.Terminus) message.Address {
 // A URI has its own kind, whatever else is said of it.
 func (c *connection) try(a message.Address, use func(node) error) error {
 	if rest, ok := strings.CutPrefix(a.Name, topicObjectPrefix); ok {
-		if c.TopicObject != "" {
-			return sdk.Errorf(sdk.ReasonOptionsError, "this listener's topics are all under topic object %s; use a plain topic in place of %.200q", c.TopicObject, a.Name)
+		if c.topicObject != "" {
+			return sdk.Errorf(sdk.ReasonOptionsError, "this connection's topics are all under topic object %s; use a plain topic in place of %.200q", c.topicObject, a.Name)
 		}
 		object, topic, _ := strings.Cut(rest, "/")
 		return use(node{Destination: sdk.Destination{TopicObject: object, Topic: topic}})
@@ -75,7 +74,7 @@ func (c *connection) try(a message.Address, use func(node) error) error {
 		}
 		n.implicit = true
 	}
-	n.Destination = sdk.Destination{TopicObject: c.TopicObject, Topic: a.Name}
+	n.Destination = sdk.Destination{TopicObject: c.topicObject, Topic: a.Name}
 	return use(n)
 }
 
@@ -126,13 +125,6 @@ func (c *connection) resolve(to sdk.Destination) error {
 	return err
 }
 
-// learnRoot takes a topic object's string from a whole one that the broker has made of it and rest.
-func (c *connection) learnRoot(object, whole, rest string) {
-	if object != "" && !sdk.IsTemporary(rest) {
-		c.roots[object] = topicroot.In(whole, rest)
-	}
-}
-
 // locateReply returns the reply-to address of a request that goes to to, as other protocols see it. That is none for an
 // address that names nothing here, which AMQP receivers still get.
 func (c *connection) locateReply(a message.Address, to sdk.Destination) (sdk.Address, error) {
@@ -152,15 +144,9 @@ func (c *connection) locateReply(a message.Address, to sdk.Destination) (sdk.Add
 	return sdk.Address{Topic: c.roots[reply.TopicObject].Join(reply.Topic)}, nil
 }
 
-// topicAddress is the address that means a topic string on this listener. It is none for one that is not known to be
-// below the listener's root.
-func (c *connection) topicAddress(topic string) message.Address {
-	if sdk.IsTemporary(topic) {
-		return message.Address{Name: topic, Kind: message.Topic}
-	}
-	root, known := c.roots[c.TopicObject]
-	topic, below := root.Cut(topic)
-	if !below || topic == "" || !known && c.TopicObject != "" {
+// topicAddress is the address that means a topic string of the client's. It is none for an empty one.
+func topicAddress(topic string) message.Address {
+	if topic == "" {
 		return message.Address{}
 	}
 	if strings.Contains(topic, "://") {

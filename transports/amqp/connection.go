@@ -33,8 +33,9 @@ type connection struct {
 	ctx    context.Context
 	broker sdk.Session
 	limits sdk.SessionInfo
-	// roots are the strings of topic objects, as far as they are known.
-	roots map[string]topicroot.Root
+	// topicObject roots the client's topics. roots are the strings of topic objects, as far as they are known.
+	topicObject string
+	roots       map[string]topicroot.Root
 	// container and qpidJMS are from the client's open.
 	container string
 	qpidJMS   bool

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -174,8 +175,9 @@ func (c *connection) connect(broker sdk.Broker, options sdk.ConnectOptions) (err
 		return err
 	}
 	c.limits = c.broker.Info()
-	if c.TopicObject != "" {
-		_ = c.resolve(sdk.Destination{TopicObject: c.TopicObject}) // A client that may not publish there learns the root from its links.
+	if err := c.takeRoot(open); err != nil {
+		_ = c.broker.Close(context.WithoutCancel(c.ctx), sdk.CloseOptions{}) // It has done nothing that could be lost.
+		return err
 	}
 	return nil
 }

@@ -23,10 +23,13 @@ type outgoing struct {
 	consumer sdk.ConsumerID
 	// queue is empty for a subscription, and durable is the name of one that outlives the link.
 	queue, durable string
-	browsing       bool
-	onClose        closePolicy
-	dynamic        temporary
-	detached       bool
+	// level is the subscription's SUBLEVEL. A queue's consumer cannot know those of its publications, and has the default.
+	level           int
+	omitsProperties bool
+	browsing        bool
+	onClose         closePolicy
+	dynamic         temporary
+	detached        bool
 	// enlisted counts its deliveries in transactions that are not over. The consumer lasts until there are none.
 	enlisted int
 	// oldest and newest are the ends of its list of deliveries that the client has not settled.
@@ -170,7 +173,8 @@ func (l *outgoing) writeTransfers() {
 func (l *outgoing) encodeNext(now time.Time) {
 	c, event := l.conn, l.waiting[0]
 	m := event.Message
-	d := message.Delivery{Message: m, To: c.topicAddress(m.Topic), Reply: c.topicAddress(m.ReplyTo.Topic)}
+	publication := message.Publication{Described: m.Topic != "" && !l.omitsProperties, Topic: c.localTopic(m.Topic), Level: l.level}
+	d := message.Delivery{Message: m, To: topicAddress(publication.Topic), Reply: topicAddress(c.localTopic(m.ReplyTo.Topic)), Publication: publication}
 	if m.Topic == "" && l.queue != "" {
 		d.To = message.Address{Name: l.queue, Kind: message.Queue}
 	}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ const (
 // durableState is the terminus durability "unsettled-state".
 const durableState = 2
 
+const defaultLevel = 1
+
 // A closePolicy says what closing a link, rather than detaching it, does to its durable subscription.
 type closePolicy int
 
@@ -36,7 +39,7 @@ func (s *session) attachOutgoing(request, answer frame.Attach) error {
 	if err != nil {
 		return err
 	}
-	l := &outgoing{session: s, handle: request.Handle, mode: request.SendMode, maxMessageSize: request.MaxMessageSize}
+	l := &outgoing{session: s, handle: request.Handle, mode: request.SendMode, maxMessageSize: request.MaxMessageSize, level: defaultLevel}
 	switch {
 	case source.Kind == codec.Undescribed || source.NeverExpires && source.Address == "" && !source.Dynamic:
 		source, err = l.resume(request.Name, slices.Concat(request.Desired, source.Capabilities))
@@ -76,13 +79,18 @@ func (l *outgoing) openSource(request frame.Attach, source *frame.Terminus) erro
 		return err
 	}
 	return c.try(address, func(from node) (err error) {
+		l.omitsProperties = from.OmitProperties
 		if from.Queue == "" {
 			source.Filters = keepFilters(source.Filters, codec.SelectorFilter, codec.NoLocalFilter)
-			return l.subscribe(request.Name, source, sdk.Subscription{
-				TopicObject: from.TopicObject, Topic: from.Topic, Wildcards: from.Wildcards, Selector: selector, NoLocal: noLocal, Level: level,
-			})
+			want := sdk.Subscription{TopicObject: from.TopicObject, Topic: from.Topic, Selector: selector, NoLocal: noLocal, Level: level}
+			from.ApplyToSubscription(&want)
+			if err := l.subscribe(request.Name, source, want); err != nil {
+				return err
+			}
+			return from.RequestRetained(c.ctx, c.broker, l.consumer)
 		}
-		l.consumer, err = c.broker.Consume(c.ctx, sdk.Source{Queue: from.Queue, Selector: selector, Browse: source.Copy}, sdk.ConsumerOptions{})
+		queue := sdk.Source{Queue: from.Queue, Selector: selector, Browse: source.Copy, Gather: from.Gather}
+		l.consumer, err = c.broker.Consume(c.ctx, queue, sdk.ConsumerOptions{})
 		if err == nil {
 			l.queue, l.browsing = from.Queue, source.Copy
 			source.Filters, source.Durability = keepFilters(source.Filters, codec.SelectorFilter), 0
@@ -128,6 +136,7 @@ func (l *outgoing) attachSubscriber(want, actual sdk.Subscription) error {
 	})
 	l.consumer = subscribed.Consumer
 	if err == nil {
+		l.level = *cmp.Or(actual.Level, new(defaultLevel))
 		c.learnRoot(actual.TopicObject, subscribed.Topic, actual.Topic)
 	}
 	return err
@@ -157,7 +166,7 @@ func (l *outgoing) join(found sdk.Subscription) (frame.Terminus, error) {
 		Kind: codec.Source, Address: found.Topic, Durability: durableState, NeverExpires: true, Copy: true,
 		Filters: writeFilters(found), Capabilities: []string{"topic"},
 	}
-	if found.TopicObject != c.TopicObject {
+	if found.TopicObject != c.topicObject {
 		source.Address = topicObjectPrefix + found.TopicObject + "/" + found.Topic
 	}
 	if found.Shared {

@@ -68,7 +68,7 @@ var headers = []*header{
 	}),
 	named("msg.reply_broker", value.String, func(m *message) value.Value { return text(m.ReplyTo.Broker) }),
 	named("msg.reply_topic", value.String, func(m *message) value.Value { return text(m.ReplyTo.Topic) }),
-	named("msg.origin", value.String, func(m *message) value.Value { return text(m.Origin) }),
+	named(sdk.OriginProperty+" msg.origin", value.String, func(m *message) value.Value { return text(m.Origin) }),
 	named("MQIsRetained mqps.Ret msg.retained", value.Bool, func(m *message) value.Value { return value.OfBool(m.Retained) }),
 	named("Root.MQMD.GroupId", value.Bytes, func(m *message) value.Value {
 		group, _ := m.Properties["JMSXGroupID"].(string)

@@ -95,9 +95,12 @@ func Unsupported(name string) string {
 	return problem
 }
 
+// ofCopies are the properties that the broker gives to a copy, which the selector of a queue's consumer sees.
+var ofCopies = []string{"MQSubUserData", sdk.DeadLetterReasonProperty, sdk.DeadLetterQueueProperty, sdk.DeadLetterSubscriptionProperty}
+
 // Unsent says why no message has the property called name, or returns "" if one may.
 func Unsent(name string) string {
-	if !sdk.SetByBroker(name) || name == "MQSubUserData" { // which a subscription gives its copies as a property
+	if !sdk.SetByBroker(name) || slices.Contains(ofCopies, name) {
 		return ""
 	}
 	problem := "no sender can set the property " + name

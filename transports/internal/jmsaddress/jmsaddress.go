@@ -32,15 +32,16 @@ func IsURI(address string) bool {
 // Parse reads a URI that a client of the broker localBroker gave. Its errors have a reason code.
 func Parse(uri, localBroker string) (a Address, err error) {
 	name, query := cutQuery(uri)
+	kind := inQueue
 	if topic, isTopic := strings.CutPrefix(name, topicPrefix); isTopic {
-		a.Topic = topic
+		a.Topic, kind = topic, inTopic
 	} else if path, isQueue := strings.CutPrefix(name, queuePrefix); isQueue {
 		a.Queue = queueAddress(path, localBroker)
 	}
 	if a.Queue == "" && a.Topic == "" {
 		return Address{}, sdk.Errorf(sdk.ReasonUnknownObject, "the address %.200q names no queue or topic; write queue:///QUEUE or topic://TOPIC", uri)
 	}
-	if a.Properties, err = parseProperties(query); err != nil {
+	if a.Properties, err = parseProperties(query, kind); err != nil {
 		return Address{}, err
 	}
 	return a, nil
@@ -63,6 +64,14 @@ func queueAddress(path, localBroker string) string {
 		return queue
 	}
 	return sdk.Address{Queue: queue, Broker: broker}.QueueAddress()
+}
+
+// TopicIn returns the topic string in a topic's URI. It returns any other address as it is.
+func TopicIn(address string) string {
+	if rest, isTopic := strings.CutPrefix(address, topicPrefix); isTopic {
+		address, _ = cutQuery(rest)
+	}
+	return address
 }
 
 // TopicURI returns a URI that [Parse] reads as that topic string, whatever is in it.

@@ -44,6 +44,9 @@ func TestPropertiesOverrideTheSender(t *testing.T) {
 		"persistence=-1":                       func(s *sdk.Send) { s.ExplicitPersistence = false },
 		"priority=0":                           func(s *sdk.Send) { s.Message.Priority = 0 },
 		"priority=-1":                          func(s *sdk.Send) { s.Message.Priority, s.ExplicitPriority = 0, false },
+		"publevel=0":                           func(s *sdk.Send) { s.Level = new(0) },
+		"pubscope=QMGR":                        func(s *sdk.Send) { s.Message.Annotations = map[string][]byte{sdk.LocalScope: {1}} },
+		"pubscope=all&sublevel=9&since=1h":     func(*sdk.Send) {},
 		"expiry=0":                             func(s *sdk.Send) { s.Message.ExpiresAt = time.Time{} },
 		"expiry=1500":                          func(s *sdk.Send) { s.Message.ExpiresAt, s.Expiry = time.Time{}, 1500*time.Millisecond },
 	} {
@@ -57,6 +60,15 @@ func TestPropertiesOverrideTheSender(t *testing.T) {
 	}
 }
 
+func TestPropertiesOverrideTheSubscriber(t *testing.T) {
+	a, err := jmsaddress.Parse("topic://a?sublevel=0&REQONLY=YES&since=2027-01-02T09:00:00+01:00&publevel=3", "QM1")
+	got := sdk.Subscription{Level: new(5)}
+	a.ApplyToSubscription(&got)
+	if err != nil || *got.Level != 0 || !got.RequestOnly || !got.Since.Equal(time.Date(2027, 1, 2, 8, 0, 0, 0, time.UTC)) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for uri, want := range map[string]sdk.Error{
 		"queue://":                  {Reason: sdk.ReasonUnknownObject, Detail: "names no queue"},
@@ -64,6 +76,11 @@ func TestRefusals(t *testing.T) {
 		"topic://?priority=1":       {Reason: sdk.ReasonUnknownObject, Detail: "names no queue"},
 		"topic://a?persistance=2":   {Reason: sdk.ReasonOptionsError, Detail: `"persistance"`},
 		"topic://a?persistence=0":   {Reason: sdk.ReasonOptionsError, Detail: `persistence="0"`},
+		"queue:///Q?since=1h":       {Reason: sdk.ReasonOptionsError, Detail: `"since"`},
+		"topic://a?gather=yes":      {Reason: sdk.ReasonOptionsError, Detail: `"gather"`},
+		"topic://a?since=today":     {Reason: sdk.ReasonOptionsError, Detail: `since="today"`},
+		"topic://a?sublevel=-2":     {Reason: sdk.ReasonOptionsError, Detail: `sublevel="-2"`},
+		"topic://a?reqonly=":        {Reason: sdk.ReasonOptionsError, Detail: "yes or no"},
 		"queue:///Q?priority=10":    {Reason: sdk.ReasonOptionsError, Detail: `priority="10"`},
 		"queue:///Q?expiry=a while": {Reason: sdk.ReasonOptionsError, Detail: `expiry="a while"`},
 	} {

@@ -53,6 +53,15 @@ func (w *Writer) Value(v Value) {
 	}
 }
 
+// Entries writes all the keys and values of a map that is encoded already, inside the map that is open.
+func (w *Writer) Entries(of Value) {
+	if _, isMap := of.Map(); isMap {
+		count, entries, _ := number(of[0], of.content())
+		w.open[len(w.open)-1].count += uint32(count)
+		w.Bytes = append(w.Bytes, entries...)
+	}
+}
+
 // Null writes a null.
 func (w *Writer) Null() { w.start(codeNull) }
 

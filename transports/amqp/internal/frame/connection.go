@@ -9,7 +9,9 @@ import (
 
 // Open starts a connection.
 type Open struct {
-	ContainerID      string
+	ContainerID string
+	// Hostname is only read.
+	Hostname         string
 	MaxFrameSize     uint32
 	ChannelMax       uint16
 	IdleTimeout      time.Duration
@@ -21,7 +23,7 @@ type Open struct {
 func ReadOpen(v codec.Value) (o Open, err error) {
 	f := v.Fields()
 	o.ContainerID = codec.Mandatory(&f, "container-id", codec.Value.Text)
-	f.Skip(1) // hostname
+	o.Hostname, _ = f.Next().Text()
 	o.MaxFrameSize = codec.Default(&f, "max-frame-size", codec.Value.Uint32, math.MaxUint32)
 	o.ChannelMax = uint16(codec.Default(&f, "channel-max", codec.Value.Uint32, math.MaxUint16))
 	o.IdleTimeout = time.Duration(codec.Optional(&f, "idle-time-out", codec.Value.Uint32)) * time.Millisecond

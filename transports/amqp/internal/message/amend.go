@@ -2,9 +2,11 @@ package message
 
 import (
 	"strings"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/internal/jmsaddress"
 )
 
 // The annotations that only the broker gives.
@@ -18,9 +20,13 @@ func isBrokers(annotation string) bool {
 	return annotation == topicKey || annotation == retainedKey || strings.HasPrefix(annotation, deadLetterPrefix)
 }
 
+// streamedKey is the broker's annotation on the copy for a STREAMQ, which has an expiry of its own.
+const streamedKey = "broker.streamed"
+
 // Positions in the properties section.
 const (
 	userField      = 1
+	toField        = 2
 	replyToField   = 4
 	expiryField    = 8
 	propertyFields = 13
@@ -33,10 +39,16 @@ func propertyField(properties codec.Value, position int) codec.Value {
 }
 
 // writeOriginal writes the annotations and properties as they were sent, but for what the broker knows better: who sent
-// the message, and how this receiver reaches its reply-to.
-func (d Delivery) writeOriginal(w *codec.Writer, sent sections) {
-	replyTo, _ := propertyField(sent.properties, replyToField).Text()
-	// A queue may be at another broker, and a topic under another listener's root.
+// the message, how this receiver reaches its topic and its reply-to, and whether it still expires as its sender said. It
+// returns the absolute-expiry-time.
+func (d Delivery) writeOriginal(w *codec.Writer, sent sections) (expires time.Time) {
+	var field [expiryField + 1]codec.Value
+	f := fields(sent.properties)
+	for position := range field {
+		field[position] = f.Next()
+	}
+	replyTo, _ := field[replyToField].Text()
+	// A queue may be at another broker, and a topic under another root.
 	moved := d.Reply.Name != "" && d.Reply.Name != replyTo &&
 		(d.ReplyTo.Broker != "" || d.Reply.Kind == Topic && !strings.Contains(replyTo, "://"))
 	// Where the sender's word for the kind is still true it stays, since it may also say that the destination is temporary.
@@ -50,12 +62,15 @@ func (d Delivery) writeOriginal(w *codec.Writer, sent sections) {
 		writeWithout(w, sent.annotations, isBrokers)
 	}
 
-	claimed := propertyField(sent.properties, userField)
-	if user, ok := claimed.Binary(); !moved && (claimed.IsNull() && d.User == "" || ok && string(user) == d.User) {
+	expires, _ = field[expiryField].Time()
+	outdated := !expires.IsZero() && (d.ExpiresAt.IsZero() || d.Annotations[streamedKey] != nil)
+	readdressed := d.wouldMislead(field[toField], sent.annotations)
+	user, named := field[userField].Binary()
+	if !moved && !outdated && !readdressed && (field[userField].IsNull() && d.User == "" || named && string(user) == d.User) {
 		w.Bytes = append(w.Bytes, sent.properties...)
-		return
+		return expires
 	}
-	f := fields(sent.properties)
+	f = fields(sent.properties)
 	w.List(codec.Properties)
 	for position := range propertyFields {
 		switch field := f.Next(); {
@@ -63,13 +78,35 @@ func (d Delivery) writeOriginal(w *codec.Writer, sent sections) {
 			if w.Present(d.User != "") {
 				w.Binary([]byte(d.User))
 			}
+		case position == toField && readdressed:
+			w.String(d.To.Name)
 		case position == replyToField && moved:
 			w.String(d.Reply.Name)
+		case position == expiryField && outdated:
+			if expires = d.ExpiresAt; w.Present(!expires.IsZero()) {
+				w.Timestamp(expires)
+			}
 		default:
 			w.Value(field)
 		}
 	}
 	w.End()
+	return expires
+}
+
+// wouldMislead reports whether the sender's "to" names the publication's topic, but under another root than the receiver's, or
+// with the level at which an interceptor has passed it on.
+func (d Delivery) wouldMislead(to, annotations codec.Value) bool {
+	encoded, _ := to.UTF8()
+	if d.To.Kind != Topic || len(encoded) == 0 || string(encoded) == d.To.Name {
+		return false
+	}
+	address := string(encoded)
+	topic := jmsaddress.TopicIn(address)
+	if topic == d.Publication.Topic {
+		return strings.Contains(strings.ToLower(address), "publevel=")
+	}
+	return (topic == d.Topic || strings.HasSuffix(d.Topic, "/"+topic)) && addressOf("", content(annotations).Lookup(destinationKindKey)).Kind != Queue
 }
 
 // writeWithout writes a section that is a map, and byte for byte if it has no entry to drop.

@@ -111,7 +111,9 @@ func Decode(encoded []byte, locate func(replyTo, to Address) sdk.Address) (send 
 	if group != "" && m.Properties[groupID] == nil {
 		m.Properties[groupID] = group
 		if numbered && m.Properties[groupSequence] == nil {
-			m.Properties[groupSequence] = int64(sequence)
+			if m.Properties[groupSequence] = int64(sequence); sequence == lastInGroup {
+				m.Properties[groupSequence] = int64(-1)
+			}
 		}
 	}
 	if replyTo.Name != "" {
@@ -123,6 +125,7 @@ func Decode(encoded []byte, locate func(replyTo, to Address) sdk.Address) (send 
 
 	o.digest = digestOf(m, o.properties)
 	m.Annotations = map[string][]byte{originalKey: o.encode()}
+	readScope(m)
 	if !created.IsZero() {
 		m.Annotations[sdk.SenderTime] = strconv.AppendInt(nil, created.UnixMilli(), 10)
 	}

@@ -13,7 +13,8 @@ import (
 // A Delivery is a message with its addresses as its receiver would write them.
 type Delivery struct {
 	*sdk.Message
-	To, Reply Address
+	To, Reply   Address
+	Publication Publication
 }
 
 // Encode writes the message as it is at the time now, and returns the absolute-expiry-time that it has written, if any.
@@ -25,14 +26,13 @@ func (d Delivery) Encode(w *codec.Writer, now time.Time) (expires time.Time) {
 	if fromAMQP {
 		unchanged := o.digest == digestOf(d.Message, o.properties)
 		if unchanged {
-			d.writeOriginal(w, o.sections)
-			expires, _ = propertyField(o.properties, expiryField).Time()
+			expires = d.writeOriginal(w, o.sections)
 		} else {
 			expires = d.ExpiresAt
 			d.writeAnnotations(w, o.annotations, false)
 			d.writeProperties(w, o.properties)
 		}
-		writeApplication(w, d.Properties, o.application)
+		d.writeApplication(w, o.application)
 		if len(o.footer) == 0 && len(o.shape) > 0 && o.shape.writeTail(w, d.Body) {
 			return expires
 		}
@@ -44,7 +44,7 @@ func (d Delivery) Encode(w *codec.Writer, now time.Time) (expires time.Time) {
 	}
 	d.writeAnnotations(w, o.annotations, true)
 	d.writeProperties(w, o.properties)
-	writeApplication(w, d.Properties, o.application)
+	d.writeApplication(w, o.application)
 	if !shape(nil).writeTail(w, d.Body) {
 		w.Describe(codec.Data)
 		w.Binary(d.Body)

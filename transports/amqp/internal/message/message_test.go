@@ -101,6 +101,9 @@ func survives(t *testing.T, encoded []byte) {
 	if err != nil {
 		return
 	}
+	if send.Expiry > 0 {
+		send.Message.ExpiresAt = now.Add(send.Expiry)
+	}
 	var w codec.Writer
 	Delivery{Message: &send.Message}.Encode(&w, now)
 	before, _ := split(sent)
@@ -118,7 +121,7 @@ func survives(t *testing.T, encoded []byte) {
 func claims(s sections) bool {
 	for _, section := range []codec.Value{s.annotations, s.application, s.footer} {
 		for key := range content(section).Entries() {
-			if name, _ := key.Text(); isBrokers(name) || sdk.SetByBroker(name) {
+			if name, _ := key.Text(); isBrokers(name) || sdk.SetByBroker(name) || name == localScopeProperty {
 				return true
 			}
 		}
@@ -135,7 +138,7 @@ func TestTheBrokersWordWins(t *testing.T) {
 	equal(t, "the sender's time", string(m.Annotations[sdk.SenderTime]), "1800000000000")
 	equal(t, "no login", encode(t, Delivery{Message: &m}).Properties.UserID, []byte(nil))
 
-	m.User, m.ReplyTo.Broker, m.Redelivered = "shop", "A", true
+	m.User, m.ReplyTo.Broker, m.Redelivered, m.ExpiresAt = "shop", "A", true, now.Add(time.Minute)
 	got, want := encode(t, Delivery{Message: &m, Reply: Address{"replies@A", Queue}}), rich()
 	want.Annotations[replyKindKey] = int8(0)
 	want.Properties.UserID, want.Properties.ReplyTo, want.Properties.CreationTime = []byte("shop"), new("replies@A"), &now

@@ -7,17 +7,21 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/transports/amqp/internal/codec"
+	"github.com/graftmq/graftmq/transports/textprop"
 )
 
 // JMS shows these two fields of the properties section as properties, and so does the broker.
 const (
-	groupID       = "JMSXGroupID"
-	groupSequence = "JMSXGroupSeq"
+	groupID       = sdk.GroupProperty
+	groupSequence = sdk.GroupSequenceProperty
+	// lastInGroup is the group-sequence that JMS writes for -1, which closes the group.
+	lastInGroup = math.MaxUint32
 )
 
 // readProperty returns nil for a value that only AMQP can express.
@@ -89,57 +93,76 @@ func readApplication(section codec.Value, into map[string]any) error {
 	return nil
 }
 
-// writeApplication writes each property that is as it was in the original section with its original type.
-func writeApplication(w *codec.Writer, properties map[string]any, section codec.Value) {
-	if len(properties) == 0 && section.IsNull() {
-		return
-	}
-	if isExactly(section, properties) {
+// writeApplication writes each property that is as it was in the original section with its original type, and then those that
+// describe a publication.
+func (d Delivery) writeApplication(w *codec.Writer, section codec.Value) {
+	exact := len(d.Properties) == 0 && section.IsNull() || isExactly(section, d.Properties)
+	if exact && !d.Publication.Described {
 		w.Bytes = append(w.Bytes, section...)
 		return
 	}
-	start, changed, empty := len(w.Bytes), false, true
-	rest := maps.Clone(properties)
+	start := len(w.Bytes)
 	w.Describe(codec.ApplicationProperties)
 	w.Map()
-	for key, encoded := range content(section).Entries() {
-		name, _ := key.Text()
-		if sdk.SetByBroker(name) || !sameProperty(readProperty(encoded), rest[name]) {
-			changed = true
-			continue
-		}
-		delete(rest, name)
-		w.Value(key)
-		w.Value(encoded)
-		empty = false
+	first, changed := len(w.Bytes), false
+	if exact {
+		w.Entries(content(section))
+	} else {
+		changed = writeMerged(w, d.Properties, section)
 	}
-	if id, sequence := groupOf(properties); id != "" {
-		delete(rest, groupID)
-		if sequence >= 0 {
-			delete(rest, groupSequence)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(rest)) {
-		w.String(name)
-		writeProperty(w, rest[name])
-		changed, empty = true, false
+	if d.Publication.Described {
+		d.describePublication(w)
+		changed = true
 	}
 	w.End()
 	if !changed {
 		w.Bytes = append(w.Bytes[:start], section...)
-	} else if empty {
+	} else if len(w.Bytes) == first {
 		w.Bytes = w.Bytes[:start]
 	}
 }
 
+// writeMerged writes the entries of the section that still hold, and then the other properties. It reports whether those
+// differ from the section's.
+func writeMerged(w *codec.Writer, properties map[string]any, section codec.Value) (changed bool) {
+	names := textprop.AppendNames(make([]string, 0, few), properties)
+	written := append(make([]bool, 0, few), make([]bool, len(names))...)
+	for key, encoded := range content(section).Entries() {
+		name, _ := key.UTF8()
+		i := sort.Search(len(names), func(i int) bool { return names[i] >= string(name) })
+		switch known := i < len(names) && names[i] == string(name); {
+		case sdk.SetByBroker(string(name)), !known && readProperty(encoded) != nil, known && (written[i] || !encodes(encoded, properties[names[i]])):
+			changed = true
+			continue
+		case known:
+			written[i] = true
+		}
+		w.Value(key)
+		w.Value(encoded)
+	}
+	group, sequence := groupOf(properties)
+	for i, name := range names {
+		value := properties[name]
+		_, isNumber := value.(int64)
+		if inFields := name == groupID && group != "" || name == groupSequence && sequence >= 0 && isNumber; !written[i] && !inFields {
+			w.String(name)
+			writeProperty(w, value)
+			changed = true
+		}
+	}
+	return changed
+}
+
+// few is how many properties are dealt with on the stack.
+const few = 16
+
 // isExactly finds the usual case without allocating: a short section that has just these properties.
 func isExactly(section codec.Value, properties map[string]any) bool {
-	const mostCompared = 16
-	seen := make([][]byte, 0, mostCompared)
+	seen := make([][]byte, 0, few)
 	for key, encoded := range content(section).Entries() {
 		name, _ := key.UTF8()
 		repeated := slices.ContainsFunc(seen, func(earlier []byte) bool { return bytes.Equal(earlier, name) })
-		if repeated || len(seen) == mostCompared || sdk.SetByBroker(string(name)) || !encodes(encoded, properties[string(name)]) {
+		if repeated || len(seen) == few || sdk.SetByBroker(string(name)) || !encodes(encoded, properties[string(name)]) {
 			return false
 		}
 		seen = append(seen, name)
@@ -159,8 +182,16 @@ func encodes(encoded codec.Value, property any) bool {
 func groupOf(properties map[string]any) (id string, sequence int64) {
 	id, _ = properties[groupID].(string)
 	sequence, ok := properties[groupSequence].(int64)
-	if id == "" || !ok || sequence > math.MaxUint32 {
+	// JMS reads only the field, so that also takes the number of a sender whose properties are text.
+	if text, isText := properties[groupSequence].(string); isText {
+		n, err := strconv.ParseInt(text, 10, 64)
+		sequence, ok = n, err == nil
+	}
+	switch {
+	case id == "" || !ok || sequence < -1 || sequence > lastInGroup:
 		return id, -1
+	case sequence == -1:
+		return id, lastInGroup
 	}
 	return id, sequence
 }
