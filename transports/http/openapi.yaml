@@ -138,6 +138,10 @@ paths:
           in: query
           description: Whether a new subscription gets the retained publications.
           schema: {type: boolean, default: true}
+        - name: since
+          in: query
+          description: Starts a new subscription in its topics' history, at a time ago such as 10m, or a time such as 2027-01-02T09:00:00Z.
+          schema: {type: string}
         - name: subscription
           in: query
           description: The name of a durable subscription to create or resume.
@@ -327,6 +331,9 @@ components:
       description: The broker has the message, and on disk if it is persistent.
       headers:
         ibm-mq-md-messageId: {$ref: "#/components/headers/messageId"}
+        graftmq-duplicate:
+          description: True, in place of an id, if the broker had already taken a message with this one's _AMQ_DUPL_ID.
+          schema: {type: boolean}
     message:
       description: The message. Headers that it has no value for are left out.
       headers:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -49,6 +50,16 @@ func (q *query) choice(name string, words ...string) string {
 		q.fail("the parameter %s is %.60q; it must be %s", name, word, strings.Join(words, " or "))
 	}
 	return word
+}
+
+// since takes a space for the plus sign of a time zone, which it becomes unless the client has escaped it.
+func (q *query) since() (since time.Time) {
+	if text := q.text("since"); text != "" {
+		var err error
+		since, err = sdk.ParseSince(strings.ReplaceAll(text, " ", "+"), time.Now())
+		q.fault = cmp.Or(q.fault, err)
+	}
+	return since
 }
 
 // id refuses an empty value, or a script's unset variable would match any message.

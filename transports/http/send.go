@@ -54,7 +54,11 @@ func (x *exchange) send() error {
 	if results[0].Err != nil {
 		return results[0].Err
 	}
-	x.Header()[headerMessageID] = []string{x.version().formatID(results[0].MessageID)}
+	if results[0].Duplicate {
+		x.Header()[ownPrefix+"duplicate"] = []string{"true"}
+	} else {
+		x.Header()[headerMessageID] = []string{x.version().formatID(results[0].MessageID)}
+	}
 	x.WriteHeader(http.StatusCreated)
 	return nil
 }

@@ -21,6 +21,7 @@ func (x *exchange) subscribe() error {
 			Selector: x.query.text("selector"),
 			Level:    new(x.query.number("sublevel", 1, 0, sdk.MaxLevel)),
 			NewOnly:  x.query.choice("retained", "true", "false") == "false",
+			Since:    x.query.since(),
 		}
 	}
 	confirmed := x.query.choice("ack", "confirmed", "written") == "confirmed"

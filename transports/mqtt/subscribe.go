@@ -96,7 +96,7 @@ func (c *connection) attach(sub *subscription, wanted options, retained bool) er
 	request := sdk.Subscription{
 		Name: c.nameOf(sub), Lifetime: sdk.WithSession, Mode: sdk.CreateOrReplace,
 		TopicObject: c.transport.TopicObject, Topic: sub.pattern, Wildcards: sdk.MQTTWildcards,
-		Selector: wanted.Selector, Level: &wanted.Level, NoLocal: wanted.NoLocal, NewOnly: !retained,
+		Selector: wanted.Selector, Level: &wanted.Level, NoLocal: wanted.NoLocal, NewOnly: !retained, Since: wanted.Since,
 	}
 	if sub.shared {
 		// One member's selector must not cost the others their backlog.

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/transports/internal/topicroot"
@@ -21,6 +22,8 @@ type options struct {
 	ID                int    `json:"id,omitzero"`
 	Selector          string `json:"selector,omitzero"`
 	Level             int    `json:"level"`
+	// Since is not saved: a subscription that is made again for a resumed session starts then.
+	Since time.Time `json:"-"`
 }
 
 // commonOptions are those that a SUBSCRIBE gives to all its filters.
@@ -30,7 +33,7 @@ func commonOptions(request *packet.Subscribe) (common options, err error) {
 	}
 	given := map[string]string{}
 	for _, property := range request.UserProperties {
-		if property.Name != "selector" && property.Name != "sublevel" {
+		if property.Name != "selector" && property.Name != "sublevel" && property.Name != "since" {
 			continue
 		}
 		if _, twice := given[property.Name]; twice {
@@ -42,7 +45,10 @@ func commonOptions(request *packet.Subscribe) (common options, err error) {
 	if common.Level, err = strconv.Atoi(cmp.Or(given["sublevel"], "1")); err != nil {
 		return common, packet.Errorf(packet.ImplementationError, "the sublevel %.20q is not a number from 0 to 9", given["sublevel"])
 	}
-	return common, nil
+	if since, asked := given["since"]; asked {
+		common.Since, err = sdk.ParseSince(since, time.Now())
+	}
+	return common, err
 }
 
 // A subscription is one topic filter of a client, and one subscription in the broker. Only the reading goroutine changes

@@ -54,3 +54,13 @@ func (o *options) level(name string) *int {
 	}
 	return nil
 }
+
+func (o *options) since() time.Time {
+	text := o.Get("since")
+	if text == "" {
+		return time.Time{}
+	}
+	since, err := sdk.ParseSince(text, time.Now())
+	o.err = cmp.Or(o.err, err)
+	return since
+}

@@ -59,13 +59,13 @@ func (c *connection) parseSend(f *frame.Frame) (sdk.Send, error) {
 	if o.err != nil {
 		return send, o.err
 	}
-	properties.Apply(&send)
 	// Clients put all sorts of things in this header, and only ActiveMQ's form is a JMSTimestamp.
 	if timestamp := f.Get("timestamp"); timestamp != "" {
 		if sent, err := strconv.ParseInt(timestamp, 10, 64); err == nil && sent > 0 {
 			m.Annotations = map[string][]byte{sdk.SenderTime: strconv.AppendInt(nil, sent, 10)}
 		}
 	}
+	properties.Apply(&send)
 	if m.ReplyTo, err = c.parseReplyTo(f.Get("reply-to"), to); err != nil {
 		return send, err
 	}

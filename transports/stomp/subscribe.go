@@ -29,7 +29,7 @@ const (
 type subscription struct {
 	id, destination string
 	from            sdk.Destination
-	wildcards       sdk.Wildcards
+	properties      jmsaddress.Properties
 	consumer        sdk.ConsumerID
 	// durableName is the broker's name for a durable subscription.
 	durableName string
@@ -102,9 +102,7 @@ func (c *connection) parseSubscribe(f *frame.Frame) (*subscription, error) {
 		sub.prefetch = cmp.Or(int(prefetch), maxPrefetch)
 	}
 	sub.listenerRoot = sync.OnceValues(func() (topicroot.Root, error) { return c.rootOf(sdk.Destination{TopicObject: c.topicObject}) })
-	var properties jmsaddress.Properties
-	sub.from, properties, err = c.destinationOf(f)
-	sub.wildcards = properties.Wildcards
+	sub.from, sub.properties, err = c.destinationOf(f)
 	return sub, cmp.Or(o.err, err)
 }
 
@@ -120,9 +118,11 @@ func (c *connection) durableName(f *frame.Frame) string {
 
 func (c *connection) consumeQueue(f *frame.Frame, sub *subscription) (err error) {
 	o := options{Frame: f}
-	source := sdk.Source{Queue: sub.from.Queue, Selector: f.Get("selector"), Browse: sub.browsing, Exclusive: o.isSet("activemq.exclusive")}
-	if sub.durableName != "" || o.level("sublevel") != nil {
-		return sdk.Errorf(sdk.ReasonOptionsError, "%.60q is a queue, and only a subscription to a topic has a name or a sublevel", sub.destination)
+	source := sdk.Source{
+		Queue: sub.from.Queue, Selector: f.Get("selector"), Browse: sub.browsing, Exclusive: o.isSet("activemq.exclusive"), Gather: sub.properties.Gather,
+	}
+	if sub.durableName != "" || o.level("sublevel") != nil || f.Get("since") != "" {
+		return sdk.Errorf(sdk.ReasonOptionsError, "%.60q is a queue, and only a subscription to a topic has a name or a sublevel, or can start in the past", sub.destination)
 	}
 	if o.err != nil {
 		return o.err
@@ -134,9 +134,10 @@ func (c *connection) consumeQueue(f *frame.Frame, sub *subscription) (err error)
 func (c *connection) subscribeToTopic(f *frame.Frame, sub *subscription) error {
 	o := options{Frame: f}
 	want := sdk.Subscription{
-		Name: sub.durableName, TopicObject: sub.from.TopicObject, Topic: sub.from.Topic, Wildcards: sub.wildcards, Selector: f.Get("selector"),
+		Name: sub.durableName, TopicObject: sub.from.TopicObject, Topic: sub.from.Topic, Selector: f.Get("selector"), Since: o.since(),
 		Level: o.level("sublevel"), NewOnly: o.isSet("new-only"), NoLocal: o.isSet("activemq.noLocal"), Shared: o.isSet("shared"),
 	}
+	sub.properties.ApplyToSubscription(&want)
 	if want.Name != "" {
 		want.Lifetime = sdk.Durable
 	}
@@ -156,7 +157,9 @@ func (c *connection) subscribeToTopic(f *frame.Frame, sub *subscription) error {
 	// What outlives the subscription is acknowledged only once it has been written, even under ack:auto.
 	autoAck := sub.ack == ackAuto && want.Lifetime == sdk.NonDurable
 	subscribed, err := c.session.Subscribe(c.ctx, want, sdk.ConsumerOptions{AutoAck: autoAck, FollowDest: true})
-	sub.consumer = subscribed.Consumer
+	if sub.consumer = subscribed.Consumer; err == nil {
+		err = sub.properties.RequestRetained(c.ctx, c.session, sub.consumer)
+	}
 	if err != nil || sub.from.TopicObject == "" {
 		return err
 	}
