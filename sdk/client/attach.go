@@ -148,6 +148,7 @@ func (c *Client) dispatch(from *connection, events []sdk.Event) {
 		case sdk.Delivered:
 			k.delivered(event)
 		case sdk.Drained:
+			k.position.drained(k.caughtUp())
 			k.credit, k.draining, k.unasked = 0, false, event.Err
 		case sdk.Suspended:
 			k.suspended = true
@@ -169,6 +170,14 @@ func (k *Consumer) delivered(event *sdk.Event) {
 		k.replenishCredit()
 		return
 	}
+	// A redelivery is of one that the application has returned.
+	if k.position != nil && !d.Redelivered && !k.position.advance(d.Message) {
+		if d.tag != 0 {
+			k.sendOutcome(d)
+		}
+		k.replenishCredit()
+		return
+	}
 	if k.browse {
 		if _, again := k.browsed[d.id()]; again {
 			k.replenishCredit()
@@ -177,6 +186,12 @@ func (k *Consumer) delivered(event *sdk.Event) {
 		k.browsed[d.id()] = struct{}{}
 	}
 	k.buffer = append(k.buffer, d)
+}
+
+// caughtUp reports whether a drain has ended for want of messages. The broker also ends one if the consumer holds too many bytes.
+func (k *Consumer) caughtUp() bool {
+	const alwaysAllowed = 256 << 10
+	return k.credit > 0 && (len(k.buffer)+len(k.known.all))*k.typicalSize < alwaysAllowed
 }
 
 // replenishCredit gives the broker credit once half of the consumer's window is free.
@@ -195,6 +210,10 @@ func (k *Consumer) replenishCredit() {
 	}
 	if ahead := k.credit + len(k.buffer); ahead <= window/2 && ahead < window {
 		k.grant(window - ahead)
+		if k.position.startCheck() {
+			k.draining = true
+			k.connection.session.Drain(k.subscribed.Consumer)
+		}
 	}
 }
 

@@ -61,6 +61,8 @@ type Consumer struct {
 	unasked error
 
 	known knownSet
+	// position is nil unless the subscription is transient and started in the past.
+	position *position
 	// browsed has all that a browser was given, since it starts afresh on a new connection.
 	browsed map[copyID]struct{}
 	// unconfirmed counts the settled deliveries in known, and settling the outcomes on their way over connection.
@@ -72,6 +74,9 @@ type Consumer struct {
 func (c *Client) Subscribe(ctx context.Context, s sdk.Subscription, options ConsumerOptions) (*Consumer, error) {
 	durable := s.Lifetime == sdk.Durable
 	k := &Consumer{options: options, name: s.Name, durable: durable, transient: !durable && !s.Shared && s.Queue == ""}
+	if k.transient && !s.Since.IsZero() {
+		k.position = newPosition(s.Since)
+	}
 	k.attach = func(ctx context.Context, to sdk.Session, again bool) (sdk.Subscribed, error) {
 		s := s
 		if again && durable {
@@ -80,7 +85,17 @@ func (c *Client) Subscribe(ctx context.Context, s sdk.Subscription, options Cons
 		} else if again {
 			s.Mode = sdk.CreateOrResume
 		}
+		if again && k.position != nil {
+			c.mu.Lock()
+			s.Since = k.position.rewind()
+			c.mu.Unlock()
+		}
 		subscribed, err := to.Subscribe(ctx, s, options.forBroker())
+		if again && !s.Since.IsZero() && errors.Is(err, sdk.ReasonOptionsError) {
+			c.options.Log.Warn("a subscription misses what was published meanwhile", "topic", s.Topic, "error", err)
+			s.Since, s.NewOnly = time.Time{}, true
+			subscribed, err = to.Subscribe(ctx, s, options.forBroker())
+		}
 		if err == nil && subscribed.Resumed && s.Queue == "" && !options.FollowDest {
 			if err = k.learnDest(ctx, to); err != nil {
 				_ = to.Detach(c.ctx, subscribed.Consumer) // It fails only if the consumer has ended anyway.
