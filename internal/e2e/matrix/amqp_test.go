@@ -80,8 +80,11 @@ func (p *amqpPeer) subscribe(to source) (err error) {
 	if to.selector != "" {
 		options.Filters = []amqp.LinkFilter{amqp.NewSelectorFilter(to.selector)}
 	}
-	if to.catchAll {
-		options.Properties = map[string]any{"sublevel": int32(0)}
+	if to.level != nil {
+		options.Properties = map[string]any{"sublevel": int32(*to.level)}
+	}
+	if to.since != "" {
+		to.topic = "topic://" + to.topic + "?since=" + to.since
 	}
 	if p.durable != "" {
 		options.Name, options.SourceExpiryPolicy, options.RequestedSenderSettleMode = p.durable, amqp.ExpiryPolicyNever, amqp.SenderSettleModeSettled.Ptr()
@@ -103,7 +106,15 @@ func (p *amqpPeer) next() sdk.Message {
 			m.Properties[name] = int64(small)
 		}
 	}
-	m.Topic, _ = message.DeliveryAnnotations["x-opt-topic"].(string)
+	if m.Topic, _ = message.DeliveryAnnotations["x-opt-topic"].(string); m.Topic != "" {
+		p.takeDescription(&m)
+	}
+	if fields.GroupID != nil {
+		if m.Properties == nil {
+			m.Properties = map[string]any{}
+		}
+		m.Properties["JMSXGroupID"] = *fields.GroupID
+	}
 	if id, ok := fields.CorrelationID.(string); ok {
 		m.CorrelationID = []byte(id)
 	}
@@ -120,6 +131,24 @@ func (p *amqpPeer) next() sdk.Message {
 		m.DeadLetter.Queue, _ = message.DeliveryAnnotations["x-opt-dead-letter-queue"].(string)
 	}
 	return m
+}
+
+// takeDescription removes the properties in which only AMQP says what the other protocols have fields for.
+func (p *amqpPeer) takeDescription(m *sdk.Message) {
+	take := func(name string) any {
+		defer delete(m.Properties, name)
+		return m.Properties[name]
+	}
+	if topic := take("MQTopicString"); topic != m.Topic {
+		p.t.Errorf("MQTopicString is %v on topic %q", topic, m.Topic)
+	}
+	m.Retained, _ = take("MQIsRetained").(bool)
+	m.User, _ = take("JMSXUserID").(string)
+	m.Application, _ = take("JMSXAppID").(string)
+	m.Origin, _ = take("JMS_GraftMQ_Origin").(string)
+	if level := m.Properties["MQPubLevel"]; level == int64(0) || level == int64(1) {
+		take("MQPubLevel")
+	}
 }
 
 func (p *amqpPeer) vanish() { p.conn.Close() }

@@ -96,9 +96,9 @@ func (p *httpPeer) subscribe(to source) error {
 		_, _, err := p.do(http.MethodDelete, httpPath(p.queue, "")+"/message", nil, nil)
 		return err
 	}
-	query := url.Values{"subscription": {rand.Text()}, "selector": {to.selector}}
-	if to.catchAll {
-		query.Set("sublevel", "0")
+	query := url.Values{"subscription": {rand.Text()}, "selector": {to.selector}, "since": {to.since}}
+	if to.level != nil {
+		query.Set("sublevel", strconv.Itoa(*to.level))
 	}
 	if p.as.durable != "" {
 		query.Set("subscription", p.as.durable)

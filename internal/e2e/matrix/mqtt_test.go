@@ -73,8 +73,11 @@ func (p *mqttPeer) subscribe(to source) error {
 	if to.selector != "" {
 		properties.User.Add("selector", to.selector)
 	}
-	if to.catchAll {
-		properties.User.Add("sublevel", "0")
+	if to.level != nil {
+		properties.User.Add("sublevel", fmt.Sprint(*to.level))
+	}
+	if to.since != "" {
+		properties.User.Add("since", to.since)
 	}
 	answer, err := p.client.Subscribe(p.ctx, &paho.Subscribe{Properties: properties, Subscriptions: []paho.SubscribeOptions{{Topic: to.topic, QoS: p.qos}}})
 	if err != nil && answer != nil {

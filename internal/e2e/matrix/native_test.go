@@ -3,6 +3,7 @@ package matrix_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -43,9 +44,10 @@ func (p *nativePeer) subscribe(to source) (err error) {
 		p.consumer, err = p.session.Consume(p.ctx, sdk.Source{Queue: to.queue, Selector: to.selector}, sdk.ConsumerOptions{})
 		return err
 	}
-	want := sdk.Subscription{Topic: to.topic, Selector: to.selector}
-	if to.catchAll {
-		want.Level = new(0)
+	want := sdk.Subscription{Topic: to.topic, Selector: to.selector, Level: to.level}
+	if to.since != "" {
+		want.Since, err = sdk.ParseSince(to.since, time.Now())
+		must(p.t, err)
 	}
 	if p.durable != "" {
 		want.Name, want.Lifetime = p.durable, sdk.Durable

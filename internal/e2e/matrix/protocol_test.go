@@ -55,8 +55,9 @@ type peer interface {
 
 // A source is a queue or a topic.
 type source struct {
-	queue, topic, selector string
-	catchAll               bool
+	queue, topic, selector, since string
+	// level is the SUBLEVEL, unless it is nil.
+	level *int
 }
 
 // A world is a broker with every listener, and the protocols whose clients are installed.

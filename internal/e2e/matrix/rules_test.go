@@ -39,7 +39,7 @@ func TestTheCatchAllGetsOnlyWhatNobodyElseWanted(t *testing.T) {
 	t.Parallel()
 	w := start(t, brokertest.Options{})
 	apples := w.subscribers(source{topic: "fruit/apples", selector: "kg > 5"})
-	rest := w.subscribers(source{topic: "fruit/#", catchAll: true})
+	rest := w.subscribers(source{topic: "fruit/#", level: new(0)})
 	for _, from := range w.everyone(login{}) {
 		w.accepted(from, from.send("", publication("fruit/apples", "wanted", map[string]any{"kg": int64(7)})))
 		w.accepted(from, from.send("", publication("fruit/apples", "too light", map[string]any{"kg": int64(3)})))

@@ -82,9 +82,9 @@ func (p *stompPeer) send(queue string, m sdk.Message) error {
 }
 
 func (p *stompPeer) subscribe(to source) error {
-	headers := map[string]string{"destination": stompDestination(to.queue, to.topic), "selector": to.selector, "typed-headers": "true"}
-	if to.catchAll {
-		headers["sublevel"] = "0"
+	headers := map[string]string{"destination": stompDestination(to.queue, to.topic), "selector": to.selector, "since": to.since, "typed-headers": "true"}
+	if to.level != nil {
+		headers["sublevel"] = strconv.Itoa(*to.level)
 	}
 	if p.durable != "" {
 		headers["durable-subscription-name"], headers["ack"] = p.durable, "auto"
@@ -112,7 +112,7 @@ func (p *stompPeer) next() sdk.Message {
 	m := sdk.Message{
 		Body: frame.Body, ContentType: take("content-type"), Type: take("type"), ReplyTo: address(take("reply-to")),
 		Topic:      address(take("destination")).Topic + address(take("original-destination")).Topic,
-		Persistent: take("persistent") == "true", Priority: int(number("priority")),
+		Persistent: take("persistent") == "true", Retained: take("retained") == "true", Priority: int(number("priority")),
 	}
 	if id := take("correlation-id"); id != "" {
 		m.CorrelationID = []byte(id)

@@ -58,6 +58,13 @@ final class Broker {
             "START " + channel);
     }
 
+    /** Joins the cluster C, whose full repository may be this broker. */
+    Broker join(Broker repository) {
+        String channel = "DEFINE CHANNEL(C.%s) CHLTYPE(%s) CLUSTER(C) CONNAME('%s')";
+        return mqsc(channel.formatted(name, "CLUSRCVR", connName),
+            repository == this ? "ALTER QMGR REPOS(C)" : channel.formatted(repository.name, "CLUSSDR", repository.connName));
+    }
+
     void kill() {
         host.ask(List.of("kill", name));
     }

@@ -30,7 +30,7 @@ final class IdentityScenarios extends Scenarios {
             .send(news, "m");
         Message got = receive(plain, "m");
         assertEquals(List.of(false, false, true),
-            List.of(got.propertyExists("MQIsRetained"), got.propertyExists("MQSubUserData"), got.propertyExists("own")));
+            List.of(got.getBooleanProperty("MQIsRetained"), got.propertyExists("MQSubUserData"), got.propertyExists("own")));
         assertEquals("real", receive(jms.createConsumer(Q), "m").getStringProperty("MQSubUserData"));
     }
 }

@@ -6,7 +6,10 @@ import jakarta.jms.JMSRuntimeException;
 import jakarta.jms.Message;
 import jakarta.jms.Queue;
 import java.util.ArrayList;
+import java.util.Enumeration;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.stream.IntStream;
 import org.apache.qpid.jms.JmsConnectionFactory;
@@ -94,6 +97,15 @@ abstract class Scenarios extends Assert {
             bodies.add(message.getBody(String.class));
         }
         return bodies;
+    }
+
+    static Map<String, Object> properties(Message message) throws JMSException {
+        Map<String, Object> all = new TreeMap<>();
+        for (Enumeration<?> names = message.getPropertyNames(); names.hasMoreElements();) {
+            String name = (String) names.nextElement();
+            all.put(name, message.getObjectProperty(name));
+        }
+        return all;
     }
 
     static int deliveryCount(Message message) throws JMSException {

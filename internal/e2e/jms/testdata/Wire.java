@@ -9,6 +9,7 @@ import java.net.URI;
 final class Wire {
     private final ServerSocket listener = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"));
     private final Socket toBroker;
+    private volatile boolean deaf;
 
     Wire(Broker broker) throws IOException {
         URI address = URI.create(broker.url());
@@ -26,6 +27,11 @@ final class Wire {
         toBroker.shutdownOutput();
     }
 
+    /** From now on the client hears nothing from the broker. */
+    void loseAnswers() {
+        deaf = true;
+    }
+
     private void carry() {
         try (listener; toBroker; Socket toClient = listener.accept()) {
             toClient.setTcpNoDelay(true);
@@ -36,9 +42,14 @@ final class Wire {
         }
     }
 
-    private static void copy(Socket from, Socket to) {
+    private void copy(Socket from, Socket to) {
         try {
-            from.getInputStream().transferTo(to.getOutputStream());
+            byte[] buffer = new byte[8192];
+            for (int n = from.getInputStream().read(buffer); n >= 0; n = from.getInputStream().read(buffer)) {
+                if (!deaf || to == toBroker) {
+                    to.getOutputStream().write(buffer, 0, n);
+                }
+            }
         } catch (IOException expected) {
             // The wire has been cut.
         }
