@@ -58,3 +58,25 @@ func TestAMessageThatWaitsIsResentUnderItsPacketID(t *testing.T) {
 		equal(t, "packet ids", [2]uint16{sub.message("t a q1 dup").PacketID, sub.message("t b q1 dup").PacketID}, ids)
 	}
 }
+
+func TestAGroupKeepsToOneMemberOfAShare(t *testing.T) {
+	b, pub, first := pair(t, brokertest.Options{})
+	publish := func(group string) {
+		m := message("t", group, 1)
+		m.Properties = users("JMSXGroupID", group)
+		pub.publish(m)
+	}
+	first.subscribe(nil, filter{Topic: "$share/s/t", QoS: 1})
+	publish("a")
+	first.message("t a q1")
+	second := connect(t, b, kept("second"))
+	second.subscribe(nil, filter{Topic: "$share/s/t", QoS: 1})
+	second.ping() // By its answer the new member has its credit.
+	for _, group := range []string{"b", "a", "a", "b"} {
+		publish(group)
+	}
+	for range 2 {
+		first.message("t a q1")
+		second.message("t b q1")
+	}
+}
