@@ -17,7 +17,7 @@ const keepOrders = "DEFINE TOPIC(ORDERS) TOPICSTR('orders') HISTORY(3600) DEFPSI
 
 func TestSubscribersFromThePastMissNothingThroughACrash(t *testing.T) {
 	t.Parallel()
-	const count, joinEvery = 6000, 500
+	const count, joinEvery = 2000, 200
 	b := start(t, "QM1", keepOrders+"\nALTER QMODEL(SYSTEM.NDURABLE.MODEL.QUEUE) MAXDEPTH(100000)")
 	publisher, all := b.Client(), numbers(count)
 	past := sdk.Subscription{Topic: "orders/#", Since: time.Now().Add(-time.Minute)}

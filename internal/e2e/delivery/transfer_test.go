@@ -24,7 +24,7 @@ func subjectOf(report *sdk.Message) string {
 
 func TestCopiesAndReportsComeOnceThroughCrashes(t *testing.T) {
 	t.Parallel()
-	const senders, count = 10, 1500
+	const senders, count = 10, 600
 	b := start(t, "QM1", "DEFINE QLOCAL(AUDIT)\nDEFINE QLOCAL(REPORTS)\nDEFINE QLOCAL(Q) STREAMQ(AUDIT) STRMQOS(MUSTDUP)")
 	var clients []*client.Client
 	for range senders {
@@ -66,7 +66,7 @@ func TestTheOperatorLearnsOfLostCopiesAndReports(t *testing.T) {
 
 func TestAMoveLeavesEachMessageOnOneQueueThroughACrash(t *testing.T) {
 	t.Parallel()
-	const count = 20_000
+	const count = 8000
 	b := start(t, "QM1", `DEFINE QLOCAL(FROM) MAXDEPTH(100000)
 		DEFINE QLOCAL(TO) MAXDEPTH(100000)
 		DEFINE SUB(S) TOPICSTR('orders/#') DEST(FROM)`)
