@@ -62,7 +62,7 @@ func (h *History) trimPage(y monitor.Yield) (more bool, _ error) {
 		limit, wants = min((h.bytes()-target)/first.Ref().Size+1, pageSize), nil
 	}
 	page, err := h.queue.ReadPage(y, first.Position(), at(math.MaxUint64), max(limit, 1), wants)
-	defer page.Close()
+	defer page.Close() //nolint:staticcheck // A page is closed whatever the outcome.
 	for _, e := range page.Entries {
 		if !tooOld(e) && h.bytes() <= target {
 			break
