@@ -25,6 +25,7 @@ type Admin struct {
 	authority *auth.Authority
 	network   *network.Node
 	clusters  *cluster.Service
+	access    Access
 	// router is nil in a dry run.
 	router *pubsub.Router
 	// changing is held from reading an object to storing it, so that no change undoes another.
@@ -39,6 +40,7 @@ func New(ctx context.Context, broker *broker.Broker, authority *auth.Authority) 
 	if err := a.createSystemObjects(ctx); err != nil {
 		return nil, fmt.Errorf("creating the SYSTEM objects: %w", err)
 	}
+	a.SetAccess(ctx, a.standaloneAccess())
 	// This one never starts, which is right for a dry run.
 	a.SetNetwork(network.New(broker, network.Options{}))
 	a.SetClusters(cluster.New(a.network, cluster.Options{}))
@@ -125,7 +127,7 @@ func (c *call) run(text string) error {
 		return c.command.run(c)
 	})
 	if err == nil && !c.together {
-		c.tellNetwork(c.command.kind)
+		c.announce(c.ctx, c.command.kind)
 		if c.clustered {
 			c.tellClusters()
 		}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -35,7 +36,7 @@ func (a *Admin) catalog(k *schema.Kind) catalog {
 	case schema.Sessions:
 		return sessionCatalog{a.broker}
 	case schema.Subscriptions:
-		return subscriptionCatalog{a.broker, recordCatalog{a.broker, k}}
+		return subscriptionCatalog{a.broker, recordCatalog{a.broker, k}, a.access.Limits}
 	}
 	return recordCatalog{a.broker, k}
 }
@@ -44,7 +45,9 @@ type brokerCatalog struct{ broker *broker.Broker }
 
 func (c brokerCatalog) get(schema.Object) (schema.Object, bool) {
 	def := c.broker.Definition()
-	return schema.Load(schema.Brokers, c.broker.Name(), def, def.Metadata), true
+	o := schema.Load(schema.Brokers, c.broker.Name(), def, def.Metadata)
+	o.Values[format.ChannelRulesAttribute] = cmp.Or(def.Extra[format.ChannelRulesAttribute], "DISABLED")
+	return o, true
 }
 
 func (c brokerCatalog) list(string) iter.Seq[schema.Object] {
@@ -55,6 +58,7 @@ func (c brokerCatalog) list(string) iter.Seq[schema.Object] {
 func (c brokerCatalog) put(ctx context.Context, o schema.Object, _ bool) error {
 	def := c.broker.Definition()
 	def.Extra = schema.Store(o, &def)
+	def.Extra[format.ChannelRulesAttribute] = o.Get(format.ChannelRulesAttribute)
 	return c.broker.Alter(ctx, def)
 }
 
@@ -137,7 +141,10 @@ func recordOf(o schema.Object) format.Record {
 }
 
 func (c recordCatalog) object(r format.Record) schema.Object {
-	name, _, _ := strings.Cut(r.Name, " ")
+	name := r.Name
+	if !c.kind.IsLimit() {
+		name, _, _ = strings.Cut(r.Name, " ")
+	}
 	o := schema.Load(c.kind, name, nil, r.Metadata)
 	if c.kind == schema.Namelists {
 		o.Values["NAMCOUNT"] = strconv.Itoa(len(schema.SplitList(o.Get("NAMES"))))

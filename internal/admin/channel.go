@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,37 +24,46 @@ func (a *Admin) SetNetwork(node *network.Node) {
 		a.network.Close() // Its started channels wait for it to start.
 	}
 	a.network = node
+	node.SetGate(a.access.Gate)
 	a.defineChannels()
 }
 
-// tellNetwork passes on a change to an object of some kind, which is nil for a command that names none.
-func (a *Admin) tellNetwork(changed *schema.Kind) {
-	// A namelist may be a channel's clusters.
-	if changed == schema.Channels || changed == schema.Namelists {
+// announce passes on a change to an object of some kind, which is nil for a command that names none.
+func (a *Admin) announce(ctx context.Context, changed *schema.Kind) {
+	switch changed {
+	case schema.Namelists: // One may be a channel's clusters.
 		a.defineChannels()
+	case schema.Channels, schema.Brokers:
+		a.defineChannels()
+		a.defineChannelRules(ctx)
+	case schema.ChannelRules, schema.AuthInfos:
+		a.defineChannelRules(ctx)
+	case schema.UserLimits, schema.GroupLimits:
+		a.defineLimits()
 	}
 	a.network.NoteChange()
 }
 
 func (a *Admin) defineChannels() {
 	var definitions []network.Definition
+	qmgr, _ := a.catalog(schema.Brokers).get(schema.Object{})
 	for o := range a.catalog(schema.Channels).list("") {
 		// MQ's default channels are templates. A peer could otherwise come in by SYSTEM.DEF.RECEIVER on any broker.
 		if _, system := o.Pristine(); joinsBrokers(o) && !system {
-			definitions = append(definitions, a.channelDefinition(o))
+			definitions = append(definitions, a.channelDefinition(o, qmgr))
 		}
 	}
 	a.network.Define(definitions)
 }
 
-func (a *Admin) channelDefinition(o schema.Object) network.Definition {
+func (a *Admin) channelDefinition(o, qmgr schema.Object) network.Definition {
 	number := func(name string) int {
 		n, _ := strconv.Atoi(o.Get(name)) // The table has checked it.
 		return n
 	}
 	d := network.Definition{
 		Name: o.Name, Type: network.Type(o.Type()), ConnName: o.Get("CONNAME"), Queue: o.Get("XMITQ"),
-		User: o.Get("MCAUSER"), PeerSubject: o.Get("SSLPEER"), NoDeadLetters: o.Get("USEDLQ") == "NO",
+		User: o.Get("MCAUSER"), PeerSubject: o.Get("SSLPEER"), Protection: protectionOf(o, qmgr), NoDeadLetters: o.Get("USEDLQ") == "NO",
 		LongestWait: time.Duration(max(number("SHORTTMR"), 1)) * time.Second,
 		Priority:    number("CLWLPRTY"), Rank: number("CLWLRANK"), Weight: number("CLWLWGHT"),
 	}
@@ -113,6 +123,8 @@ func (c *call) controlChannel(id int, outcome string, act func(name string) erro
 	switch {
 	case c.network.Knows(c.target.Name) && (err == nil || sdk.ReasonOf(err) == sdk.ReasonUnknownObject):
 		err = act(c.target.Name)
+	case err == nil && admitsClients(o):
+		c.warn("%s is not acted on: a listener's channel always runs; keep its clients out with SET CHLAUTH", c.command)
 	case err == nil:
 		c.warn("%s is not acted on: %s", c.command, either(joinsBrokers(o), "a SYSTEM channel is only a template", schema.Channels.Inert))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/admin/schema"
 	"github.com/graftmq/graftmq/internal/auth"
+	"github.com/graftmq/graftmq/internal/chlauth"
 	"github.com/graftmq/graftmq/internal/prose"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -32,6 +33,9 @@ func (c *call) setChannelRule() error {
 	switch action := c.options["ACTION"]; {
 	case action == "REMOVEALL":
 		return c.removeChannelRules(slices.Collect(only(rules.list(rule.Name+" "), func(o schema.Object) bool { return o.Type() == rule.Type() }))...)
+	// Scripts remove MQ's default rules, which a new broker does not have.
+	case action == "REMOVE" && !exists && ruleOf(rule).IsDefaultOfMQ():
+		return c.removeChannelRules()
 	case action == "REMOVE" && !exists:
 		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found with that TYPE and those keys; DISPLAY CHLAUTH(*) lists the records", rule)
 	case action == "REMOVE" && (len(others) == 0 || given == nil):
@@ -52,6 +56,10 @@ func (c *call) removeChannelRules(rules ...schema.Object) error {
 		if err := c.catalog(schema.ChannelRules).remove(c.ctx, rule, false); err != nil {
 			return err
 		}
+	}
+	// What these let in may now meet a more general rule.
+	if slices.ContainsFunc(rules, func(o schema.Object) bool { return !ruleOf(o).Refuses() }) {
+		c.warnOfRefusals(c.entrance(c.target.Name), func(e chlauth.Effect) bool { return e.Closed != nil })
 	}
 	return c.done(schema.ChannelRules.Deleted, schema.ChannelRules.Noun+" set", "remove "+prose.Count(len(rules), "record")+" of "+c.target.String())
 }

@@ -79,7 +79,7 @@ var (
 
 func commands() []*command {
 	listCommands.Do(func() {
-		allCommands = slices.Concat(definitionCommands(), statusCommands(), messageCommands(), channelCommands(), clusterCommands(), inDoubtCommands(), pubsubCommands(), sessionCommands(), authorityCommands(), inertCommands())
+		allCommands = slices.Concat(definitionCommands(), statusCommands(), messageCommands(), channelCommands(), clusterCommands(), inDoubtCommands(), pubsubCommands(), sessionCommands(), authorityCommands(), limitCommands(), inertCommands())
 	})
 	return allCommands
 }
@@ -142,9 +142,9 @@ func definitionCommands() []*command {
 			options: []schema.Attribute{schema.Choice("ACTION", "ADD REPLACE REMOVE REMOVEALL", "What to do with the record, or with the entries of its list.")}},
 		displayOf("CHLAUTH", schema.ChannelRules, (*call).display,
 			schema.Choice("TYPE", "ALL BLOCKUSER BLOCKADDR "+schema.MappingRules, "Only records of that type."),
-			schema.Choice("MATCH", "GENERIC EXACT RUNCHECK", "EXACT takes a star in the name as part of the profile. RUNCHECK finds that no record applies."),
-			schema.Text("ADDRESS", 256, "For RUNCHECK."), schema.Text("CLNTUSER", 1024, "For RUNCHECK."), schema.Text("QMNAME", schema.MaxName, "For RUNCHECK."),
-			schema.Text("SSLPEER", 1024, "For RUNCHECK."), schema.Text("SSLCERTI", 1024, "For RUNCHECK.")),
+			schema.Choice("MATCH", "GENERIC EXACT RUNCHECK", "EXACT takes a star in the name as part of the profile. RUNCHECK shows the records that would decide on one connection."),
+			schema.Text("ADDRESS", 256, "For RUNCHECK: its IP address."), schema.Text("CLNTUSER", 1024, "A client's user."), schema.Text("QMNAME", schema.MaxName, "Or a broker's name."),
+			schema.Text("SSLPEER", 1024, "Its certificate's subject."), schema.Text("SSLCERTI", 1024, "And issuer.")),
 	}
 	for typ := range strings.FieldsSeq(schema.QueueTypes) {
 		deleteOptions := []schema.Attribute{forgetOption}

@@ -144,7 +144,7 @@ func (c *call) save(old *schema.Object, o schema.Object, id int, outcome string)
 			return sdk.Errorf(sdk.ReasonAttributeError, "%s is only a template, and new subscriptions do not copy %s", o, a.Name)
 		}
 	}
-	if err := c.requireDiversion(old, o); err != nil {
+	if err := cmp.Or(c.requireDiversion(old, o), c.checkAccess(old, o)); err != nil {
 		return err
 	}
 	// The broker has more exact reasons for subscriptions.
@@ -163,6 +163,7 @@ func (c *call) save(old *schema.Object, o schema.Object, id int, outcome string)
 		return err
 	}
 	c.warnAbout(o)
+	c.warnAboutAccess(o)
 	var would string
 	if c.rehearsal != nil {
 		would = describeChange(old, o)
@@ -216,7 +217,7 @@ func (c *call) delete() error {
 			return err
 		}
 	}
-	if o.Kind != schema.Subscriptions && o.Kind != schema.Sessions && c.options["AUTHREC"] != "NO" {
+	if o.Kind != schema.Subscriptions && o.Kind != schema.Sessions && !o.Kind.IsLimit() && c.options["AUTHREC"] != "NO" {
 		if err := c.authority.ForgetObject(c.ctx, c.guardOf(o)); err != nil {
 			return err
 		}

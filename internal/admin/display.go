@@ -24,7 +24,7 @@ func (c *call) display() error {
 		return c.displayClusterEntries()
 	}
 	if c.options["MATCH"] == "RUNCHECK" {
-		return sdk.Errorf(sdk.ReasonUnknownObject, "%s not found: no record applies, since CHLAUTH protects nothing here", c.target)
+		return c.runCheck()
 	}
 	return c.show(c.withClusterEntries(only(c.matching(c.view), func(o schema.Object) bool {
 		for _, key := range []string{"CLUSTER", "CLUSNL", "TARGTYPE"} {

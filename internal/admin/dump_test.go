@@ -33,7 +33,7 @@ func TestFullDumpFromMQLoads(t *testing.T) {
 	}
 	for _, k := range schema.Definitions {
 		for i := range k.Attributes {
-			if a := &k.Attributes[i]; !given[a] && !a.Has(schema.ReadOnly|schema.Foreign|schema.Ours|schema.Inherent) && k != schema.Sessions {
+			if a := &k.Attributes[i]; !given[a] && !a.Has(schema.ReadOnly|schema.Foreign|schema.Ours|schema.Inherent) && k != schema.Sessions && !k.IsLimit() {
 				t.Errorf("no %s in the script has %s", k.Keyword, a.Name)
 			}
 		}

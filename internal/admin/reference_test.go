@@ -148,7 +148,7 @@ func effectOf(k *schema.Kind, a *schema.Attribute) string {
 		effect = "note"
 	case a.Has(schema.Effective):
 		effect = "acted on"
-	case a.Has(schema.Guard) || k == schema.AuthInfos || k == schema.ChannelRules:
+	case a.Has(schema.Guard) || k == schema.AuthInfos:
 		effect = "protects nothing"
 	case a.Field != "":
 		effect = "acted on"

@@ -18,6 +18,9 @@ func (c *call) require(right rights.Right, o schema.Object) error {
 	if o.Kind == schema.Sessions {
 		return c.requireOnSessions(right)
 	}
+	if o.Kind.IsLimit() && right != auth.RightDisplay {
+		return c.authority.RequireAdmin(c.who, "change users' limits")
+	}
 	if o.Kind != schema.Subscriptions {
 		return c.broker.Authorize(c.who, right, c.guardOf(o))
 	}

@@ -32,6 +32,7 @@ type subscriptionCatalog struct {
 	broker *broker.Broker
 	// records holds SYSTEM.DEFAULT.SUB.
 	records recordCatalog
+	quota   rights.Quota
 }
 
 func subscriptionObject(s status.Subscription) schema.Object {
@@ -78,20 +79,27 @@ func (c subscriptionCatalog) list(prefix string) iter.Seq[schema.Object] {
 	}
 }
 
-func (c subscriptionCatalog) put(ctx context.Context, o schema.Object, replace bool) error {
+func (c subscriptionCatalog) put(ctx context.Context, o schema.Object, replace bool) (err error) {
 	if o.Name == schema.DefaultSubscription {
 		return c.records.put(ctx, o, replace)
 	}
-	old, _ := c.broker.Subscription(o.Name)
+	old, exists := c.broker.Subscription(o.Name)
 	def := old.SubscriptionDefinition
 	def.Name, def.QueuePriority = o.Name, o.Get("PUBPRTY") == "ASQDEF"
 	def.Extra = schema.Store(o, &def)
 	maps.DeleteFunc(def.Extra, func(name, _ string) bool { return schema.Subscriptions.Find(name).Has(schema.Inherent) })
 	if o.Get("SUBTYPE") == "API" {
 		origin := broker.Origin{Client: o.Get("CLIENT"), NewOnly: o.Get("NEWONLY") == "YES", Session: o.Values[sessionKey]}
-		return c.broker.RestoreSubscription(ctx, def, origin, replace)
+		err = c.broker.RestoreSubscription(ctx, def, origin, replace)
+	} else {
+		err = c.broker.DefineSubscription(ctx, def, replace)
 	}
-	return c.broker.DefineSubscription(ctx, def, replace)
+	// The broker counts subscriptions as they come and go, and leaves a change of SUBUSER to whoever makes it.
+	if err == nil && exists && old.User != def.User {
+		c.quota.Subscribed(old.User, -1)
+		c.quota.Subscribed(def.User, 1)
+	}
+	return err
 }
 
 func (c subscriptionCatalog) remove(ctx context.Context, o schema.Object, _ bool) error {

@@ -65,7 +65,7 @@ func (a *Admin) defineTogether(ctx context.Context, who rights.Principal, defini
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	for kind := range changed {
-		a.tellNetwork(kind)
+		a.announce(context.WithoutCancel(ctx), kind)
 	}
 	if last != nil {
 		last.ctx = context.WithoutCancel(ctx)

@@ -51,14 +51,14 @@ func (c *call) warnOfIdleAttributes(o schema.Object) {
 	pristine, system := o.Pristine()
 	var guards, idle []string
 	var changed bool
-	inert := o.Kind.Inert != "" && !joinsBrokers(o)
+	inert := o.Kind.Inert != "" && !joinsBrokers(o) && !admitsClients(o)
 	for _, a := range o.Differences(pristine) {
 		if _, given := c.given[a.Name]; !given || a.Has(schema.Descriptive) || o.Get(a.Name) == a.InitialFor(o.Type()) {
 			continue
 		}
 		changed = true
 		switch {
-		case a.Has(schema.Effective) && (joinsBrokers(o) || o.Kind == schema.Subscriptions || o.Kind == schema.Brokers):
+		case a.Has(schema.Effective) && !inert && a.Name != "CUSTOM":
 		case a.Name == "TRIGGER" && o.Get("USAGE") == "XMITQ":
 		case a.Name == "CUSTOM" && o.CustomIsActedOn():
 		case a.Has(schema.Guard):

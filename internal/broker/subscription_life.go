@@ -9,6 +9,7 @@ import (
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/subscriptions"
 	"github.com/graftmq/graftmq/internal/temporary"
 	"github.com/graftmq/graftmq/internal/topics"
@@ -18,12 +19,16 @@ import (
 
 // resolvePattern works out a new subscription's whole pattern.
 func (b *Broker) resolvePattern(sub *Subscription) (err error) {
-	if _, replaces := b.named(sub.Name); !replaces && b.options.MaxSubscriptions > 0 && b.subscriptions.Len()-b.proxies >= b.options.MaxSubscriptions {
+	old, replaces := b.named(sub.Name)
+	if !replaces && b.options.MaxSubscriptions > 0 && b.subscriptions.Len()-b.proxies >= b.options.MaxSubscriptions {
 		return sdk.Errorf(sdk.ReasonTooManyConsumers,
 			"broker %s already has its limit of %d subscriptions; delete some, or raise limits.subscriptions", b.Name(), b.options.MaxSubscriptions)
 	}
 	if sub.FullTopic, err = b.topics.FullTopic(sub.TopicObject, sub.Topic); err == nil {
 		_, err = core.ParsePattern(sub.FullTopic, sub.Wildcards)
+	}
+	if err == nil && !sub.Admin && (!replaces || old.User != sub.User) {
+		err = rights.QuotaOf(b.options.Authority).MaySubscribe(sub.User)
 	}
 	return err
 }
@@ -128,7 +133,13 @@ func (b *Broker) countSubscription(sub *Subscription, change int) {
 	if sub.Proxy {
 		b.proxies += change
 	}
+	rights.QuotaOf(b.options.Authority).Subscribed(sub.User, change)
 	b.network.Subscribed(sub, change)
+}
+
+// SetQuota bounds each user's subscriptions. Call it as the [Network] is made, which is before any is recovered.
+func (in Internals) SetQuota(q rights.Quota) {
+	in.Broker.options.Authority = rights.WithQuota(in.Broker.options.Authority, q)
 }
 
 // applyAttributes acts on the attributes that can be altered.
@@ -155,6 +166,7 @@ func (b *Broker) saveSubscription(sub *Subscription) {
 func (b *Broker) adopt(sub *Subscription, user string) {
 	if sub.ownerless() && user != "" {
 		sub.User, sub.AnyUser = user, sub.AnyUser || sub.Shared
+		rights.QuotaOf(b.options.Authority).Subscribed(user, 1)
 		b.saveSubscription(sub)
 	}
 }

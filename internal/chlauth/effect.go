@@ -109,7 +109,7 @@ func (r Rule) whom() string {
 		}
 		return someOf(users)
 	}
-	return "the connections that it matches, unless a more specific rule lets them in,"
+	return "some connections"
 }
 
 func someOf(names []string) string {

@@ -257,7 +257,7 @@ func TestEffects(t *testing.T) {
 	}
 	if want := []string{
 		"nobody: nobody on OPEN", "admins: members of mqm, clients with no login on SOME, SHUT",
-		"backstop: every connection on SHUT, IN, and the connections that it matches, unless a more specific rule lets them in, on SOME",
+		"backstop: every connection on SHUT, IN, and some connections on SOME",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -86,6 +86,7 @@ func Examine(facts Facts) []Finding {
 	e.checkSubscriptions()
 	e.checkSelectors()
 	e.checkChannels()
+	e.checkChannelRules()
 	e.checkRelations()
 	e.checkClusters()
 	e.checkTransactions()

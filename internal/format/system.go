@@ -41,10 +41,14 @@ const (
 // MadeAt is the metadata of an object that is made at that time.
 func MadeAt(now time.Time) Metadata { return Metadata{Created: now, Altered: now} }
 
+// ChannelRulesAttribute is the key of CHLAUTH in the Extra of a [BrokerDefinition]. Where it is missing the rules are
+// disabled, whatever a new broker has: that is how a store from before they were enforced keeps its setting.
+const ChannelRulesAttribute = "CHLAUTH"
+
 // NewBrokerDefinition returns the attributes of a new broker.
 func NewBrokerDefinition(now time.Time) BrokerDefinition {
 	return BrokerDefinition{
-		Metadata:               MadeAt(now),
+		Metadata:               Metadata{Created: now, Altered: now, Extra: map[string]string{ChannelRulesAttribute: "ENABLED"}},
 		MaxBodyBytes:           DefaultMaxBodyBytes,
 		MaxTransactionMessages: 10_000,
 		MaxConsumers:           10_000,

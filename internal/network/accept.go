@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/network/channel"
 	"github.com/graftmq/graftmq/internal/network/link"
-	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -17,7 +17,7 @@ import (
 type inboundConn struct {
 	hello
 	conn link.Conn
-	// definition is the receiving channel that let it in.
+	// definition is the receiving channel that let it in, with the user that a rule has given it.
 	definition Definition
 }
 
@@ -35,6 +35,12 @@ func (n *Node) Serve(conn link.Conn, admitted func()) {
 		return
 	}
 	ctx, err := n.admit(&inbound)
+	if err == nil {
+		var release func()
+		if ctx, release, err = n.applyRules(ctx, &inbound); err == nil {
+			defer release()
+		}
+	}
 	// A ping is always answered: it changes nothing, and it is how a copied broker is detected.
 	if err == nil && (inbound.Queue != "" || inbound.Call != "") {
 		err = n.refuseCopy(ctx, inbound)
@@ -87,7 +93,7 @@ func (n *Node) admit(inbound *inboundConn) (context.Context, error) {
 		return nil, sdk.Errorf(sdk.ReasonChannelConfig, "channel %s is a %s at broker %s, where it must be a %s", d.Name, d.Type, n.Name(), inbound.Type.partner())
 	}
 	inbound.definition = d
-	switch err := remote.Satisfies(d.PeerSubject); {
+	switch err := cmp.Or(CheckProtection(d.Protection, d.Name, remote.Certificate != nil), remote.Satisfies(d.PeerSubject)); {
 	case err != nil:
 		return nil, err
 	case inbound.Cluster != "" && !slices.Contains(d.Clusters, inbound.Cluster):
@@ -95,7 +101,7 @@ func (n *Node) admit(inbound *inboundConn) (context.Context, error) {
 	case n.orders[d.Name] == stop:
 		return nil, n.stopped(d.Name)
 	}
-	return n.channelContext(d.Name), n.broker.Authorize(d.principal(), rights.Connect, rights.Object{Type: rights.ObjectBroker, Name: n.Name()})
+	return n.channelContext(d.Name), nil
 }
 
 // isName keeps what a peer calls itself fit for statuses, logs and the names of queues.

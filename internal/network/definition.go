@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/graftmq/graftmq/internal/chlauth"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -45,10 +46,11 @@ type Definition struct {
 	// Clusters are CLUSTER, or the names in CLUSNL.
 	Clusters []string
 
-	User          string        // MCAUSER
-	PeerSubject   string        // SSLPEER
-	NoDeadLetters bool          // USEDLQ(NO)
-	LongestWait   time.Duration // SHORTTMR
+	User          string             // MCAUSER
+	PeerSubject   string             // SSLPEER
+	Protection    chlauth.Protection // SSLCIPH and the like
+	NoDeadLetters bool               // USEDLQ(NO)
+	LongestWait   time.Duration      // SHORTTMR
 
 	Priority, Rank, Weight int // CLWLPRTY, CLWLRANK and CLWLWGHT
 }

@@ -169,7 +169,7 @@ func handshake(conn link.Conn, r route, h hello) (answer welcome, err error) {
 	if remote.Certificate == nil && !remote.Trusted {
 		return answer, sdk.Errorf(sdk.ReasonNotAuthorized, "off loopback, brokers prove themselves by mutual TLS; set network.tls.ca on both")
 	}
-	if err := remote.Satisfies(r.peerSubject); err != nil {
+	if err := cmp.Or(CheckProtection(r.protection, r.channel, remote.Certificate != nil), remote.Satisfies(r.peerSubject)); err != nil {
 		return answer, err
 	}
 	_ = sendJSON(conn, h) // The answer tells of a failure.

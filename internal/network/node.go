@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/graftmq/graftmq/internal/broker"
+	"github.com/graftmq/graftmq/internal/chlauth/gate"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/network/link"
 	"github.com/graftmq/graftmq/internal/network/routing"
@@ -34,6 +35,7 @@ type Node struct {
 	table   *routing.Table
 	id, run string
 	options Options
+	gate    *gate.Gate
 	// ctx ends when the node closes.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -65,7 +67,7 @@ type Node struct {
 func New(broker *broker.Broker, options Options) *Node {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	n := &Node{
-		broker: broker, table: routing.Of(broker), options: options, started: make(chan struct{}), run: rand.Text(),
+		broker: broker, table: routing.Of(broker), options: options, started: make(chan struct{}), run: rand.Text(), gate: gate.New(gate.Options{}),
 		id:     broker.Name() + broker.Definition().Created.UTC().Format("_2006-01-02_15.04.05.000000"),
 		orders: loadOrders(broker), demanded: map[string]bool{}, senders: map[senderKey]*sender{}, owners: map[string]*sender{},
 		clusterSenders: map[string]*Status{}, channelContexts: map[string]*channelContext{}, handlers: map[string]handler{},

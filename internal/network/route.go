@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/graftmq/graftmq/internal/chlauth"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -18,11 +19,12 @@ type route struct {
 	// member is set on a channel that was made on demand. cluster is one that the far end must be in.
 	member, cluster string
 	peerSubject     string
+	protection      chlauth.Protection
 	longestWait     time.Duration
 }
 
 func (d Definition) route() route {
-	r := route{channel: d.Name, kind: d.Type, connName: d.ConnName, queue: d.Queue, peerSubject: d.PeerSubject, longestWait: d.LongestWait}
+	r := route{channel: d.Name, kind: d.Type, connName: d.ConnName, queue: d.Queue, peerSubject: d.PeerSubject, protection: d.Protection, longestWait: d.LongestWait}
 	if len(d.Clusters) == 1 {
 		r.cluster = d.Clusters[0]
 	}
@@ -47,7 +49,7 @@ func (n *Node) memberRoute(name string) route {
 		r.channel = cmp.Or(r.channel, s.route.channel)
 	}
 	if d := n.definitions[m.Channel]; d.Type == ClusterSender {
-		r.peerSubject, r.longestWait = d.PeerSubject, d.LongestWait
+		r.peerSubject, r.protection, r.longestWait = d.PeerSubject, d.Protection, d.LongestWait
 	}
 	return r
 }
@@ -58,7 +60,8 @@ func (n *Node) routeTo(to Target) (_ route, final string, err error) {
 	if to.ConnName != "" {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		return route{channel: to.Channel, kind: ClusterSender, connName: to.ConnName, member: to.Broker, cluster: to.Cluster, peerSubject: n.definitions[to.Channel].PeerSubject}, to.Broker, nil
+		d := n.definitions[to.Channel]
+		return route{channel: to.Channel, kind: ClusterSender, connName: to.ConnName, member: to.Broker, cluster: to.Cluster, peerSubject: d.PeerSubject, protection: d.Protection}, to.Broker, nil
 	}
 	if to.Channel != "" {
 		r, err := n.routeNamed(to.Channel)

@@ -9,7 +9,6 @@ import (
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/journal"
-	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/network/stack"
 	"github.com/graftmq/graftmq/internal/queued"
 	"github.com/graftmq/graftmq/internal/rights"
@@ -34,11 +33,13 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 		return errors.Is(err, sdk.ErrFenced) && !s.store.shared || errors.Is(err, journal.ErrStale)
 	}
 	b := &instance{spill: s.newSpill()}
+	var access admin.Access
 	_, err := patiently(ctx, isLocked, func() (_ struct{}, err error) {
+		access = s.newAccess(b)
 		b.broker, b.auth, err = auth.Open(ctx, broker.Options{
 			Name:               s.config.Name,
 			Store:              s.store,
-			Network:            routing.New,
+			Network:            routingWith(access.Limits),
 			Engines:            s.plugins,
 			ExtendedPrecedence: s.config.ExtendedPrecedence,
 			MemoryBytes:        ShareMemory(s.config).broker,
@@ -60,6 +61,8 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	if b.admin, err = admin.New(ctx, b.broker, b.auth); err != nil {
 		return errors.Join(err, s.close(b))
 	}
+	b.admin.SetAccess(ctx, access)
+	s.warnOfUnreadableRules(b)
 	b.network = s.newStack(b)
 	if first || s.store.foundEmpty.Load() {
 		if err := s.runScripts(ctx, b); err != nil {
@@ -124,16 +127,16 @@ func (s *Server) connect(ctx context.Context, options sdk.ConnectOptions, ownAcc
 		return nil, err
 	}
 	withdrawals := b.auth.Withdrawals()
-	who, err := s.loginAs(ctx, options, ownAccount)
+	who, err := s.admit(ctx, options, ownAccount)
 	if err != nil {
 		return nil, err
 	}
-	opened, err := who.broker.Connect(ctx, who.principal, options)
+	opened, err := who.open(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	if who.auth.Withdrawals() != withdrawals {
-		if _, err := s.loginAs(ctx, options, ownAccount); err != nil {
+		if _, err := s.admit(ctx, options, ownAccount); err != nil {
 			_ = opened.Close(ctx, sdk.CloseOptions{}) // It ends the session whatever it returns.
 			return nil, err
 		}
@@ -142,7 +145,7 @@ func (s *Server) connect(ctx context.Context, options sdk.ConnectOptions, ownAcc
 	if options.Discover {
 		info.Members = s.members(who.instance)
 	}
-	return session{opened, who, info}, nil
+	return session{opened, who.caller, info}, nil
 }
 
 // A caller is a client that has logged in to a broker.
@@ -153,7 +156,7 @@ type caller struct {
 
 // A session adds MQSC and clusters, of which package broker knows nothing, to one of its sessions.
 type session struct {
-	*broker.Session
+	*limitedSession
 	caller caller
 	info   sdk.SessionInfo
 }
@@ -164,7 +167,7 @@ func (s session) Command(ctx context.Context, text string, reply func(sdk.Reply)
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return s.caller.command(ctx, text, reply)
+	return s.caller.command(s.pass.Spare(ctx), text, reply)
 }
 
 func (c caller) command(ctx context.Context, text string, reply func(sdk.Reply) error) error {

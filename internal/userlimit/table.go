@@ -218,8 +218,8 @@ type Connection struct {
 	closed  bool
 }
 
-// Connect counts a connection, or refuses it. One that takes over a client id from another of the user's is let in even
-// at the limit, since the old one may be dead and not yet known to be.
+// Connect counts a connection, or refuses it. One with the client id of another of the user's passes even at the limit:
+// the old one may be dead, and the broker lets only one of them keep the id.
 func (t *Table) Connect(user string, options sdk.ConnectOptions) (*Connection, error) {
 	if user == "" {
 		return nil, nil
@@ -234,7 +234,7 @@ func (t *Table) Connect(user string, options sdk.ConnectOptions) (*Connection, e
 	if options.ClientID != "" {
 		c.client = options.Protocol + ":" + options.ClientID
 	}
-	if !options.Takeover || a.clients[c.client] == 0 {
+	if a.clients[c.client] == 0 {
 		if err := t.checkRoom(a, Connections); err != nil {
 			return nil, err
 		}

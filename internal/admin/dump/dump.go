@@ -56,7 +56,7 @@ type dumper struct {
 	omitted  omissions
 	// refused is set once the user is known not to see everything. Asking on would only fill the audit log.
 	refused bool
-	// earlierRelease is set if the broker has no SESSION commands.
+	// earlierRelease is set if the broker has no SESSION commands, and so no limits of users either.
 	earlierRelease bool
 	// closing are the commands that would get in the way of others.
 	closing  []string
@@ -82,6 +82,9 @@ func (d *dumper) dump() error {
 func (d *dumper) dumpKind(k *schema.Kind) error {
 	if k == schema.Sessions {
 		return d.dumpSessions()
+	}
+	if k.IsLimit() && d.earlierRelease {
+		return nil
 	}
 	// A DEFINE starts from the default object, which is pristine or as it is here, depending on where the script is loaded.
 	templates := map[string]schema.Object{}
@@ -184,12 +187,9 @@ func (d *dumper) dumpDeletions(missing []schema.Object) error {
 		if d.refused {
 			return nil
 		}
-		// A missing subscription has no topic to be refused on, and a missing rule may share its name with others.
+		// A missing subscription has no topic to be refused on.
 		probe, gone := "DISPLAY "+o.String(), []sdk.Reason{sdk.ReasonUnknownObject}
-		switch o.Kind {
-		case schema.ChannelRules:
-			probe, gone = probe+" MATCH(EXACT)", append(gone, sdk.ReasonNone)
-		case schema.Subscriptions:
+		if o.Kind == schema.Subscriptions {
 			probe, gone = "DISPLAY TOPIC("+format.BaseTopic+")", append(gone, sdk.ReasonNone)
 		}
 		switch reason, err := schema.Display(d.ctx, d.execute, o.Kind, probe, func(schema.Object) {}); {
@@ -208,9 +208,6 @@ func (d *dumper) dumpDeletions(missing []schema.Object) error {
 }
 
 func deletion(o schema.Object) string {
-	if o.Kind == schema.ChannelRules {
-		return formatCommand("SET "+o.String()+o.Key()[len(o.Name):], "ACTION(REMOVE)")
-	}
 	return formatCommand("DELETE "+o.String(), "IGNSTATE(YES)")
 }
 

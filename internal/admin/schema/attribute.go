@@ -70,7 +70,7 @@ const (
 	Descriptive
 	// Guard is a security measure in MQ and none here.
 	Guard
-	// Effective is acted on, although the broker has no field for it. In a channel, that is only if it joins brokers.
+	// Effective is acted on, although the broker has no field for it. In a channel, that is only if it joins brokers or is a listener's.
 	Effective
 	// Foreign has no counterpart here, and is shown only when it is set or asked for.
 	Foreign

@@ -80,6 +80,7 @@ func (k *Kind) Names() []string {
 // Definitions are the kinds that commands define, in an order where each refers mostly to those before it.
 var Definitions = []*Kind{
 	Namelists, Processes, AuthInfos, CommInfos, Queues, Brokers, Topics, Sessions, Subscriptions, Channels, ChannelRules, Listeners, Services,
+	UserLimits, GroupLimits,
 }
 
 var (
