@@ -224,6 +224,13 @@ linters:
             - github.com/graftmq/graftmq/internal/retry$
             - github.com/graftmq/graftmq/internal/wake$
           deny: [{pkg: github.com/graftmq/graftmq, desc: a built-in plugin has no privilege that a stranger's lacks}]
+        auth:
+          list-mode: lax
+          files: ["${base-path}/auth/**", "!$test"]
+          allow:
+            - github.com/graftmq/graftmq/sdk
+            - github.com/graftmq/graftmq/auth
+          deny: [{pkg: github.com/graftmq/graftmq, desc: a built-in plugin has no privilege that a stranger's lacks}]
         cmd:
           list-mode: lax
           files: ["${base-path}/cmd/**", "!$test"]

@@ -1,7 +1,7 @@
 # The broker's settings at their defaults. Use a copy with: graftmq serve --config FILE
 # GRAFTMQ_* variables and flags override it; "graftmq config --config FILE" shows the outcome.
 # Addresses are commented out, since --port-offset moves only those that are not set.
-# A plugin's own settings go under storage.NAME, selectors.NAME or transports.NAME: see docs/settings.md.
+# A plugin's own settings go under storage.NAME, selectors.NAME, transports.NAME or auth.NAME: see docs/settings.md.
 
 # The broker's name. A data folder keeps the name that it was first used with.
 # Takes: 1 to 48 of A-Z a-z 0-9 . _ / %
@@ -63,7 +63,7 @@ plugins:
   # Whether built-in plugins run as child processes or inside the broker.
   # Takes: process or linked
   mode: process
-  # Where graftmq-selector-NAME, graftmq-storage-NAME and graftmq-transport-NAME executables are found.
+  # Where executables named graftmq-KIND-NAME are found. KIND is selector, storage, transport or auth.
   # Takes: folder
   dir: ""
 
@@ -95,6 +95,22 @@ auth:
   # Whether a client with no login may do everything, even though the broker has users or other machines can reach a listener.
   # Takes: true or false
   insecure_allow_anonymous: false
+  # The auth plugins to ask, in order, about a client that is none of the broker's own users: oidc, ldap, or one in plugins.dir. With any, every client must log in.
+  # Takes: list of names
+  plugins: ""
+  # The outside groups whose members are in mqm, and may do everything.
+  # Takes: list of PLUGIN:GROUP
+  admin_groups: ""
+  # How long an auth plugin may take over a login. After that the client is turned away.
+  # Takes: a time such as 90s or 2h, at least 100ms
+  timeout: 5s
+  oidc:
+    # The OpenID Connect issuer whose tokens the oidc plugin accepts.
+    # Takes: URL
+    issuer: ""
+    # The audiences, of which a token must name one.
+    # Takes: list of names
+    audience: ""
 
 network:
   tls:
@@ -107,6 +123,9 @@ network:
     # A PEM file with that certificate's private key.
     # Takes: file
     key: ""
+    # A file with those authorities' revocation lists, in PEM or DER. A broker whose certificate is on one is cut off.
+    # Takes: file
+    crl: ""
 
 console:
   # Whether to serve the web console, /metrics, /healthz and /readyz.
@@ -125,6 +144,19 @@ console:
     # A PEM file with that certificate's private key.
     # Takes: file
     key: ""
+  oidc:
+    # Whether the console offers to sign in through auth.oidc.issuer, if there is one.
+    # Takes: true or false
+    enabled: true
+    # The console's client id at that issuer, which must be one of auth.oidc.audience. If empty, the first of those.
+    # Takes: name
+    client_id: ""
+    # That client's secret, unless it is a public client.
+    # Takes: text
+    client_secret: ""
+    # The scopes that the console asks for. Some issuers name groups only for a scope such as groups.
+    # Takes: list of names
+    scopes: openid,profile
 
 transports:
   grpc:
@@ -144,6 +176,9 @@ transports:
       # A PEM file of authorities. If set, every client must show a certificate from one of them.
       # Takes: file
       client_ca: ""
+      # A file with those authorities' revocation lists, in PEM or DER. A client whose certificate is on one is cut off.
+      # Takes: file
+      crl: ""
   amqp:
     # Whether to start the amqp transport.
     # Takes: true or false

@@ -13,9 +13,10 @@ import (
 
 // Builtins are the plugins that are compiled into the program, by name.
 type Builtins struct {
-	Selectors  map[string]func(sdk.Environment) (sdk.Selector, error)
-	Stores     map[string]func(sdk.Environment) (sdk.Store, error)
-	Transports map[string]func(sdk.Environment) (sdk.Transport, error)
+	Selectors      map[string]func(sdk.Environment) (sdk.Selector, error)
+	Stores         map[string]func(sdk.Environment) (sdk.Store, error)
+	Transports     map[string]func(sdk.Environment) (sdk.Transport, error)
+	Authenticators map[string]func(sdk.Environment) (sdk.Authenticator, error)
 }
 
 // serveFlag starts the arguments of a built-in's process. As a flag, it makes a program that forgot to
@@ -35,6 +36,8 @@ func (b Builtins) ServeIfChild() {
 		plugin.ServeStore(b.Stores[id.name])
 	case id.kind == host.Transport && b.has(id):
 		plugin.ServeTransport(b.Transports[id.name])
+	case id.kind == host.Auth && b.has(id):
+		plugin.ServeAuth(b.Authenticators[id.name])
 	default:
 		fmt.Fprintf(os.Stderr, "%s has no built-in %v\n", os.Args[0], id)
 		os.Exit(2)
@@ -47,6 +50,8 @@ func (b Builtins) names(kind host.Kind) []string {
 		return slices.Sorted(maps.Keys(b.Selectors))
 	case host.Storage:
 		return slices.Sorted(maps.Keys(b.Stores))
+	case host.Auth:
+		return slices.Sorted(maps.Keys(b.Authenticators))
 	default:
 		return slices.Sorted(maps.Keys(b.Transports))
 	}

@@ -34,10 +34,10 @@ type Config struct {
 	// Mode is Process if empty.
 	Mode     Mode
 	Builtins Builtins
-	// Selectors, Stores and Transports hold each plugin's section of the settings, by the plugin's name.
+	// Selectors, Stores, Transports and Authenticators hold each plugin's section of the settings, by the plugin's name.
 	// The host keeps three keys for itself: "mode" overrides Mode, "sha256" pins the executable, and "env"
 	// lists variables that it may inherit.
-	Selectors, Stores, Transports map[string]sdk.Settings
+	Selectors, Stores, Transports, Authenticators map[string]sdk.Settings
 	// MemoryBytes is the share of memory for each plugin of a kind.
 	MemoryBytes map[host.Kind]int
 	Log         *slog.Logger
@@ -45,7 +45,7 @@ type Config struct {
 	Spans sdktrace.SpanProcessor
 }
 
-var kinds = []host.Kind{host.Selector, host.Storage, host.Transport}
+var kinds = []host.Kind{host.Selector, host.Storage, host.Transport, host.Auth}
 
 // sections returns the settings of a kind's plugins, and the key that the operator wrote them under.
 func (c *Config) sections(kind host.Kind) (map[string]sdk.Settings, string) {
@@ -54,6 +54,8 @@ func (c *Config) sections(kind host.Kind) (map[string]sdk.Settings, string) {
 		return c.Selectors, "selectors"
 	case host.Storage:
 		return c.Stores, "storage"
+	case host.Auth:
+		return c.Authenticators, "auth"
 	default:
 		return c.Transports, "transports"
 	}

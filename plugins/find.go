@@ -122,7 +122,7 @@ func (h *Host) warnOfMisnamedFiles() {
 		case entry.IsDir() || !strings.HasPrefix(strings.ToLower(entry.Name()), "graftmq-"):
 		case !named:
 			h.config.Log.Warn("a file in plugins.dir is not named as a plugin", "file", path,
-				"want", identity{"{selector,storage,transport}", "NAME"}.fileName()+"; "+NameRule)
+				"want", identity{"{selector,storage,transport,auth}", "NAME"}.fileName()+"; "+NameRule)
 		case !isFile(path):
 			h.config.Log.Warn("a link in plugins.dir leads to no file", "file", path)
 		}

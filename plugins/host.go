@@ -165,7 +165,7 @@ func (h *Host) Close() error {
 	supervisors := maps.Clone(h.supervisors)
 	h.mu.RUnlock()
 	var errs []error
-	for _, kind := range []host.Kind{host.Transport, host.Selector, host.Storage} {
+	for _, kind := range []host.Kind{host.Transport, host.Auth, host.Selector, host.Storage} {
 		for id, s := range supervisors {
 			if id.kind != kind {
 				continue

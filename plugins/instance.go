@@ -29,9 +29,10 @@ type instance struct {
 	worked atomic.Bool
 
 	// One of these is set, by kind.
-	selector  *replica
-	store     sdk.Store
-	transport sdk.Transport
+	selector      *replica
+	store         sdk.Store
+	transport     sdk.Transport
+	authenticator sdk.Authenticator
 	// connector is set beside transport, if that is one.
 	connector sdk.Connector
 }
@@ -81,6 +82,9 @@ func (in *instance) link(builtins Builtins, id identity, env sdk.Environment, tr
 		in.transport, err = builtins.Transports[id.name](env)
 		in.connector, _ = in.transport.(sdk.Connector)
 		in.transport = transit.Transport(tracing.Transport(in.transport), env)
+	case host.Auth:
+		in.authenticator, err = builtins.Authenticators[id.name](env)
+		in.authenticator = host.LinkAuthenticator(in.authenticator)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", host.ErrRefused, err)
@@ -97,7 +101,7 @@ func (in *instance) spawn(ctx context.Context, command host.Command, kind host.K
 		process.Kill()
 		return fmt.Errorf("%s is a %s plugin: rename it", command.Path, process.Kind())
 	}
-	in.process, in.store, in.transport = process, process.Store(), process.Transport()
+	in.process, in.store, in.transport, in.authenticator = process, process.Store(), process.Transport(), process.Authenticator()
 	in.connector, _ = in.transport.(sdk.Connector)
 	if kind == host.Selector {
 		in.selector = newReplica(process.Matcher())
@@ -120,6 +124,8 @@ func (in *instance) stop() error {
 		return in.process.Stop()
 	case in.store != nil:
 		return in.store.Close()
+	case in.authenticator != nil:
+		return in.authenticator.(*host.LinkedAuthenticator).Close()
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ const Forever = time.Duration(math.MaxInt64)
 
 // ConnectOptions say who a client is and what the broker should remember of it.
 type ConnectOptions struct {
-	// User and Password are empty for a client that gives no login.
+	// User and Password are empty for a client that gives no login. A token goes in Password, and needs no User.
 	User     string
 	Password string
 	// Application is the client program's name for itself.
@@ -67,6 +67,9 @@ type SessionInfo struct {
 	BrokerName string
 	// User is who the broker takes the client to be; empty if it gave no login.
 	User string
+	// LoginValidFor, unless zero, is how long from its opening the session's login holds. The broker then ends it with
+	// ReasonNotAuthorized, unless a [Renewer] has replaced the login.
+	LoginValidFor time.Duration
 	// Resumed reports that a kept session was found.
 	Resumed bool
 	// MaxBodyBytes is the broker's MAXMSGL.

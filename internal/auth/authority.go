@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/format"
@@ -41,6 +42,14 @@ type Authority struct {
 	// withdrawals counts the times that a password, a certificate or the lack of a login has stopped being good.
 	withdrawals atomic.Uint64
 
+	// following makes reading CONNAUTH and acting on it one step.
+	following sync.Mutex
+	connAuth  atomic.Pointer[connAuth]
+
+	leases leases
+	// outsiders has each *outsider by its name. outdated are the records of those that were not loaded.
+	outsiders sync.Map
+	outdated  []format.Record
 	// groups has each user's, as a []string that never changes.
 	groups sync.Map
 
@@ -57,6 +66,8 @@ func Open(ctx context.Context, options broker.Options, audit *Audit) (*broker.Br
 		audit: audit, passwords: newPasswordChecker(passwordMatches),
 		accounts: map[string]*account{}, certificates: map[string]string{}, grants: map[holder]*profiles{},
 	}
+	a.leases.byUser = map[string]map[*Lease]struct{}{}
+	a.connAuth.Store(new(connAuth))
 	a.open, a.shutOut = context.WithCancel(context.Background())
 	options.Authority = brokerAuthority{a}
 	b, err := broker.Open(ctx, options)
@@ -73,6 +84,7 @@ func Open(ctx context.Context, options broker.Options, audit *Audit) (*broker.Br
 // Load takes in the users and authority records among those that the broker has recovered.
 func (a *Authority) Load(records []format.Record) {
 	a.remember(records, nil)
+	a.loadOutsiders(records, time.Now())
 }
 
 // change stores records, and puts them in force before it returns.
@@ -139,12 +151,12 @@ func (a *Authority) groupsOf(user string) (groups []string, exists bool) {
 func (a *Authority) Allows(user string, right rights.Right, object rights.Object) bool {
 	a.cache.RLock()
 	defer a.cache.RUnlock()
-	account := a.accounts[user]
-	if account == nil {
+	groups, exists := a.groupsOf(user)
+	if !exists {
 		return isPlugin(user) && a.holds(Entity{Name: user}, right, object)
 	}
 	return a.holds(Entity{Name: user}, right, object) ||
-		slices.ContainsFunc(account.Groups, func(group string) bool { return a.holds(Entity{group, true}, right, object) })
+		slices.ContainsFunc(groups, func(group string) bool { return a.holds(Entity{group, true}, right, object) })
 }
 
 func (a *Authority) holds(e Entity, right rights.Right, object rights.Object) bool {
@@ -159,8 +171,8 @@ func (a *Authority) RightsOf(e Entity, object rights.Object) []rights.Right {
 	a.cache.RLock()
 	defer a.cache.RUnlock()
 	entities := []Entity{e}
-	if account := a.accounts[e.Name]; account != nil && !e.Group {
-		for _, group := range account.Groups {
+	if !e.Group {
+		for _, group := range a.GroupsOf(e.Name) {
 			entities = append(entities, Entity{group, true})
 		}
 	}

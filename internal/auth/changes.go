@@ -45,6 +45,8 @@ func (a *Authority) Audited(ctx context.Context, who rights.Principal, what stri
 // AuditedInDetail is like Audited for a change that can say only afterwards what it did, if anything. Each detail
 // is a line of the log, and what stands in for them if the broker stops first.
 func (a *Authority) AuditedInDetail(ctx context.Context, who rights.Principal, what string, change func(context.Context) (details []string, err error)) error {
+	// Every change of a definition comes this way, by whatever command.
+	defer a.followConnAuth(context.WithoutCancel(ctx))
 	if a.changes == nil {
 		_, err := change(ctx)
 		return err

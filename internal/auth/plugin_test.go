@@ -21,7 +21,7 @@ func TestAPluginIsOnlyItself(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer b.Close(t.Context())
-	a.SetPolicy(auth.OpenToAccount)
+	a.SetPolicy(auth.Policy{Access: auth.OpenToAccount})
 	for _, name := range []string{"plugin:bridge", "nobody"} {
 		if err := a.SetGrant(t.Context(), auth.Key{ObjectType: rights.ObjectQueue, Profile: "Q", Entity: auth.Entity{Name: name}}, []string{"PUT"}, nil); err != nil {
 			t.Fatal(err)

@@ -34,7 +34,7 @@ func withRig(t *testing.T, test func(*rig)) {
 // try logs in as a user whose password is "right", and returns how long that took.
 func (r *rig) try(source, password string) time.Duration {
 	start := time.Now()
-	if right, err := r.check(r.t.Context(), attempt{source, "app"}, "right", password); err != nil || right != (password == "right") {
+	if right, err := r.check(r.t.Context(), attempt{source, "app"}, password, "right"); err != nil || (right == currentPassword) != (password == "right") {
 		r.t.Errorf("%q: got %v, %v", password, right, err)
 	}
 	return time.Since(start)
@@ -50,7 +50,7 @@ func TestAStormOfRightPasswordsCostsFewHashes(t *testing.T) {
 		if hashes := r.hashes.Load(); hashes > int64(cap(r.throttle.hashers)) || len(r.throttle.gates) > 0 {
 			t.Errorf("%d hashes, and %d gates left", hashes, len(r.throttle.gates))
 		}
-		if right, _ := r.check(r.t.Context(), attempt{"0", "app"}, "changed", "right"); right {
+		if right, _ := r.check(r.t.Context(), attempt{"0", "app"}, "right", "changed"); right != noPassword {
 			t.Error("a remembered password outlived its change")
 		}
 	})
@@ -87,7 +87,7 @@ func TestACrowdOfGuessesIsRefusedUnread(t *testing.T) {
 		var guesses sync.WaitGroup
 		for i := range 1000 {
 			guesses.Go(func() {
-				if _, err := r.check(r.t.Context(), attempt{"guesser", "app"}, "right", fmt.Sprint(i)); err != nil {
+				if _, err := r.check(r.t.Context(), attempt{"guesser", "app"}, fmt.Sprint(i), "right"); err != nil {
 					refused.Add(1)
 				}
 			})
@@ -120,7 +120,7 @@ func TestHangingUpIsNoFreeGuess(t *testing.T) {
 		}
 		for i := range freeFailures + 1 {
 			ctx, cancel := context.WithTimeout(r.t.Context(), time.Millisecond)
-			if _, err := r.check(ctx, attempt{"guesser", "app"}, "right", fmt.Sprint(i)); err == nil {
+			if _, err := r.check(ctx, attempt{"guesser", "app"}, fmt.Sprint(i), "right"); err == nil {
 				t.Error("an answer came without a hash")
 			}
 			cancel()

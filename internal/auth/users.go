@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -24,6 +25,8 @@ type User struct {
 	// Certificates are the common names of the TLS client certificates that log in as this user.
 	Certificates []string `json:"certificates"`
 	HasPassword  bool     `json:"password"`
+	// OldPasswordUntil, unless zero, is when the password before the current one stops being valid.
+	OldPasswordUntil time.Time `json:"old_password_until,omitzero"`
 }
 
 func (u User) isAdmin() bool { return slices.Contains(u.Groups, AdminGroup) }
@@ -31,19 +34,36 @@ func (u User) isAdmin() bool { return slices.Contains(u.Groups, AdminGroup) }
 // An account is a user with its secret. It never changes: a new one replaces it.
 type account struct {
 	User
-	hash string
+	hash, oldHash string
+	// generation counts the accounts of this name that came before it, since the start.
+	generation uint64
+}
+
+// hashes are those that a password is tried against, the current one first. A user that does not exist has one that nothing fits.
+func (u *account) hashes(now time.Time) []string {
+	switch {
+	case u == nil:
+		return []string{""}
+	case now.Before(u.OldPasswordUntil):
+		return []string{u.hash, u.oldHash}
+	}
+	return []string{u.hash}
 }
 
 func (u *account) record() format.Record {
 	r := format.Record{Kind: userKind, Name: u.Name}
 	r.Extra = map[string]string{"hash": u.hash, "groups": strings.Join(u.Groups, "\n"), "certificates": strings.Join(u.Certificates, "\n")}
+	if u.oldHash != "" {
+		r.Extra["old_hash"], r.Extra["old_until"] = u.oldHash, u.OldPasswordUntil.Format(time.RFC3339Nano)
+	}
 	return r
 }
 
 func accountOf(r format.Record) *account {
 	lines := func(key string) []string { return strings.FieldsFunc(r.Extra[key], unicode.IsControl) }
 	hash := r.Extra["hash"]
-	return &account{User{Name: r.Name, Groups: lines("groups"), Certificates: lines("certificates"), HasPassword: hash != ""}, hash}
+	until, _ := time.Parse(time.RFC3339Nano, r.Extra["old_until"]) // Without one, no old password is valid.
+	return &account{User{r.Name, lines("groups"), lines("certificates"), hash != "", until}, hash, r.Extra["old_hash"], 0}
 }
 
 func checkName(of, name string) error {
@@ -54,19 +74,27 @@ func checkName(of, name string) error {
 	return nil
 }
 
-// User returns the user of that name.
+// User returns the user of that name, which may be from outside.
 func (a *Authority) User(name string) (User, bool) {
 	if account := a.account(name); account != nil {
 		return account.User, true
 	}
-	return User{}, false
+	groups, exists := a.groupsOf(name)
+	if !exists {
+		return User{}, false
+	}
+	return User{Name: name, Groups: groups}, true
 }
 
-// Users returns every user, in the order of their names.
+// Users returns the broker's own users, in the order of their names.
 func (a *Authority) Users() []User {
 	var all []User
 	for r := range a.broker.Records(userKind, "") {
-		all = append(all, accountOf(r).User)
+		user := accountOf(r).User
+		if time.Now().After(user.OldPasswordUntil) {
+			user.OldPasswordUntil = time.Time{}
+		}
+		all = append(all, user)
 	}
 	return all
 }
@@ -106,6 +134,10 @@ func (a *Authority) AddUser(ctx context.Context, user User, password string, rep
 	if old != nil && !replace {
 		return sdk.Errorf(sdk.ReasonObjectExists, "user %q exists; change its password with `graftmq user passwd`, or all of it with --replace", user.Name)
 	}
+	if old == nil && a.isOutsideName(user.Name) {
+		return sdk.Errorf(sdk.ReasonAttributeError,
+			"%q would pass for a user of an auth plugin, who needs no entry here; choose another name, or give it rights with SET AUTHREC", user.Name)
+	}
 	if !user.isAdmin() && a.isLastAdmin(user.Name) {
 		return sdk.Errorf(sdk.ReasonInUse, "user %q is the last administrator, and would lose the group %s; give --group %[2]s too, "+
 			"change only the password with `graftmq user passwd`, or add another administrator first", user.Name, AdminGroup)
@@ -118,9 +150,12 @@ func (a *Authority) AddUser(ctx context.Context, user User, password string, rep
 	return a.storeAccount(ctx, old, added, password)
 }
 
-// SetPassword gives a user a new password, and ends its sessions unless that is the old one.
-func (a *Authority) SetPassword(ctx context.Context, name, password string) error {
+// SetPassword gives a user a new password, and ends its sessions unless that is the old one. With a positive keepOld,
+// the password that it had stays valid for that long, and so do the sessions that gave it.
+func (a *Authority) SetPassword(ctx context.Context, name, password string, keepOld time.Duration) error {
 	switch {
+	case keepOld < 0:
+		return sdk.Errorf(sdk.ReasonAttributeError, "the old password cannot stay valid for %v", keepOld)
 	case password == "":
 		return sdk.Errorf(sdk.ReasonAttributeError, "a password cannot be empty")
 	case len(password) > MaxPasswordBytes:
@@ -133,13 +168,30 @@ func (a *Authority) SetPassword(ctx context.Context, name, password string) erro
 	if old == nil {
 		return unknownUser(name)
 	}
-	return a.storeAccount(ctx, old, &account{old.User, hash}, password)
+	changed := &account{User: old.User, hash: hash}
+	switch {
+	case keepOld == 0 || !old.HasPassword:
+		return a.storeAccount(ctx, old, changed, password)
+	case passwordMatches(old.hash, password):
+		return nil // A rotation that is run again must not push out the password that clients still have.
+	}
+	changed.oldHash, changed.OldPasswordUntil = old.hash, time.Now().Add(keepOld).UTC()
+	err := a.change(ctx, []format.Record{changed.record()}, nil)
+	for _, lease := range a.leases.of(name) {
+		lease.agePassword(old.generation+1, changed.OldPasswordUntil)
+	}
+	return err
 }
 
 // storeAccount puts u, whose password is given, in the place of old, which may be nil.
 func (a *Authority) storeAccount(ctx context.Context, old, u *account, password string) error {
 	err := a.change(ctx, []format.Record{u.record()}, nil)
 	a.secure()
+	if old != nil && old.oldHash != "" {
+		for _, lease := range a.leases.of(u.Name) {
+			lease.agePassword(old.generation+1, time.Time{})
+		}
+	}
 	if old != nil && old.losesLogin(password, u.Certificates) {
 		a.withdrawals.Add(1)
 		a.broker.EndSessions(func(who rights.Principal) bool { return who.User == u.Name },
@@ -181,19 +233,22 @@ func (a *Authority) Withdrawals() uint64 { return a.withdrawals.Load() }
 func (a *Authority) RemoveUser(ctx context.Context, name string, force bool) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
-	if a.account(name) == nil {
+	if _, exists := a.User(name); !exists {
 		return unknownUser(name)
 	}
 	if !force && a.isLastAdmin(name) {
 		return sdk.Errorf(sdk.ReasonInUse, "user %q is the last administrator; add another to the group %s first, or give --force", name, AdminGroup)
 	}
-	remove := []format.Record{{Kind: userKind, Name: name}}
+	var remove []format.Record
 	for _, g := range a.Grants() {
 		if g.Entity == (Entity{Name: name}) {
 			remove = append(remove, g.record())
 		}
 	}
-	return a.change(ctx, []format.Record{{Kind: securedKind}}, remove)
+	if a.account(name) == nil {
+		return a.forgetOutsider(ctx, name, remove)
+	}
+	return a.change(ctx, []format.Record{{Kind: securedKind}}, append(remove, format.Record{Kind: userKind, Name: name}))
 }
 
 func (a *Authority) account(name string) *account {
@@ -209,6 +264,9 @@ func (a *Authority) certificateOwner(commonName string) string {
 }
 
 func (a *Authority) rememberAccount(u *account) {
+	if old := a.accounts[u.Name]; old != nil {
+		u.generation = old.generation + 1
+	}
 	a.forgetAccount(u.Name)
 	a.accounts[u.Name] = u
 	a.groups.Store(u.Name, u.Groups)
@@ -224,5 +282,5 @@ func (a *Authority) forgetAccount(name string) {
 		}
 	}
 	delete(a.accounts, name)
-	a.passwords.accepted.Delete(name)
+	a.passwords.forget(name)
 }

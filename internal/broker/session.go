@@ -193,6 +193,13 @@ func (b *Broker) EndSessions(pick func(rights.Principal) bool, reason error) {
 	}
 }
 
+// End ends the session, for that reason, as if its client had been lost.
+func (s *Session) End(reason error) {
+	s.broker.monitor.Lock()
+	defer s.broker.monitor.Unlock()
+	s.end(reason, sdk.CloseOptions{Lost: true})
+}
+
 // end fails the session's calls from now on. All that it had is given up once the task is done.
 func (s *Session) end(reason error, options sdk.CloseOptions) monitor.Task {
 	if s.outbox.Err() == nil {

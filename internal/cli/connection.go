@@ -32,11 +32,11 @@ const (
 )
 
 type connectionFlags struct {
-	server, user, passwordFile string
-	retryFor, lostAfter        time.Duration
-	discover, localPoints      bool
-	require, prefer            targetFlag
-	tls                        tlsFlags
+	server, user, passwordFile, tokenFile string
+	retryFor, lostAfter                   time.Duration
+	discover, localPoints                 bool
+	require, prefer                       targetFlag
+	tls                                   tlsFlags
 	// read keeps what the flags came to, since a file that they name may be a pipe, which can be read only once.
 	read *client.Options
 }
@@ -45,6 +45,7 @@ func (f *connectionFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.server, "server", "", "the broker's `HOST:PORT`, or several with commas (default $GRAFTMQ_SERVER, or "+defaultServer+")")
 	flags.StringVar(&f.user, "user", "", "log in as `NAME` (default $GRAFTMQ_USER), with the password in $GRAFTMQ_PASSWORD or --password-file")
 	flags.StringVar(&f.passwordFile, "password-file", "", "a `FILE` whose one line is the password")
+	flags.StringVar(&f.tokenFile, "token-file", "", "log in with the token in this `FILE`, which is read again to renew it (default the token in $GRAFTMQ_TOKEN)")
 	flags.DurationVar(&f.retryFor, "retry-for", 30*time.Second, "how long to try to regain a lost connection; 0 gives up at once")
 	flags.DurationVar(&f.lostAfter, "lost-after", 4*time.Second, "how long a broker may be silent before it counts as lost")
 	flags.BoolVar(&f.discover, "discover", false, "also use the other members of the broker's clusters")
@@ -64,7 +65,7 @@ func (a *app) clientOptions() (options client.Options, err error) {
 	if options.TLS, err = a.tlsConfig(); err != nil {
 		return options, err
 	}
-	if options.User == "" {
+	if options.User == "" && options.Password == "" {
 		options.Dial = account.Dial
 	}
 	a.warnOfBarePassword(options)
@@ -96,25 +97,37 @@ func (a *app) loginOptions() (client.Options, error) {
 	switch {
 	case f.lostAfter != 0 && f.lostAfter < 100*time.Millisecond:
 		return options, usagef("--lost-after is %s, and must be at least 100ms", f.lostAfter)
+	case f.tokenFile != "" && (f.user != "" || f.passwordFile != ""):
+		return options, usagef("--token-file goes without --user and --password-file, since a token says whose it is")
+	case f.tokenFile != "":
+		var err error
+		options.User = ""
+		options.Password, err = readSecretFile("--token-file", f.tokenFile)
+		return options, err
 	case options.User == "" && f.passwordFile != "":
 		return options, usagef("--password-file needs --user or GRAFTMQ_USER")
 	case options.User == "":
-		options.Password = ""
+		options.Password = strings.TrimSpace(a.getenv("GRAFTMQ_TOKEN"))
 	case f.passwordFile != "":
-		file, err := os.Open(f.passwordFile)
-		if err != nil {
-			return options, fmt.Errorf("--password-file: %w", err)
-		}
-		defer file.Close()
-		options.Password, err = readPassword(file, f.passwordFile)
+		var err error
+		options.Password, err = readSecretFile("--password-file", f.passwordFile)
 		return options, err
 	}
 	return options, nil
 }
 
+func readSecretFile(flag, path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", flag, err)
+	}
+	defer file.Close()
+	return readPassword(file, path)
+}
+
 // readPassword takes the one line of source that is not blank.
 func readPassword(source io.Reader, name string) (string, error) {
-	const limit = 4096
+	const limit = sdk.MaxCredentialBytes
 	content, err := io.ReadAll(io.LimitReader(source, limit+1))
 	if err != nil {
 		return "", err

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/authtest"
 	"github.com/graftmq/graftmq/sdk/conformance"
 	"github.com/graftmq/graftmq/sdk/host"
 	"github.com/graftmq/graftmq/sdk/plugintest"
@@ -19,7 +20,7 @@ import (
 	"github.com/graftmq/graftmq/sdk/transporttest"
 )
 
-var kindInFileName = regexp.MustCompile(`^graftmq-(selector|storage|transport)-`)
+var kindInFileName = regexp.MustCompile(`^graftmq-(selector|storage|transport|auth)-`)
 
 func (a *app) pluginTestCommand() *cobra.Command {
 	var pairs, variables []string
@@ -28,7 +29,7 @@ func (a *app) pluginTestCommand() *cobra.Command {
 		Use:   "test EXECUTABLE",
 		Short: "Run the conformance suite against a plugin in any language",
 		Long: "Run the conformance suite for the plugin's kind, with no broker. Exit status 1 means that a check failed.\n" +
-			"The suite cannot know a selector's language or a transport's protocol: without --samples it skips what needs them.",
+			"The suite cannot know a selector's language, a transport's protocol or an auth plugin's users:\nwithout --samples it skips what needs them.",
 		Example: "  graftmq plugin test ./graftmq-selector-size --samples samples.jsonl",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -55,7 +56,7 @@ func (a *app) pluginTestCommand() *cobra.Command {
 			return a.runChecks(command.Context(), append(plugintest.ProcessChecks(executable, settings), checks...))
 		},
 	}
-	command.Flags().StringVar(&samples, "samples", "", "a `FILE` with samples of the plugin's language or protocol, one JSON object a line")
+	command.Flags().StringVar(&samples, "samples", "", "a `FILE` with samples of the plugin's language, protocol or logins, one JSON object a line")
 	command.Flags().StringArrayVar(&pairs, "set", nil, "a setting for the plugin, as `KEY=VALUE` without the name of its section")
 	command.Flags().StringSliceVar(&variables, "env", nil, "the `NAME` of a variable that the plugin may inherit")
 	return command
@@ -76,6 +77,9 @@ func pluginChecks(ctx context.Context, executable host.Command, settings sdk.Set
 	case kind == host.Selector:
 		samples, err := readSamples(samplesFile, selectortest.ReadSamples)
 		return selectortest.ProcessChecks(executable, settings, samples), err
+	case kind == host.Auth:
+		samples, err := readSamples(samplesFile, authtest.ReadSamples)
+		return authtest.ProcessChecks(executable, settings, samples), err
 	case kind == host.Transport:
 		return transportChecks(ctx, executable, settings, samplesFile)
 	case samplesFile != "":

@@ -14,7 +14,7 @@ import (
 func (a *app) pluginNewCommand() *cobra.Command {
 	var dir, checkout string
 	command := &cobra.Command{
-		Use:   "new selector|storage|transport NAME",
+		Use:   "new selector|storage|transport|auth NAME",
 		Short: "Write a Go module with a small working plugin and its tests",
 		Long: "Write a Go module with a small working plugin and its tests. It needs Go, and a checkout of GraftMQ's source\n" +
 			"to take the SDK from, since that module is not published.",
@@ -22,8 +22,8 @@ func (a *app) pluginNewCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			p := scaffold.Plugin{Kind: host.Kind(args[0]), Name: args[1], SDK: checkout}
-			if p.Kind != host.Selector && p.Kind != host.Storage && p.Kind != host.Transport {
-				return usagef("the kind %q is not selector, storage or transport", p.Kind)
+			if p.Kind != host.Selector && p.Kind != host.Storage && p.Kind != host.Transport && p.Kind != host.Auth {
+				return usagef("the kind %q is not selector, storage or transport, nor auth", p.Kind)
 			}
 			if !plugins.ValidName(p.Name) {
 				return usagef("%q will not do: %s", p.Name, plugins.NameRule)
@@ -32,7 +32,8 @@ func (a *app) pluginNewCommand() *cobra.Command {
 			if err := p.Write(command.Context(), dir); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(a.Stdout, "Wrote a %s plugin to the folder %q. There, run:\n\n  go test\n  go build\n  %s\n", p.Kind, dir, p.TestCommand())
+			article := map[bool]string{false: "a", true: "an"}[p.Kind == host.Auth]
+			_, err := fmt.Fprintf(a.Stdout, "Wrote %s %s plugin to the folder %q. There, run:\n\n  go test\n  go build\n  %s\n", article, p.Kind, dir, p.TestCommand())
 			return err
 		},
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -24,7 +25,7 @@ import (
 // users are those of a running broker or of a stopped one.
 type users interface {
 	Add(context.Context, control.NewUser) error
-	SetPassword(context.Context, control.NewPassword) error
+	SetPassword(context.Context, control.Rotation) error
 	Remove(ctx context.Context, name string, force bool) error
 	List(context.Context) ([]auth.User, error)
 }
@@ -36,8 +37,12 @@ func (u runningUsers) Add(ctx context.Context, user control.NewUser) error {
 	return err
 }
 
-func (u runningUsers) SetPassword(ctx context.Context, password control.NewPassword) error {
-	_, err := control.UserPassword.All(ctx, u.broker, password)
+func (u runningUsers) SetPassword(ctx context.Context, r control.Rotation) (err error) {
+	if r.KeepOld == 0 {
+		_, err = control.UserPassword.All(ctx, u.broker, r.NewPassword)
+	} else {
+		_, err = control.UserRotate.All(ctx, u.broker, r)
+	}
 	return err
 }
 
@@ -133,15 +138,21 @@ func (a *app) userPasswdCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "passwd NAME",
 		Short: "Change a user's password to the one from stdin, and nothing else",
-		Long:  "Change a user's password, and end its sessions. Its groups and certificates stay. A user may change its own.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Change a user's password, and end its sessions. Its groups and certificates stay. A user may change its own.\n" +
+			"With --keep-old, the password that it had stays valid for a while, and its sessions go on until then.",
+		Example: "  graftmq user passwd app --keep-old 24h < new.password",
+		Args:    cobra.ExactArgs(1),
 	}
+	keepOld := command.Flags().Duration("keep-old", 0, "how long the old password stays valid beside the new one")
 	return a.onUsers(command, false, func(ctx context.Context, u users, args []string) error {
+		if *keepOld < 0 {
+			return usagef("--keep-old is %v, and must not be negative", *keepOld)
+		}
 		password, err := a.newPassword(ctx)
 		if err := cmp.Or(err, checkUTF8(args[0], password)); err != nil {
 			return err
 		}
-		if err := u.SetPassword(ctx, control.NewPassword{User: args[0], Password: password}); err != nil {
+		if err := u.SetPassword(ctx, control.Rotation{NewPassword: control.NewPassword{User: args[0], Password: password}, KeepOld: *keepOld}); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintf(a.Stdout, "changed the password of user %s\n", args[0])
@@ -220,8 +231,12 @@ func (a *app) userListCommand() *cobra.Command {
 		table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "USER\tGROUPS\tPASSWORD\tCERTIFICATES")
 		for _, user := range all {
+			password := map[bool]string{true: "yes", false: "no"}[user.HasPassword]
+			if !user.OldPasswordUntil.IsZero() {
+				password += ", and the old one until " + user.OldPasswordUntil.Format(time.RFC3339)
+			}
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", user.Name, cmp.Or(strings.Join(user.Groups, ","), "-"),
-				map[bool]string{true: "yes", false: "no"}[user.HasPassword], cmp.Or(strings.Join(user.Certificates, ","), "-"))
+				password, cmp.Or(strings.Join(user.Certificates, ","), "-"))
 		}
 		return table.Flush()
 	})

@@ -46,6 +46,7 @@ type Config struct {
 
 	ConsoleTLS   TLS
 	ConsoleHosts []string
+	ConsoleOIDC  SignIn
 
 	// NotedStore is the data folder's note of its store, as package datadir reads it.
 	NotedStore    string
@@ -75,12 +76,12 @@ type Listener struct {
 
 // TLS names a listener's PEM files. Without any, it has no TLS.
 type TLS struct {
-	Cert, Key, ClientCA string
+	Cert, Key, ClientCA, CRL string
 }
 
 // PeerTLS names the PEM files by which brokers prove themselves to each other. Without any, they trust each other on loopback.
 type PeerTLS struct {
-	Cert, Key, CA string
+	Cert, Key, CA, CRL string
 }
 
 // Cluster says where a full repository keeps its records: in embedded etcd, unless there are Endpoints.
@@ -92,9 +93,20 @@ type Cluster struct {
 	EtcdTLS                PeerTLS
 }
 
-// Auth overrides the rule that clients must log in just when a listener is not on a loopback address.
+// Auth says who must log in, and who is asked beside the broker's own users.
 type Auth struct {
+	// Required and AllowAnonymous override the rule that clients must log in just when a listener is not on a loopback address.
 	Required, AllowAnonymous bool
+
+	Plugins, AdminGroups []string
+	Timeout              time.Duration
+}
+
+// SignIn is how the console is known to an OpenID Connect issuer.
+type SignIn struct {
+	Enabled                bool
+	ClientID, ClientSecret string
+	Scopes                 []string
 }
 
 // An Entry is a setting's value as it was written, and where: "default", "FILE:LINE", a variable's name or a flag.

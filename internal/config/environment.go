@@ -11,7 +11,7 @@ const variablePrefix = "GRAFTMQ_"
 // otherVariables start like settings, but are read by clients.
 var otherVariables = []string{
 	"GRAFTMQ_TLS", "GRAFTMQ_TLS_CA", "GRAFTMQ_TLS_CERT", "GRAFTMQ_TLS_KEY", "GRAFTMQ_TLS_SERVER_NAME",
-	"GRAFTMQ_SERVER", "GRAFTMQ_USER", "GRAFTMQ_PASSWORD",
+	"GRAFTMQ_SERVER", "GRAFTMQ_USER", "GRAFTMQ_PASSWORD", "GRAFTMQ_TOKEN",
 }
 
 // Variable is the name of the environment variable that sets key.

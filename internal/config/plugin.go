@@ -11,9 +11,10 @@ import (
 
 // The sections that hold one subsection for each plugin.
 const (
-	Storage    = "storage"
-	Selectors  = "selectors"
-	Transports = "transports"
+	Storage        = "storage"
+	Selectors      = "selectors"
+	Transports     = "transports"
+	Authenticators = "auth"
 )
 
 // A Builtin is a plugin that is part of the binary.
@@ -29,7 +30,7 @@ func (c *Config) Plugins(section string) map[string]sdk.Settings {
 	plugins := map[string]sdk.Settings{}
 	for key, entry := range c.entries {
 		in, name, rest, _ := splitPluginKey(key)
-		if in != section || entry.Source == FromDefault && entry.Value == "" {
+		if in != section || entry.Value == "" && (entry.Source == FromDefault || section == Authenticators && c.declares(key)) {
 			continue
 		}
 		if plugins[name] == nil {
@@ -54,11 +55,15 @@ func (c *Config) EnabledTransports() []string {
 func (c *Config) PluginEntries() []Entry {
 	var entries []Entry
 	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
-		if !slices.ContainsFunc(c.table, func(s Setting) bool { return s.Key == key }) {
+		if !c.declares(key) {
 			entries = append(entries, c.entries[key])
 		}
 	}
 	return entries
+}
+
+func (c *Config) declares(key string) bool {
+	return slices.ContainsFunc(c.table, func(s Setting) bool { return s.Key == key })
 }
 
 // Plugin names the plugin in whose section e is, if it is in one.
@@ -77,5 +82,5 @@ func splitPluginKey(key string) (section, name, rest string, ok bool) {
 }
 
 func isPluginSection(word string) bool {
-	return word == Storage || word == Selectors || word == Transports
+	return word == Storage || word == Selectors || word == Transports || word == Authenticators
 }

@@ -14,7 +14,7 @@ import (
 // markup would set window.ran if a page ever took it for HTML.
 const markup = `"><img src=x onerror="window.ran=1"><svg onload="window.ran=1">`
 
-func TestInChromium(t *testing.T) {
+func findChromium(t *testing.T) string {
 	chromium, noChromium := exec.LookPath("chromium")
 	_, noNode := exec.LookPath("node")
 	_, noDriver := os.Stat("node_modules/playwright-core")
@@ -26,7 +26,11 @@ func TestInChromium(t *testing.T) {
 			t.Skipf(needs, missing)
 		}
 	}
+	return chromium
+}
 
+func TestInChromium(t *testing.T) {
+	chromium := findChromium(t)
 	b := brokertest.Start(t, brokertest.Options{Listeners: []string{"console"}})
 	addUser(t, b, password, "root", "--group", "mqm")
 	addUser(t, b, password, "ann")

@@ -102,6 +102,14 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, connection.SetReadDeadline(time.Time{})
 }
 
+func readRequest(w http.ResponseWriter, r *http.Request, request any) error {
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	return decode(body, request)
+}
+
 func decode(body []byte, request any) error {
 	if err := json.Unmarshal(body, request); err != nil {
 		return sdk.Errorf(sdk.ReasonOptionsError, "the request is not understood; load the page again: %v", err)

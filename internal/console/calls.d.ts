@@ -1,7 +1,9 @@
 // The calls that the pages make, as the Go files beside this one answer them.
 
 interface Calls {
-  "sign-in": [{ user: string; password: string } | { invitation: string }, string];
+  "sign-in": [{ user: string; password: string } | { invitation: string } | { grant: { code: string; verifier: string; redirect: string } }, string];
+  issuer: [null, { offered: boolean }];
+  "begin-sign-in": [{ redirect: string }, { page: string; state: string; verifier: string }];
   "sign-out": [null, never];
   session: [null, Session];
   overview: [null, Overview];

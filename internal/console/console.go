@@ -27,6 +27,8 @@ var static embed.FS
 type Options struct {
 	// Login admits those whom a session would. ownAccount is set for a browser that came by [Console.Invite].
 	Login func(ctx context.Context, options sdk.ConnectOptions, ownAccount bool) (Caller, error)
+	// Issuer is nil unless people can sign in through one.
+	Issuer Issuer
 	// Broker returns nil while none is serving.
 	Broker func() *broker.Broker
 	Traces *telemetry.Live
@@ -60,6 +62,8 @@ func New(ctx context.Context, options Options) *Console {
 	pages, _ := fs.Sub(static, "static") // It fails only for an invalid name.
 	routes.Handle("GET /", http.FileServerFS(pages))
 	routes.HandleFunc("POST /api/sign-in", c.signIn)
+	routes.HandleFunc("POST /api/issuer", c.describeIssuer)
+	routes.HandleFunc("POST /api/begin-sign-in", c.beginSignIn)
 	routes.HandleFunc("POST /api/sign-out", c.signOut)
 	for _, call := range slices.Concat(options.Calls, []Call{
 		answer("session", describeSession),

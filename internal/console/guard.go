@@ -27,10 +27,19 @@ func (h Hosts) Guard(next http.Handler) http.Handler {
 func (h Hosts) GuardScrape(next http.Handler, checksLogins func() bool) http.Handler {
 	return guard(next, func(r *http.Request) bool {
 		host := hostOf(r)
-		user, _, _ := r.BasicAuth()
+		user, password := LoginOf(r)
 		dot := strings.LastIndexByte(host, '.')
-		return h.allow(host) || user != "" && checksLogins() || dot < 0 || slices.Contains([]string{"svc", "local", "internal"}, host[dot+1:])
+		return h.allow(host) || user+password != "" && checksLogins() || dot < 0 || slices.Contains([]string{"svc", "local", "internal"}, host[dot+1:])
 	})
+}
+
+// LoginOf returns a scraper's Basic login, or its bearer token as a password.
+func LoginOf(r *http.Request) (user, password string) {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return "", strings.TrimSpace(token)
+	}
+	user, password, _ = r.BasicAuth()
+	return user, password
 }
 
 // GuardProbe is like Guard under any name, for a route that tells nothing but that the broker is there.

@@ -17,12 +17,12 @@ func TestTicketsAreBounded(t *testing.T) {
 		l, valid := all.redeem(ticket, at)
 		return valid && l.password == "secret"
 	}
-	other, first := all.issue(login{user: "bob", password: "secret"}, now), all.issue(login{user: "ann", password: "secret"}, now)
+	other, first := all.issue(login{user: "bob", owner: "bob", password: "secret"}, now), all.issue(login{user: "ann", owner: "ann", password: "secret"}, now)
 	if !valid(first, now.Add(ticketLife-1)) || valid(first, now.Add(ticketLife)) || valid("made up", now) {
 		t.Error("a ticket is valid just until it expires")
 	}
 	for i := range ticketsPerUser {
-		all.issue(login{user: "ann", password: "secret"}, now.Add(time.Duration(i+1)))
+		all.issue(login{user: "ann", owner: "ann", password: "secret"}, now.Add(time.Duration(i+1)))
 	}
 	if valid(first, now) || !valid(other, now) || len(all.byHash) != ticketsPerUser+1 {
 		t.Errorf("a user's logins push out only its own oldest; %d tickets are kept", len(all.byHash))

@@ -34,15 +34,17 @@ type tickets struct {
 	byHash map[[sha256.Size]byte]signedIn
 }
 
-// A login is a user and a password, or the broker's own account, or nothing.
+// A login is a user and a password, or a token as the password, or the broker's own account, or nothing.
 type login struct {
 	user, password string
 	ownAccount     bool
+	// owner is who the broker takes that to be.
+	owner string
 }
 
 type signedIn struct {
-	user       string
-	ownAccount bool
+	user, owner string
+	ownAccount  bool
 	// sealed is the password, which only the ticket opens.
 	sealed  []byte
 	expires time.Time
@@ -70,7 +72,7 @@ func (t *tickets) issue(l login, now time.Time) string {
 	for hash, s := range t.byHash {
 		if now.After(s.expires) {
 			delete(t.byHash, hash)
-		} else if s.user == l.user && s.ownAccount == l.ownAccount {
+		} else if s.owner == l.owner && s.ownAccount == l.ownAccount {
 			if held++; held == 1 || s.expires.Before(t.byHash[oldest].expires) {
 				oldest = hash
 			}
@@ -80,7 +82,7 @@ func (t *tickets) issue(l login, now time.Time) string {
 		delete(t.byHash, oldest)
 	}
 	ticket := rand.Text()
-	t.byHash[hashOf(ticket)] = signedIn{l.user, l.ownAccount, sealOf(ticket).Seal(nil, nil, []byte(l.password), nil), now.Add(ticketLife)}
+	t.byHash[hashOf(ticket)] = signedIn{l.user, l.owner, l.ownAccount, sealOf(ticket).Seal(nil, nil, []byte(l.password), nil), now.Add(ticketLife)}
 	return ticket
 }
 
@@ -89,7 +91,7 @@ func (t *tickets) redeem(ticket string, now time.Time) (_ login, valid bool) {
 	s := t.byHash[hashOf(ticket)]
 	t.mu.Unlock()
 	opened, err := sealOf(ticket).Open(nil, nil, s.sealed, nil)
-	return login{s.user, string(opened), s.ownAccount}, err == nil && now.Before(s.expires)
+	return login{s.user, string(opened), s.ownAccount, s.owner}, err == nil && now.Before(s.expires)
 }
 
 func (t *tickets) revoke(ticket string) {
@@ -136,17 +138,22 @@ func (c *Console) login(r *http.Request, l login) (Caller, error) {
 
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	out := &response{w: w}
-	var asked struct{ User, Password, Invitation string }
-	body, err := readBody(w, r)
-	if err == nil {
-		err = decode(body, &asked)
+	var asked struct {
+		User, Password, Invitation string
+		Grant                      *grant
 	}
-	l := login{asked.User, asked.Password, asked.Invitation != ""}
+	err := readRequest(w, r, &asked)
+	l := login{user: asked.User, password: asked.Password, ownAccount: asked.Invitation != ""}
+	if err == nil && asked.Grant != nil {
+		l, err = c.redeemGrant(r.Context(), *asked.Grant)
+	}
 	if err == nil && l.ownAccount && !c.invitations.redeem(asked.Invitation, time.Now()) {
 		err = loginError{sdk.Errorf(sdk.ReasonNotAuthorized, "this link has been used, or has expired; `graftmq console` prints a new one")}
 	}
 	if err == nil {
-		_, err = c.login(r, l)
+		var who Caller
+		who, err = c.login(r, l)
+		l.owner = who.Principal.User
 	}
 	if err != nil {
 		out.fail(err)

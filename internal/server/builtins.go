@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/graftmq/graftmq/auth/ldap"
+	"github.com/graftmq/graftmq/auth/oidc"
 	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
@@ -39,9 +41,10 @@ const bridgeName = "bridge"
 // Builtins is the table of the plugins in this binary.
 func Builtins() plugins.Builtins {
 	builtins := plugins.Builtins{
-		Selectors:  map[string]func(sdk.Environment) (sdk.Selector, error){"sql92": sql92.New, "cel": cel.New},
-		Stores:     map[string]func(sdk.Environment) (sdk.Store, error){"wal": wal.New, "memory": memory.New, "postgres": postgres.New, "raft": raft.New},
-		Transports: map[string]func(sdk.Environment) (sdk.Transport, error){bridgeName: bridge.New},
+		Selectors:      map[string]func(sdk.Environment) (sdk.Selector, error){"sql92": sql92.New, "cel": cel.New},
+		Stores:         map[string]func(sdk.Environment) (sdk.Store, error){"wal": wal.New, "memory": memory.New, "postgres": postgres.New, "raft": raft.New},
+		Transports:     map[string]func(sdk.Environment) (sdk.Transport, error){bridgeName: bridge.New},
+		Authenticators: map[string]func(sdk.Environment) (sdk.Authenticator, error){oidcName: oidc.New, ldapName: ldap.New},
 	}
 	for name, transport := range builtinTransports {
 		builtins.Transports[name] = transport.start
@@ -56,6 +59,9 @@ func builtinSections() []config.Builtin {
 	}
 	for name := range Builtins().Stores {
 		sections = append(sections, config.Builtin{Section: config.Storage, Name: name})
+	}
+	for name := range Builtins().Authenticators {
+		sections = append(sections, config.Builtin{Section: config.Authenticators, Name: name})
 	}
 	for _, name := range slices.Sorted(maps.Keys(Builtins().Transports)) {
 		sections = append(sections, config.Builtin{Section: config.Transports, Name: name, Port: builtinTransports[name].port})

@@ -25,7 +25,15 @@ import (
 
 // listenConsole serves the web console and the monitoring routes.
 func (s *Server) listenConsole(ctx context.Context) error {
-	security, err := s.listenerTLS(consoleName, s.config.ConsoleTLS, "h2", "http/1.1")
+	source, err := s.listenerTLS(consoleName, s.config.ConsoleTLS)
+	if err != nil {
+		return err
+	}
+	var security *tls.Config
+	if source != nil {
+		security = source.Server("h2", "http/1.1")
+	}
+	issuer, err := s.consoleIssuer()
 	if err != nil {
 		return err
 	}
@@ -35,7 +43,7 @@ func (s *Server) listenConsole(ctx context.Context) error {
 	}
 	ctx, stopped := context.WithCancel(context.WithoutCancel(ctx))
 	s.console = &http.Server{
-		Handler: s.consoleRoutes(ctx), TLSConfig: security, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler: s.consoleRoutes(ctx, issuer), TLSConfig: security, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ConnContext: withConsoleSocket,
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
@@ -57,14 +65,15 @@ func withConsoleSocket(ctx context.Context, conn net.Conn) context.Context {
 }
 
 // consoleRoutes has /healthz answer from the moment the process listens, and /readyz only while clients can connect.
-func (s *Server) consoleRoutes(ctx context.Context) http.Handler {
+func (s *Server) consoleRoutes(ctx context.Context, issuer console.Issuer) http.Handler {
 	hosts := console.Hosts(slices.Concat(s.config.ConsoleHosts, []string{s.config.Console.Listen}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /healthz", console.GuardProbe(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })))
 	routes.Handle("GET /readyz", console.GuardProbe(http.HandlerFunc(s.serveReadiness)))
-	routes.Handle("GET /metrics", hosts.GuardScrape(http.HandlerFunc(s.serveMetrics), s.checksLogins))
+	routes.Handle("GET /metrics", hosts.GuardScrape(leasingHandler(http.HandlerFunc(s.serveMetrics)), s.checksLogins))
 	s.pages = console.New(ctx, console.Options{
-		Login: s.consoleLogin,
+		Login:  s.consoleLogin,
+		Issuer: issuer,
 		Broker: func() *broker.Broker {
 			if b := s.instance.Load(); b != nil {
 				return b.broker
@@ -81,7 +90,7 @@ func (s *Server) consoleRoutes(ctx context.Context) http.Handler {
 			consoleCall("replay", replayForConsole),
 		},
 	})
-	routes.Handle("/", hosts.Guard(s.pages))
+	routes.Handle("/", hosts.Guard(leasingHandler(s.pages)))
 	return routes
 }
 

@@ -24,6 +24,7 @@ func (s *Server) controlHandlers() []control.Handler[caller] {
 		control.Handle(control.UserRemove, removeUser(false)),
 		control.Handle(control.UserForceRemove, removeUser(true)),
 		control.Handle(control.UserPassword, setPassword),
+		control.Handle(control.UserRotate, rotatePassword),
 		control.Handle(control.ConsoleLink, s.consoleLink),
 		control.Handle(control.UserList, listUsers),
 		control.Handle(control.DryRunSetting, s.dryRunSetting),

@@ -25,7 +25,7 @@ func (s *Server) logInSocket(ctx context.Context, options sdk.ConnectOptions, ow
 		return login()
 	})
 	// On an open broker anyone may administer it, so that alone earns no descriptor.
-	if tried || !ownAccount && options.User == "" && options.Certificate == nil {
+	if tried || !ownAccount && options.User == "" && options.Password == "" && options.Certificate == nil {
 		return err
 	}
 	return socket.LogInAdministrator(func() error {

@@ -88,7 +88,7 @@ func (s *Server) admitClients() {
 		if transport := s.transports[i]; transport.IsConnector() {
 			transport.Serve(connectorBroker{s, name})
 		} else {
-			transport.Serve(s)
+			transport.Serve(listenerBroker{s, name})
 		}
 	}
 }

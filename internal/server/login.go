@@ -91,19 +91,19 @@ func (c caller) audited(refusal error) error {
 
 // checkExposure decides, from where the listeners are, whether clients must log in.
 func (s *Server) checkExposure() error {
-	policy, warnings, err := loginPolicy(s.config, s.addresses)
+	access, warnings, err := loginPolicy(s.config, s.addresses)
 	for _, warning := range warnings {
 		s.log.Warn(warning)
 	}
 	// At a later take-over, calls from the last may still be reading it.
-	if s.policy != policy {
-		s.policy = policy
+	if s.policy.Access != access {
+		s.policy.Access = access
 	}
 	return err
 }
 
 // loginPolicy takes the addresses that were bound rather than those asked for, which may be host names.
-func loginPolicy(c *config.Config, addresses map[string]string) (policy auth.Policy, warnings []string, err error) {
+func loginPolicy(c *config.Config, addresses map[string]string) (policy auth.Access, warnings []string, err error) {
 	switch {
 	case c.Auth.Required && c.Auth.AllowAnonymous:
 		return auth.OpenToNobody, nil, errors.New("auth.required and auth.insecure_allow_anonymous are both true; set only one")
@@ -155,7 +155,7 @@ func (s *Server) warnIfLockedOut(b *instance) {
 		}
 	}
 	switch {
-	case b.auth.IsOpen() || len(b.auth.Users()) > 0:
+	case b.auth.IsOpen() || b.auth.AsksPlugins() || len(b.auth.Users()) > 0:
 	case admitsAccount:
 		s.log.Warn("clients must log in, and there is no user; add the first from the broker's own account",
 			"command", "graftmq user add admin --group mqm")

@@ -13,7 +13,7 @@ func TestWhoMustLogIn(t *testing.T) {
 	for _, test := range []struct {
 		name, listener, address string
 		settings                []string
-		policy                  auth.Policy
+		policy                  auth.Access
 		warnings                []string
 	}{
 		{name: "loopback", listener: "grpc", address: "127.8.0.1:1"},

@@ -23,7 +23,7 @@ const farewell = 500 * time.Millisecond
 func (s *Server) newNative(security credentials.TransportCredentials) *rpc.Server {
 	budget := transit.NewBudget(ShareMemory(s.config).nativePort, filepath.Join(s.config.DataDir, string(host.Transport), nativeProtocol))
 	native := rpc.NewServer(rpc.WithBudget(nativeBroker{s}, budget), security, grpc.ConnectionTimeout(10*time.Second))
-	control.Register(native, s.controlLogin, s.controlHandlers()...)
+	control.Register(leasingRegistrar{native}, s.controlLogin, s.controlHandlers()...)
 	s.dismissPeers = link.Register(native, s.dialer.Security, s.servePeer)
 	return native
 }
@@ -41,7 +41,7 @@ type nativeBroker struct{ server *Server }
 func (b nativeBroker) Connect(ctx context.Context, options sdk.ConnectOptions) (session sdk.Session, err error) {
 	options, ownAccount := withPeer(ctx, options), isOwnAccount(ctx)
 	err = b.server.logInSocket(ctx, options, ownAccount, func() (err error) {
-		session, err = b.server.connect(ctx, options, ownAccount)
+		session, err = b.server.openSession(ctx, options, ownAccount, nil)
 		return err
 	})
 	if err == nil {

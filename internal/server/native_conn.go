@@ -45,6 +45,9 @@ type nativeConn struct {
 	timeout    *time.Timer
 	unlimited  atomic.Bool
 	ownAccount atomic.Bool
+	// open ends when the connection is closed.
+	open   context.Context
+	closed context.CancelFunc
 
 	// The rest belongs to the reader. unread is what was read in looking for a proof.
 	begun    bool
@@ -53,7 +56,9 @@ type nativeConn struct {
 }
 
 func newNativeConn(conn net.Conn) *nativeConn {
-	return &nativeConn{Conn: conn, timeout: time.AfterFunc(timeBeforeLogin, func() { conn.Close() })}
+	c := &nativeConn{Conn: conn, timeout: time.AfterFunc(timeBeforeLogin, func() { conn.Close() })}
+	c.open, c.closed = context.WithCancel(context.Background())
+	return c
 }
 
 func (c *nativeConn) Read(p []byte) (int, error) {
@@ -80,6 +85,7 @@ func (c *nativeConn) Read(p []byte) (int, error) {
 }
 
 func (c *nativeConn) Close() error {
+	c.closed()
 	c.timeout.Stop()
 	return c.Conn.Close()
 }

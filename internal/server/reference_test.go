@@ -24,7 +24,7 @@ const (
 const sampleHeading = `# The broker's settings at their defaults. Use a copy with: graftmq serve --config FILE
 # GRAFTMQ_* variables and flags override it; "graftmq config --config FILE" shows the outcome.
 # Addresses are commented out, since --port-offset moves only those that are not set.
-# A plugin's own settings go under storage.NAME, selectors.NAME or transports.NAME: see docs/settings.md.
+# A plugin's own settings go under storage.NAME, selectors.NAME, transports.NAME or auth.NAME: see docs/settings.md.
 `
 
 func loadConfig(t *testing.T, file string) *config.Config {

@@ -16,11 +16,11 @@ import (
 	"github.com/graftmq/graftmq/internal/config"
 	"github.com/graftmq/graftmq/internal/console"
 	"github.com/graftmq/graftmq/internal/journal"
-	"github.com/graftmq/graftmq/internal/network/link"
 	"github.com/graftmq/graftmq/internal/telemetry"
 	"github.com/graftmq/graftmq/plugins"
 	"github.com/graftmq/graftmq/sdk"
 	"github.com/graftmq/graftmq/sdk/rpc"
+	"github.com/graftmq/graftmq/sdk/tlsfiles"
 )
 
 // A Server is one run of graftmq serve. Its broker may be reopened while its listeners stay.
@@ -46,8 +46,10 @@ type Server struct {
 	native         *rpc.Server
 	console        *http.Server
 	pages          *console.Console
-	dialer         link.TCP
-	dismissPeers   func()
+	dialer         peerDialer
+	// revocations are those of each listener that has a CRL, by its name.
+	revocations  map[string]*tlsfiles.Revocations
+	dismissPeers func()
 	// failed takes the error of a listener that has stopped by itself.
 	failed chan error
 }
@@ -80,10 +82,16 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.prepareLinks(); err != nil {
 		return err
 	}
+	if err := s.followRevocations(); err != nil {
+		return err
+	}
 	if err := s.startTelemetry(ctx); err != nil {
 		return err
 	}
 	if err := s.startPlugins(ctx, s.telemetry.Spans); err != nil {
+		return err
+	}
+	if err := s.startAuthPlugins(ctx); err != nil {
 		return err
 	}
 	if err := s.startStore(ctx); err != nil {
@@ -114,17 +122,18 @@ func (s *Server) activate(ctx context.Context) error {
 
 func (s *Server) startPlugins(ctx context.Context, spans sdktrace.SpanProcessor) (err error) {
 	s.plugins, err = plugins.New(ctx, plugins.Config{
-		BrokerName:  s.config.Name,
-		DataDir:     s.config.DataDir,
-		Dir:         s.config.PluginDir,
-		Mode:        plugins.Mode(s.config.PluginMode),
-		Builtins:    Builtins(),
-		Selectors:   s.config.Plugins(config.Selectors),
-		Stores:      s.config.Plugins(config.Storage),
-		Transports:  s.config.Plugins(config.Transports),
-		MemoryBytes: ShareMemory(s.config).plugins,
-		Log:         s.log,
-		Spans:       spans,
+		BrokerName:     s.config.Name,
+		DataDir:        s.config.DataDir,
+		Dir:            s.config.PluginDir,
+		Mode:           plugins.Mode(s.config.PluginMode),
+		Builtins:       Builtins(),
+		Selectors:      s.config.Plugins(config.Selectors),
+		Stores:         s.config.Plugins(config.Storage),
+		Transports:     s.config.Plugins(config.Transports),
+		Authenticators: s.config.Plugins(config.Authenticators),
+		MemoryBytes:    ShareMemory(s.config).plugins,
+		Log:            s.log,
+		Spans:          spans,
 	})
 	return err
 }

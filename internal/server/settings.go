@@ -14,7 +14,7 @@ import (
 )
 
 var sectionKinds = map[string]host.Kind{
-	config.Storage: host.Storage, config.Selectors: host.Selector, config.Transports: host.Transport,
+	config.Storage: host.Storage, config.Selectors: host.Selector, config.Transports: host.Transport, config.Authenticators: host.Auth,
 }
 
 // LoadConfig merges and checks the settings for this binary's plugins and those in plugins.dir. It starts none.
@@ -34,6 +34,9 @@ func LoadConfig(ctx context.Context, sources config.Sources) (*config.Config, er
 	}
 	defer finder.Close()
 	if err := checkInstalled(c, finder.Status()); err != nil {
+		return nil, err
+	}
+	if err := checkAuthSettings(c); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -60,13 +63,16 @@ func checkInstalled(c *config.Config, installed []plugins.Status) error {
 		if section == config.Selectors && !config.IsSlip(name, meant) {
 			return nil
 		}
-		if entry.Key != "storage.plugin" {
+		if entry.Key != "storage.plugin" && entry.Key != authPluginsKey {
 			meant = strings.Replace(entry.Key, "."+name+".", "."+meant+".", 1)
 		}
 		return entry.Errorf("there is no %s plugin %q; did you mean %q? One of your own is the executable graftmq-%[1]s-%[2]s in plugins.dir",
 			sectionKinds[section], name, meant)
 	}
 	problems := []error{check(c.Entry("storage.plugin"), config.Storage, c.StoragePlugin)}
+	for _, name := range c.Auth.Plugins {
+		problems = append(problems, check(c.Entry(authPluginsKey), config.Authenticators, name))
+	}
 	for _, entry := range c.PluginEntries() {
 		section, name := entry.Plugin()
 		problems = append(problems, check(entry, section, name))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/broker"
+	"github.com/graftmq/graftmq/internal/console"
 	"github.com/graftmq/graftmq/internal/network/topology"
 	"github.com/graftmq/graftmq/internal/telemetry"
 	"github.com/graftmq/graftmq/plugins"
@@ -59,7 +60,7 @@ func (s *Server) watchTraces(ctx context.Context, who caller, what telemetry.Wat
 
 // serveMetrics takes the same login as a session, and DSP on the broker.
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
-	user, password, _ := r.BasicAuth()
+	user, password := console.LoginOf(r)
 	who, err := s.login(r.Context(), sdk.ConnectOptions{User: user, Password: password, Protocol: consoleName, RemoteAddress: r.RemoteAddr})
 	switch {
 	case sdk.ReasonOf(err) == sdk.ReasonNotAuthorized:

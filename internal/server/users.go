@@ -28,13 +28,17 @@ func (u Users) Add(ctx context.Context, r control.NewUser) error {
 }
 
 // SetPassword changes a user's password. A user that has one may change its own.
-func (u Users) SetPassword(ctx context.Context, r control.NewPassword) error {
+func (u Users) SetPassword(ctx context.Context, r control.Rotation) error {
 	if self, _ := u.caller.auth.User(u.caller.principal.User); self.Name != r.User || !self.HasPassword {
 		if err := u.caller.mustBeAdmin("set that password"); err != nil {
 			return err
 		}
 	}
-	return u.audited(ctx, fmt.Sprintf("user passwd %q", r.User), func(ctx context.Context) error { return u.caller.auth.SetPassword(ctx, r.User, r.Password) })
+	what := fmt.Sprintf("user passwd %q", r.User)
+	if r.KeepOld != 0 {
+		what += fmt.Sprintf(": the old password stays valid for %v", r.KeepOld)
+	}
+	return u.audited(ctx, what, func(ctx context.Context) error { return u.caller.auth.SetPassword(ctx, r.User, r.Password, r.KeepOld) })
 }
 
 // Remove removes a user. Removing the last administrator takes force.
@@ -63,6 +67,10 @@ func addUser(ctx context.Context, who caller, r control.NewUser, _ func(struct{}
 }
 
 func setPassword(ctx context.Context, who caller, r control.NewPassword, _ func(struct{}) error) error {
+	return Users{who}.SetPassword(ctx, control.Rotation{NewPassword: r})
+}
+
+func rotatePassword(ctx context.Context, who caller, r control.Rotation, _ func(struct{}) error) error {
 	return Users{who}.SetPassword(ctx, r)
 }
 

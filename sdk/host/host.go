@@ -31,6 +31,7 @@ const (
 	Selector  Kind = "selector"
 	Storage   Kind = "storage"
 	Transport Kind = "transport"
+	Auth      Kind = "auth"
 )
 
 // ErrRefused is wrapped by the error from a plugin that runs, but will not work in its environment.
@@ -54,10 +55,11 @@ type Process struct {
 	// These are empty unless the plugin can do without gRPC.
 	framesSocket, getSocket string
 
-	kind      Kind
-	matcher   *Matcher
-	store     sdk.Store
-	transport sdk.Transport
+	kind          Kind
+	matcher       *Matcher
+	store         sdk.Store
+	transport     sdk.Transport
+	authenticator sdk.Authenticator
 }
 
 // Start runs a plugin and gives it its environment, whose Log may be nil. ctx bounds only the call.
@@ -149,8 +151,10 @@ func (p *Process) initialize(ctx context.Context, env sdk.Environment, tracing T
 		p.store = &remoteStore{process: p, client: pb.NewStoreClient(p.conn)}
 	case Transport:
 		p.transport, err = newRemoteTransport(ctx, p)
+	case Auth:
+		p.authenticator = remoteAuthenticator{p, pb.NewAuthenticatorClient(p.conn)}
 	default:
-		return fmt.Errorf("%w: its kind is %q, and not %s, %s or %s", errNonsense, p.kind, Selector, Storage, Transport)
+		return fmt.Errorf("%w: its kind is %q, and not %s, %s, %s or %s", errNonsense, p.kind, Selector, Storage, Transport, Auth)
 	}
 	return err
 }
@@ -170,6 +174,9 @@ func (p *Process) Store() sdk.Store { return p.store }
 // Transport is nil unless the plugin is a transport, and an [sdk.Connector] if the plugin is one. The end of its Serve
 // stops the process.
 func (p *Process) Transport() sdk.Transport { return p.transport }
+
+// Authenticator is nil unless the plugin is of the kind [Auth].
+func (p *Process) Authenticator() sdk.Authenticator { return p.authenticator }
 
 // Done is closed once the process is gone, and with it its locks and ports.
 func (p *Process) Done() <-chan struct{} { return p.done }

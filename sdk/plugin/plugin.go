@@ -1,9 +1,9 @@
-// Package plugin turns a [sdk.Selector], [sdk.Store] or [sdk.Transport] into an executable that a broker can
-// start. A plugin's whole main function is one call:
+// Package plugin turns a [sdk.Selector], [sdk.Store], [sdk.Transport] or [sdk.Authenticator] into an executable that
+// a broker can start. A plugin's whole main function is one call:
 //
 //	func main() { plugin.ServeSelector(New) }
 //
-// Name the executable graftmq-selector-NAME, graftmq-storage-NAME or graftmq-transport-NAME, and put it in the
+// Name the executable graftmq-KIND-NAME, where KIND is selector, storage, transport or auth, and put it in the
 // broker's plugins.dir. The Serve functions never return: the process exits with the broker, however that ends,
 // and ignores Ctrl-C so that the broker can stop it in good order.
 //

@@ -13,12 +13,36 @@ import (
 // WithBudget returns a broker for [NewServer] or [Register], whose clients' messages in transit then share budget. That is
 // for a port that clients reach directly. A transport plugin has a budget of its own.
 func WithBudget(broker sdk.Broker, budget *transit.Budget) sdk.Broker {
-	return budgeted{transit.Reporting(broker), budget}
+	return budgeted{broker, budget}
 }
 
 type budgeted struct {
 	sdk.Broker
 	budget *transit.Budget
+}
+
+// Connect keeps a session's way to renew its login, which the wrapping would hide.
+func (b budgeted) Connect(ctx context.Context, options sdk.ConnectOptions) (sdk.Session, error) {
+	inner := &notingBroker{Broker: b.Broker}
+	session, err := transit.Reporting(inner).Connect(ctx, options)
+	if renewer, ok := inner.opened.(sdk.Renewer); ok && err == nil {
+		return struct {
+			sdk.Session
+			sdk.Renewer
+		}{session, renewer}, nil
+	}
+	return session, err
+}
+
+// A notingBroker remembers the one session that it opens.
+type notingBroker struct {
+	sdk.Broker
+	opened sdk.Session
+}
+
+func (b *notingBroker) Connect(ctx context.Context, options sdk.ConnectOptions) (_ sdk.Session, err error) {
+	b.opened, err = b.Broker.Connect(ctx, options)
+	return b.opened, err
 }
 
 // weight is the memory that the sends take once they are decoded.

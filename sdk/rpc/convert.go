@@ -50,7 +50,7 @@ func infoToProto(i sdk.SessionInfo) *pb.SessionInfo {
 	return &pb.SessionInfo{
 		Id: i.ID, BrokerName: i.BrokerName, User: i.User, Resumed: i.Resumed, MaxBodyBytes: int64(i.MaxBodyBytes),
 		MaxTransactionMessages: int64(i.MaxTransactionMessages), MaxTransactionBytes: int64(i.MaxTransactionBytes),
-		Members: members,
+		Members: members, LoginValidFor: int64(i.LoginValidFor),
 	}
 }
 
@@ -63,7 +63,7 @@ func infoFromProto(p *pb.SessionInfo) sdk.SessionInfo {
 		ID: p.GetId(), BrokerName: p.GetBrokerName(), User: p.GetUser(), Resumed: p.GetResumed(),
 		MaxBodyBytes:           int(p.GetMaxBodyBytes()),
 		MaxTransactionMessages: int(p.GetMaxTransactionMessages()), MaxTransactionBytes: int(p.GetMaxTransactionBytes()),
-		Members: members,
+		Members: members, LoginValidFor: time.Duration(p.GetLoginValidFor()),
 	}
 }
 

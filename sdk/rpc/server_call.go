@@ -125,6 +125,8 @@ func (s *servedSession) run(ctx context.Context, request *pb.Request, answer *pb
 			}
 			return s.stream.out.waitBelow(ctx, maxUnreadReplies)
 		})
+	case *pb.Request_Renew:
+		return s.renew(ctx, kind.Renew, answer)
 	case *pb.Request_Close:
 		return s.close(sdk.CloseOptions{Lost: kind.Close.Lost, KeepFor: optional[time.Duration](kind.Close.KeepFor)})
 	}

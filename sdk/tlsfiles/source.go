@@ -12,8 +12,9 @@ import (
 // While they are missing, do not fit together, or hold a certificate that is not valid now, it logs why and keeps
 // what it had. It is safe for concurrent use.
 type Source struct {
-	files Files
-	log   *slog.Logger
+	files       Files
+	log         *slog.Logger
+	revocations *Revocations
 
 	mu        sync.Mutex
 	inUse     contents
@@ -31,7 +32,19 @@ func (f Files) Follow(log *slog.Logger) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{files: f, log: log, inUse: content, config: config}, nil
+	revocations, err := f.FollowCRL(log)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{files: f, log: log, revocations: revocations, inUse: content, config: config}, nil
+}
+
+// Revocations are those that the configurations enforce, or nil. A nil Source has none.
+func (s *Source) Revocations() *Revocations {
+	if s == nil {
+		return nil
+	}
+	return s.revocations
 }
 
 // Server returns a listener's configuration, which stays up to date. It offers the given application protocols.
@@ -53,7 +66,9 @@ func (s *Source) Current() *tls.Config {
 		s.complaint = err.Error()
 		s.log.Warn("the new TLS files cannot be used, so the old ones stay in force", "error", err)
 	}
-	return s.config.Clone()
+	config := s.config.Clone()
+	s.revocations.enforce(config)
+	return config
 }
 
 func (s *Source) reload() error {

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"log/slog"
 	"os"
 )
 
@@ -16,15 +17,18 @@ type Files struct {
 	Cert, Key string
 	// CA has the authorities of the other end's certificate. With it, a server demands one of every client.
 	CA string
+	// CRL has revocation lists of those authorities, in PEM or DER. A handshake fails if the other end shows a certificate on one.
+	CRL string
 }
 
-// Load reads the files once, into a configuration for either end of a connection.
+// Load reads the certificates once, into a configuration for either end of a connection.
 func (f Files) Load() (*tls.Config, error) {
-	content, err := f.read()
+	source, err := f.Follow(slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
-	return f.parse(content)
+	source.revocations.enforce(source.config)
+	return source.config, nil
 }
 
 // contents are what the files held at one time.
@@ -43,8 +47,10 @@ func readPEM(path string) (string, error) {
 		return "", nil
 	}
 	content, err := os.ReadFile(path)
-	return string(bytes.ReplaceAll(content, []byte("\ufeff"), nil)), err
+	return string(withoutByteOrderMarks(content)), err
 }
+
+func withoutByteOrderMarks(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\ufeff"), nil) }
 
 func (f Files) parse(content contents) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}

@@ -57,8 +57,9 @@ func Store(o Object, definition any) map[string]string {
 	extra := map[string]string{}
 	for a := range o.Attributes {
 		value, implied := o.Value(a), a.InitialFor(o.Type())
-		// Nothing uses these passwords, so the store and its backups need only that there is one.
-		if a.Has(Secret) && value != "" {
+		// The broker logs in to a directory with its LDAPPWD. Nothing uses the other passwords, so the store and its backups need
+		// only that there is one.
+		if a.Has(Secret) && value != "" && (a.Name != "LDAPPWD" || o.Type() != "IDPWLDAP") {
 			value = Mask
 		}
 		if a.Field != "" && definition != nil {

@@ -3,6 +3,7 @@
 import { all, call, logins } from "./api.js";
 import { h, show } from "./dom.js";
 import { visible } from "./format.js";
+import { cameFromIssuer, goToIssuer, returnFromIssuer } from "./issuer.js";
 import { deadLetters } from "./pages/dead-letters.js";
 import { doctor } from "./pages/doctor.js";
 import { mqsc } from "./pages/mqsc.js";
@@ -48,7 +49,13 @@ function showSignIn(why) {
     }
   }
   const hint = h("p", { class: "note" }, "The broker's own account can run ", h("code", {}, "graftmq console"), " for a link instead.");
-  const fields = [field("User", user), field("Password", password), trouble, h("button", { class: "primary" }, "Sign in"), hint];
+  const issuer = h("div", { hidden: true });
+  call("issuer", null).then(({ offered }) => {
+    if (!offered) return issuer.remove();
+    const go = () => goToIssuer().catch((error) => trouble.replaceChildren(problem(error)));
+    issuer.replaceWith(h("button", { type: "button", click: go }, "Use single sign-on"));
+  }, () => issuer.remove());
+  const fields = [field("User", user), field("Password", password), trouble, h("button", { class: "primary" }, "Sign in"), issuer, hint];
   document.title = "Sign in · GraftMQ";
   document.body.replaceChildren(h("main", { class: "sign-in" }, form(signIn, { class: "card stack" }, brand(), ...fields)));
   user.focus();
@@ -57,6 +64,7 @@ function showSignIn(why) {
 /** Loading anew leaves nothing of one user's pages for the next. */
 function startOver() {
   sessionStorage.removeItem("ticket");
+  cameFromIssuer();
   location.reload();
 }
 
@@ -69,6 +77,17 @@ async function acceptInvitation() {
   history.replaceState(null, "", location.pathname);
   try {
     sessionStorage.setItem("ticket", await call("sign-in", { invitation }));
+    return true;
+  } catch (error) {
+    showSignIn(error);
+    return false;
+  }
+}
+
+/** Signs in by the issuer's answer, if that is how the page was opened, and says whether to go on. */
+async function acceptGrant() {
+  try {
+    await returnFromIssuer();
     return true;
   } catch (error) {
     showSignIn(error);
@@ -136,10 +155,12 @@ logins.addEventListener("sign-in", (event) => {
   if (opened) return location.reload();
   const hadTicket = sessionStorage.getItem("ticket") !== null;
   sessionStorage.removeItem("ticket");
+  // A token lasts minutes. While the issuer still knows the person, it sends the browser straight back with a new one.
+  if (cameFromIssuer()) return void goToIssuer().catch(showSignIn);
   showSignIn(hadTicket && /** @type {CustomEvent} */ (event).detail);
 });
 try {
-  if (await acceptInvitation()) {
+  if ((await acceptInvitation()) && (await acceptGrant())) {
     const session = await call("session", null);
     opened = true;
     showConsole(session);

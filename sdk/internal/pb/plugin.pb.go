@@ -1,4 +1,4 @@
-// What every plugin implements, beside one of selector.proto, store.proto and transport.proto.
+// What every plugin implements, beside one of selector.proto, store.proto, transport.proto and auth.proto.
 //
 // A plugin is an executable that the broker starts, by the rules of hashicorp/go-plugin. It must:
 //
@@ -140,7 +140,7 @@ func (x *StartRequest) GetMemoryBytes() int64 {
 
 type StartResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "selector", "storage" or "transport".
+	// "selector", "storage", "transport" or "auth".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// If not empty, why the plugin will not work, such as a setting that it does not know. The operator reads it.
 	Refusal string `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`

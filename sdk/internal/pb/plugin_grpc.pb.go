@@ -1,4 +1,4 @@
-// What every plugin implements, beside one of selector.proto, store.proto and transport.proto.
+// What every plugin implements, beside one of selector.proto, store.proto, transport.proto and auth.proto.
 //
 // A plugin is an executable that the broker starts, by the rules of hashicorp/go-plugin. It must:
 //

@@ -451,6 +451,7 @@ type Request struct {
 	//	*Request_LoadState
 	//	*Request_Command
 	//	*Request_Close
+	//	*Request_Renew
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -717,6 +718,15 @@ func (x *Request) GetClose() *Close {
 	return nil
 }
 
+func (x *Request) GetRenew() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Renew); ok {
+			return x.Renew
+		}
+	}
+	return ""
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -830,6 +840,12 @@ type Request_Close struct {
 	Close *Close `protobuf:"bytes,26,opt,name=close,proto3,oneof"`
 }
 
+type Request_Renew struct {
+	// A new password or token of the session's user, to replace its login. Only the native listener takes it. Answered
+	// with login_valid_for.
+	Renew string `protobuf:"bytes,27,opt,name=renew,proto3,oneof"`
+}
+
 func (*Request_Connect) isRequest_Kind() {}
 
 func (*Request_Send) isRequest_Kind() {}
@@ -872,6 +888,8 @@ func (*Request_Command) isRequest_Kind() {}
 
 func (*Request_Close) isRequest_Kind() {}
 
+func (*Request_Renew) isRequest_Kind() {}
+
 // A Response answers a call or, if call is 0, brings events or the end of the session.
 type Response struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -896,6 +914,7 @@ type Response struct {
 	//	*Response_Destination
 	//	*Response_State
 	//	*Response_Reply
+	//	*Response_LoginValidFor
 	Kind          isResponse_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1070,6 +1089,15 @@ func (x *Response) GetReply() *Reply {
 	return nil
 }
 
+func (x *Response) GetLoginValidFor() int64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Response_LoginValidFor); ok {
+			return x.LoginValidFor
+		}
+	}
+	return 0
+}
+
 type isResponse_Kind interface {
 	isResponse_Kind()
 }
@@ -1117,6 +1145,11 @@ type Response_Reply struct {
 	Reply *Reply `protobuf:"bytes,16,opt,name=reply,proto3,oneof"`
 }
 
+type Response_LoginValidFor struct {
+	// How long the new login holds, or 0 for no limit.
+	LoginValidFor int64 `protobuf:"varint,17,opt,name=login_valid_for,json=loginValidFor,proto3,oneof"`
+}
+
 func (*Response_Ended) isResponse_Kind() {}
 
 func (*Response_Connected) isResponse_Kind() {}
@@ -1136,6 +1169,8 @@ func (*Response_Destination) isResponse_Kind() {}
 func (*Response_State) isResponse_Kind() {}
 
 func (*Response_Reply) isResponse_Kind() {}
+
+func (*Response_LoginValidFor) isResponse_Kind() {}
 
 // Empty is a request that has no arguments of its own.
 type Empty struct {
@@ -1177,7 +1212,7 @@ func (*Empty) Descriptor() ([]byte, []int) {
 // Connect says who a client is and what the broker should remember of it.
 type Connect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for a client that gives no login.
+	// Empty for a client that gives no login. A token goes in password, and needs no user.
 	User     string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	Password string `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
 	// The client program's name for itself.
@@ -1349,7 +1384,9 @@ type SessionInfo struct {
 	MaxTransactionMessages int64 `protobuf:"varint,6,opt,name=max_transaction_messages,json=maxTransactionMessages,proto3" json:"max_transaction_messages,omitempty"`
 	MaxTransactionBytes    int64 `protobuf:"varint,7,opt,name=max_transaction_bytes,json=maxTransactionBytes,proto3" json:"max_transaction_bytes,omitempty"`
 	// If they were asked for: this broker, and then the others in its clusters that are not suspended.
-	Members       []*Member `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`
+	Members []*Member `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`
+	// Unless 0, how long the login holds. The session then ends with reason 2035, unless it has been renewed.
+	LoginValidFor int64 `protobuf:"varint,9,opt,name=login_valid_for,json=loginValidFor,proto3" json:"login_valid_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1438,6 +1475,13 @@ func (x *SessionInfo) GetMembers() []*Member {
 		return x.Members
 	}
 	return nil
+}
+
+func (x *SessionInfo) GetLoginValidFor() int64 {
+	if x != nil {
+		return x.LoginValidFor
+	}
+	return 0
 }
 
 // A Member is a broker that a client could connect to.
@@ -2959,7 +3003,7 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\brequests\x18\x01 \x03(\v2\x13.graftmq.v1.RequestR\brequests\"p\n" +
 	"\tResponses\x12/\n" +
 	"\bmessages\x18\x01 \x03(\v2\x13.graftmq.v1.MessageR\bmessages\x122\n" +
-	"\tresponses\x18\x02 \x03(\v2\x14.graftmq.v1.ResponseR\tresponses\"\x98\b\n" +
+	"\tresponses\x18\x02 \x03(\v2\x14.graftmq.v1.ResponseR\tresponses\"\xb0\b\n" +
 	"\aRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\x04R\x04call\x12&\n" +
@@ -2988,8 +3032,9 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"load_state\x18\x18 \x01(\v2\x11.graftmq.v1.EmptyH\x00R\tloadState\x12\x1a\n" +
 	"\acommand\x18\x19 \x01(\tH\x00R\acommand\x12)\n" +
-	"\x05close\x18\x1a \x01(\v2\x11.graftmq.v1.CloseH\x00R\x05closeB\x06\n" +
-	"\x04kind\"\x9f\x05\n" +
+	"\x05close\x18\x1a \x01(\v2\x11.graftmq.v1.CloseH\x00R\x05close\x12\x16\n" +
+	"\x05renew\x18\x1b \x01(\tH\x00R\x05renewB\x06\n" +
+	"\x04kind\"\xc9\x05\n" +
 	"\bResponse\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\x04R\x04call\x12'\n" +
@@ -3009,7 +3054,8 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\x05queue\x18\r \x01(\tH\x00R\x05queue\x12;\n" +
 	"\vdestination\x18\x0e \x01(\v2\x17.graftmq.v1.DestinationH\x00R\vdestination\x12)\n" +
 	"\x05state\x18\x0f \x01(\v2\x11.graftmq.v1.StateH\x00R\x05state\x12)\n" +
-	"\x05reply\x18\x10 \x01(\v2\x11.graftmq.v1.ReplyH\x00R\x05replyB\x06\n" +
+	"\x05reply\x18\x10 \x01(\v2\x11.graftmq.v1.ReplyH\x00R\x05reply\x12(\n" +
+	"\x0flogin_valid_for\x18\x11 \x01(\x03H\x00R\rloginValidForB\x06\n" +
 	"\x04kind\"\a\n" +
 	"\x05Empty\"\xa8\x03\n" +
 	"\aConnect\x12\x12\n" +
@@ -3028,7 +3074,7 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"will_delay\x18\v \x01(\x03R\twillDelay\x12!\n" +
 	"\flocal_points\x18\f \x01(\bR\vlocalPoints\x12\x1a\n" +
 	"\bdiscover\x18\r \x01(\bR\bdiscover\x12\x1c\n" +
-	"\theartbeat\x18\x0e \x01(\x03R\theartbeat\"\xae\x02\n" +
+	"\theartbeat\x18\x0e \x01(\x03R\theartbeat\"\xd6\x02\n" +
 	"\vSessionInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vbroker_name\x18\x02 \x01(\tR\n" +
@@ -3038,7 +3084,8 @@ const file_graftmq_v1_session_proto_rawDesc = "" +
 	"\x0emax_body_bytes\x18\x05 \x01(\x03R\fmaxBodyBytes\x128\n" +
 	"\x18max_transaction_messages\x18\x06 \x01(\x03R\x16maxTransactionMessages\x122\n" +
 	"\x15max_transaction_bytes\x18\a \x01(\x03R\x13maxTransactionBytes\x12,\n" +
-	"\amembers\x18\b \x03(\v2\x12.graftmq.v1.MemberR\amembers\"\xad\x01\n" +
+	"\amembers\x18\b \x03(\v2\x12.graftmq.v1.MemberR\amembers\x12&\n" +
+	"\x0flogin_valid_for\x18\t \x01(\x03R\rloginValidFor\"\xad\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x126\n" +
@@ -3328,6 +3375,7 @@ func file_graftmq_v1_session_proto_init() {
 		(*Request_LoadState)(nil),
 		(*Request_Command)(nil),
 		(*Request_Close)(nil),
+		(*Request_Renew)(nil),
 	}
 	file_graftmq_v1_session_proto_msgTypes[3].OneofWrappers = []any{
 		(*Response_Ended)(nil),
@@ -3340,6 +3388,7 @@ func file_graftmq_v1_session_proto_init() {
 		(*Response_Destination)(nil),
 		(*Response_State)(nil),
 		(*Response_Reply)(nil),
+		(*Response_LoginValidFor)(nil),
 	}
 	file_graftmq_v1_session_proto_msgTypes[8].OneofWrappers = []any{}
 	file_graftmq_v1_session_proto_msgTypes[9].OneofWrappers = []any{}
