@@ -61,8 +61,8 @@ func ChannelRulesOf(b *broker.Broker) chlauth.Definitions {
 		Enabled: qmgr.Get("CHLAUTH") == "ENABLED", ReverseDNS: qmgr.Get("REVDNS") == "ENABLED", Channels: map[string]chlauth.Channel{},
 		Rules: slices.Collect(mapped(recordCatalog{b, schema.ChannelRules}.list(""), ruleOf)),
 	}
-	if logins, exists := (recordCatalog{b, schema.AuthInfos}).get(schema.Object{Kind: schema.AuthInfos, Name: qmgr.Get("CONNAUTH")}); exists {
-		d.AdoptLogins = logins.Get("ADOPTCTX") == "YES"
+	if logins, exists := (recordCatalog{b, schema.AuthInfos}).get(schema.Object{Kind: schema.AuthInfos, Name: qmgr.Get("CONNAUTH")}); exists && checksPasswords(logins) {
+		d.AdoptLogins, d.Password = logins.Get("ADOPTCTX") == "YES", chlauth.PasswordCheck(logins.Get("CHCKCLNT"))
 	}
 	for o := range only(recordCatalog{b, schema.Channels}.list(chlauth.ListenerPrefix), admitsClients) {
 		d.Channels[o.Name] = chlauth.Channel{Protection: protectionOf(o, qmgr), User: textOf(o, "MCAUSER"), Subject: textOf(o, "SSLPEER")}
@@ -73,6 +73,11 @@ func ChannelRulesOf(b *broker.Broker) chlauth.Definitions {
 // admitsClients reports whether o is a channel that a listener's clients come in by.
 func admitsClients(o schema.Object) bool {
 	return o.Kind == schema.Channels && strings.HasPrefix(o.Name, chlauth.ListenerPrefix) && slices.Contains([]string{"SVRCONN", "AMQP", "MQTT"}, o.Type())
+}
+
+// checksPasswords reports whether o is an AUTHINFO that CONNAUTH can put in force.
+func checksPasswords(o schema.Object) bool {
+	return o.Kind == schema.AuthInfos && slices.Contains(strings.Fields(schema.PasswordChecks), o.Type())
 }
 
 // textOf drops the blanks with which MQ pads a value.

@@ -54,6 +54,12 @@ func (c *call) warnAboutAccess(o schema.Object) {
 	case o.Kind == schema.ChannelRules:
 		c.warnAboutRule(o)
 	case o.Kind == schema.Brokers:
+		if name := c.given["CONNAUTH"]; name != "" {
+			wanted := schema.Object{Kind: schema.AuthInfos, Name: name}
+			if found, exists := c.catalog(schema.AuthInfos).get(wanted); (!exists || !checksPasswords(found)) && c.maySee(wanted) {
+				c.warn("CONNAUTH does nothing until %s exists, with AUTHTYPE(IDPWOS) or AUTHTYPE(IDPWLDAP)", wanted)
+			}
+		}
 		if c.given["CHLAUTH"] == "ENABLED" {
 			c.warnOfRefusals(c.entrances("*"), func(chlauth.Effect) bool { return true })
 		}

@@ -51,7 +51,7 @@ func (c *call) warnOfIdleAttributes(o schema.Object) {
 	pristine, system := o.Pristine()
 	var guards, idle []string
 	var changed bool
-	inert := o.Kind.Inert != "" && !joinsBrokers(o) && !admitsClients(o)
+	inert := o.Kind.Inert != "" && !joinsBrokers(o) && !admitsClients(o) && !checksPasswords(o)
 	for _, a := range o.Differences(pristine) {
 		if _, given := c.given[a.Name]; !given || a.Has(schema.Descriptive) || o.Get(a.Name) == a.InitialFor(o.Type()) {
 			continue

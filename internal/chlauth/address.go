@@ -61,7 +61,7 @@ func parseIPv6(text string) ([]span, error) {
 	}
 	if at := strings.LastIndex(text, ":"); strings.Contains(text[at:], ".") {
 		if prefix, err := netip.ParseAddr(text[:at] + ":0.0.0.0"); err != nil || !prefix.Is4In6() {
-			return nil, errors.New("dots may follow only ::ffff:")
+			return nil, errors.New("only ::ffff: may come before dots")
 		}
 		return parseIPv4(text[at+1:])
 	}

@@ -57,7 +57,7 @@ func (p *Policy) Effects(e Entrances) (effects []Effect) {
 			}
 			stronger := func(test func(*parsedRule) bool) bool {
 				return slices.ContainsFunc(p.rules[:i], func(other *parsedRule) bool {
-					return other.appliesTo(channel, betweenBrokers) && !(other.Warn && other.Refuses()) && test(other)
+					return other.appliesTo(channel, betweenBrokers) && (!other.Warn || !other.Refuses()) && test(other)
 				})
 			}
 			switch {

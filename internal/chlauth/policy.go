@@ -17,6 +17,8 @@ type Definitions struct {
 	Channels map[string]Channel
 	// AdoptLogins is ADOPTCTX(YES) in the CONNAUTH: a login by password then comes before a channel's MCAUSER.
 	AdoptLogins bool
+	// Password is its CHCKCLNT. A login checks that by itself, but not one that an SSLPEERMAP stands in for.
+	Password PasswordCheck
 	// ReverseDNS is REVDNS(ENABLED).
 	ReverseDNS bool
 }
@@ -138,7 +140,11 @@ func (p *Policy) Decide(c Connection, isAdministrator func(user string) bool) Ve
 
 	user := cmp.Or(v.User, c.User)
 	privileged := v.User == "" && c.Anonymous || isAdministrator(user)
-	if !c.Password && (mapping.Password == Required || mapping.Password == RequiredAdministrators && privileged) {
+	if !c.Password && mapping.Type == PeerMap && mapping.Source == Map && p.Password.asks(privileged) {
+		v.Refusal = refusal("channel %s needs a user name and password, by CHCKCLNT(%s) in the AUTHINFO that CONNAUTH names", c.Channel, p.Password)
+		return v
+	}
+	if !c.Password && mapping.Password.asks(privileged) {
 		v.Refusal = refusal("channel %s needs a user name and password, by CHCKCLNT(%s) in %s", c.Channel, mapping.Password, mapping.Label)
 		return v
 	}

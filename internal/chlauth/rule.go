@@ -42,6 +42,10 @@ const (
 	RequiredAdministrators PasswordCheck = "REQDADM"
 )
 
+func (p PasswordCheck) asks(ofAdministrator bool) bool {
+	return p == Required || p == RequiredAdministrators && ofAdministrator
+}
+
 // Administrators is the entry of a USERLIST that stands for all who may do everything.
 const Administrators = "*MQADMIN"
 

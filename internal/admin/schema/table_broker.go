@@ -46,7 +46,7 @@ var Brokers = define(Kind{
 	Choice("CMDEV", "DISABLED ENABLED NODISPLAY", "Event messages for commands; see the audit log instead."),
 	counted("CMDLEVEL", "The level of MQ whose commands are understood.").starting("940"),
 	event("CONFIGEV", "changed definitions"),
-	reference("CONNAUTH", "AUTHINFO", "How MQ checks passwords.").Is(Guard),
+	reference("CONNAUTH", "AUTHINFO", "The AUTHINFO of type IDPWOS or IDPWLDAP that says how logins are checked.").Is(Effective),
 	reference("DEADQ", "QUEUE", "The dead-letter queue.").in("DeadLetterQueue"),
 	Choice("DEFCLXQ", "SCTQ CHANNEL", "Whether cluster channels share a transmission queue; here each has its own."),
 	reference("DEFXMITQ", "QUEUE", "The transmission queue of last resort.").in("DefaultTransmissionQueue"),

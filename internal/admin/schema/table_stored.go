@@ -1,6 +1,6 @@
 package schema
 
-// The kinds in this file exist so that MQ's scripts load, and dump again.
+// The kinds in this file exist mostly so that MQ's scripts load, and dump again.
 
 var Listeners = define(Kind{
 	Keyword: "LISTENER", Noun: "listener", NameLength: MaxName, TypeKey: "TRPTYPE",
@@ -70,35 +70,35 @@ const (
 
 var AuthInfos = define(Kind{
 	Keyword: "AUTHINFO", Noun: "authentication information", NameLength: MaxName, TypeKey: "AUTHTYPE",
-	Inert:   "it protects nothing; logins are checked against the users of `graftmq user`, and required by the setting auth.required",
+	Inert:   "only IDPWOS and IDPWLDAP take effect, by CONNAUTH; revoke certificates with the listeners' tls.crl settings",
 	Created: 8563, Changed: 8567, Deleted: 8564, Displayed: 8566, Heading: "Display authentication information details.",
 	Copies: map[string]string{
 		"CRLLDAP": "SYSTEM.DEFAULT.AUTHINFO.CRLLDAP", "OCSP": "SYSTEM.DEFAULT.AUTHINFO.OCSP",
 		"IDPWOS": "SYSTEM.DEFAULT.AUTHINFO.IDPWOS", "IDPWLDAP": "SYSTEM.DEFAULT.AUTHINFO.IDPWLDAP",
 	},
 }, altered, []Attribute{
-	Choice("AUTHTYPE", "CRLLDAP OCSP "+PasswordChecks, "What is checked, and where.").Is(Summary | Fixed | Required),
+	Choice("AUTHTYPE", "CRLLDAP OCSP "+PasswordChecks, "What is checked, and where. IDPWOS means the broker's own users.").Is(Effective | Summary | Fixed | Required),
 	description,
-	Choice("ADOPTCTX", "YES NO", "Whether the checked user's authority applies.").of(PasswordChecks),
+	Choice("ADOPTCTX", "YES NO", "Whether a client that gave a password stays itself on a channel that has an MCAUSER.").of(PasswordChecks).Is(Effective),
 	Choice("AUTHENMD", "OS PAM", "How the system checks a password.").of("IDPWOS"),
-	Choice("AUTHORMD", "OS SEARCHGRP SEARCHUSR SRCHGRPSN", "How groups are found.").of("IDPWLDAP"),
-	Text("BASEDNG", 1024, "Where groups are in the directory.").of("IDPWLDAP"),
-	Text("BASEDNU", 1024, "Where users are in the directory.").of("IDPWLDAP"),
-	Choice("CHCKCLNT", "REQDADM NONE OPTIONAL REQUIRED", "Which remote clients need a password.").of(PasswordChecks).startingFor("IDPWLDAP", "REQUIRED"),
+	Choice("AUTHORMD", "OS SEARCHGRP SEARCHUSR SRCHGRPSN", "How groups are found. With OS, users have none.").of("IDPWLDAP").Is(Effective),
+	Text("BASEDNG", 1024, "Where groups are in the directory.").of("IDPWLDAP").Is(Effective),
+	Text("BASEDNU", 1024, "Where users are in the directory.").of("IDPWLDAP").Is(Effective),
+	Choice("CHCKCLNT", "REQDADM NONE OPTIONAL REQUIRED", "Which clients need a password. NONE and OPTIONAL loosen nothing.").of(PasswordChecks).startingFor("IDPWLDAP", "REQUIRED").Is(Effective),
 	Choice("CHCKLOCL", "OPTIONAL NONE REQUIRED REQDADM", "Which local clients need a password.").of(PasswordChecks),
-	Text("CLASSGRP", 128, "The object class of groups.").of("IDPWLDAP"),
-	Text("CLASSUSR", 128, "The object class of users.").of("IDPWLDAP"),
-	Text("CONNAME", 264, "The directory's addresses.").of(ldapServers),
-	Number("FAILDLAY", 1, 0, 60, "Seconds to wait after a failed login.").of(PasswordChecks),
-	Text("FINDGRP", 128, "The field that holds membership.").of("IDPWLDAP"),
-	Text("GRPFIELD", 128, "The field that names a group.").of("IDPWLDAP"),
-	Text("LDAPPWD", 256, "The password for LDAPUSER.").of(ldapServers).Is(Secret),
-	Text("LDAPUSER", 1024, "The user to log in to the directory as.").of(ldapServers),
-	Choice("NESTGRP", "NO YES", "Whether groups may be in groups.").of("IDPWLDAP"),
+	Text("CLASSGRP", 128, "The object class of groups.").of("IDPWLDAP").Is(Effective),
+	Text("CLASSUSR", 128, "The object class of users.").of("IDPWLDAP").Is(Effective),
+	Text("CONNAME", 264, "The directory's addresses.").of(ldapServers).Is(Effective),
+	Number("FAILDLAY", 1, 0, 60, "Seconds to wait after a failed login.").of(PasswordChecks).Is(Effective),
+	Text("FINDGRP", 128, "The field that holds membership.").of("IDPWLDAP").Is(Effective),
+	Text("GRPFIELD", 128, "The field that names a group.").of("IDPWLDAP").Is(Effective),
+	Text("LDAPPWD", 256, "The password for LDAPUSER. It is kept in the store only for IDPWLDAP.").of(ldapServers).Is(Secret | Effective),
+	Text("LDAPUSER", 1024, "The user to log in to the directory as.").of(ldapServers).Is(Effective),
+	Choice("NESTGRP", "NO YES", "Whether groups may be in groups.").of("IDPWLDAP").Is(Effective),
 	Text("OCSPURL", 256, "The responder's address.").of("OCSP"),
-	Choice("SECCOMM", "NO YES ANON", "Whether the directory is reached over TLS.").of("IDPWLDAP"),
-	Text("SHORTUSR", 128, "The field that holds a user's short name.").of("IDPWLDAP"),
-	Text("USRFIELD", 128, "The field that names a user.").of("IDPWLDAP"),
+	Choice("SECCOMM", "NO YES ANON", "Whether the directory is reached over TLS.").of("IDPWLDAP").Is(Effective),
+	Text("SHORTUSR", 128, "The field that holds a user's short name.").of("IDPWLDAP").Is(Effective),
+	Text("USRFIELD", 128, "The field that names a user.").of("IDPWLDAP").Is(Effective),
 })
 
 var CommInfos = define(Kind{

@@ -168,6 +168,11 @@ func TestCertificatesAreMappedOnEveryProtocol(t *testing.T) {
 		s.refuses(protocol, authority.trustedBy(login{}, till), "CHCKCLNT(REQUIRED)")
 		s.admits(protocol, authority.trustedBy(as("ann"), till), "bob")
 	})
+
+	s.mqsc("SET CHLAUTH(GRAFTMQ.MQTT) TYPE(SSLPEERMAP) SSLPEER('CN=till-7') MCAUSER('boss') ACTION(REPLACE)")
+	s.admits("mqtt", authority.trustedBy(login{}, till), "boss")
+	s.mqsc("ALTER QMGR CONNAUTH(SYSTEM.DEFAULT.AUTHINFO.IDPWOS)")
+	s.refuses("mqtt", authority.trustedBy(login{}, till), "CHCKCLNT(REQDADM) in the AUTHINFO")
 }
 
 func TestAHostNameInARule(t *testing.T) {
