@@ -27,12 +27,12 @@ func (a *Authority) Login(ctx context.Context, options sdk.ConnectOptions, ownAc
 	case !hasLogin:
 		err = a.loginRequired()
 	default:
-		if user, err = a.checkLogin(ctx, options); err == nil && options.Password == "" {
+		if user, err = a.checkLogin(ctx, options); err == nil && options.Password == "" && !ownAccount {
 			err = a.checkWithoutPassword(user)
 		}
 	}
 	if sdk.ReasonOf(err) == sdk.ReasonNotAuthorized {
-		a.audit.Refused(withoutToken(options.User), sourceOf(options.RemoteAddress), err)
+		a.audit.Refused(options.User, sourceOf(options.RemoteAddress), err)
 		if options.Password != "" {
 			a.delayRefusal(ctx)
 		}

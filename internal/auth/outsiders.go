@@ -64,6 +64,24 @@ func (o *outsider) count(groups []string, by int) {
 	}
 }
 
+// settleAdminGroup keeps [AdminGroup] in all the claims or in none, and returns the groups that a new login may claim. So no
+// session comes by it later, which would be after the channel rules and CHCKCLNT have asked whether it is an administrator's.
+func (o *outsider) settleAdminGroup(groups []string) []string {
+	without := func(groups []string) []string {
+		return slices.DeleteFunc(slices.Clone(groups), func(group string) bool { return group == AdminGroup })
+	}
+	switch brings, held := slices.Contains(groups, AdminGroup), o.claimants[AdminGroup] > 0; {
+	case brings && !held && len(o.claims) > 0:
+		return without(groups)
+	case !brings && held:
+		for _, c := range o.claims {
+			c.groups = without(c.groups)
+		}
+		delete(o.claimants, AdminGroup)
+	}
+	return groups
+}
+
 // loadOutsiders comes after the accounts, whose names no outsider may have.
 func (a *Authority) loadOutsiders(records []format.Record, now time.Time) {
 	for _, r := range records {
@@ -96,13 +114,14 @@ func (a *Authority) admitOutsider(ctx context.Context, admitted admission, crede
 		o.recorded = time.Now()
 	}
 	hasSessions := len(o.claims) > 0
+	groups := o.settleAdminGroup(admitted.groups)
 	c := o.claims[credentials]
 	if c == nil {
 		c = new(claim)
 		o.claims[credentials] = c
 	}
 	o.count(c.groups, -1)
-	c.groups, c.logins = admitted.groups, c.logins+1
+	c.groups, c.logins = groups, c.logins+1
 	o.count(c.groups, +1)
 	changed := a.putInForce(o)
 	o.mu.Unlock()

@@ -103,6 +103,10 @@ func (a *app) loginOptions() (client.Options, error) {
 		var err error
 		options.User = ""
 		options.Password, err = readSecretFile("--token-file", f.tokenFile)
+		// A pipe can be read only once.
+		if info, _ := os.Stat(f.tokenFile); info != nil && info.Mode().IsRegular() {
+			options.Token = func(context.Context) (string, error) { return readSecretFile("--token-file", f.tokenFile) }
+		}
 		return options, err
 	case options.User == "" && f.passwordFile != "":
 		return options, usagef("--password-file needs --user or GRAFTMQ_USER")

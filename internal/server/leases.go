@@ -77,7 +77,8 @@ func (l *leasedSession) Renew(ctx context.Context, password string) (time.Durati
 	leased, next := auth.WithLease(ctx)
 	// This is the lease that is left over: the new one after a failure, and otherwise the old.
 	defer func() { next.Release() }()
-	if _, err := l.caller.auth.Login(leased, options, false); err != nil {
+	// The channel rules have their say again, since the new login may have other groups.
+	if _, err := l.server.admit(leased, options, isOwnAccount(ctx)); err != nil {
 		return 0, err
 	}
 	if err := l.Err(); err != nil {

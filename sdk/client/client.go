@@ -43,6 +43,10 @@ type Options struct {
 
 	User     string
 	Password string
+	// Token, if set, gives a token to log in with in place of Password. It is called for each connection, and again whenever
+	// half of the login's remaining time has passed, so that the session outlasts its tokens. It may return the same token
+	// until it has a newer one.
+	Token func(ctx context.Context) (string, error)
 	// Application is shown to administrators and consumers. The default is the program's file name.
 	Application string
 

@@ -64,6 +64,10 @@ func (c *connection) leave(ctx context.Context) {
 // dial gives up on an address that has sent nothing at all within patience.
 func (c *Client) dial(ctx context.Context, address string, patience time.Duration) (*connection, error) {
 	made := &connection{address: address, dial: c.options.Dial, consumers: map[sdk.ConsumerID]*Consumer{}, endedEarly: map[sdk.ConsumerID]error{}}
+	password, err := c.password(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	defer time.AfterFunc(dialTimeout, func() {
@@ -74,10 +78,9 @@ func (c *Client) dial(ctx context.Context, address string, patience time.Duratio
 			giveUp(silence(patience))
 		}
 	}).Stop()
-	err := made.open(ctx, c.options.TLS)
-	if err == nil {
+	if err = made.open(ctx, c.options.TLS); err == nil {
 		made.session, err = made.broker.Connect(ctx, sdk.ConnectOptions{
-			User: c.options.User, Password: c.options.Password, Application: c.options.Application,
+			User: c.options.User, Password: password, Application: c.options.Application,
 			ClientID: c.id, Takeover: true,
 			LocalPoints: c.options.LocalPoints, Discover: c.options.Discover, Heartbeat: c.options.LostAfter / beats,
 		})

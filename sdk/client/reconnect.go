@@ -60,7 +60,9 @@ func (c *Client) stayConnected() {
 		if c.lose(current) {
 			err = errClosed
 		}
-		if c.ctx.Err() == nil && retryable(err) && c.options.RetryFor > 0 {
+		// A login that has run out may be mended by a newer token.
+		mendable := retryable(err) || c.options.Token != nil && sdk.ReasonOf(err) == sdk.ReasonNotAuthorized
+		if c.ctx.Err() == nil && mendable && c.options.RetryFor > 0 {
 			c.options.Log.Warn("connection lost; reconnecting", "address", current.address, "error", err)
 			current, err = c.reconnect(current)
 		}
@@ -76,6 +78,7 @@ func (c *Client) receive(from *connection) error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	c.workers.Go(func() { c.sendOutcomes(ctx, from) })
+	c.workers.Go(func() { c.renewLogin(ctx, from.session) })
 	c.workers.Go(func() { from.watch(ctx, c.options.LostAfter) })
 	for {
 		events, err := from.session.Receive(c.ctx)

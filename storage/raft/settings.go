@@ -61,6 +61,7 @@ func parseSettings(env sdk.Environment) (config, error) {
 		f.StringVar(&files.Cert, "tls.cert", "", "this member's certificate")
 		f.StringVar(&files.Key, "tls.key", "", "its private key")
 		f.StringVar(&files.CA, "tls.ca", "", "the authority that signs the members' certificates")
+		f.StringVar(&files.CRL, "tls.crl", "", "that authority's revocation lists")
 		f.Int64Var(&reserveBytes, "reserve_bytes", 0, "the disk space held back for consumers, or 0 for the default")
 	})
 	switch {

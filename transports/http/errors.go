@@ -110,6 +110,7 @@ func (x *exchange) writeError(err error) {
 	status, body := describeError(err)
 	if status == http.StatusUnauthorized {
 		x.Header().Set("WWW-Authenticate", `Basic realm="GraftMQ", charset="UTF-8"`)
+		x.Header().Add("WWW-Authenticate", `Bearer realm="GraftMQ"`)
 	}
 	x.Header().Set("Content-Type", jsonType)
 	x.WriteHeader(status)

@@ -78,8 +78,11 @@ func (x *exchange) loginWith(options sdk.ConnectOptions) error {
 
 	var basic bool
 	options.User, options.Password, basic = x.request.BasicAuth()
-	if !basic && x.request.Header.Get("Authorization") != "" {
-		return refuse(http.StatusUnauthorized, sdk.ReasonNotAuthorized, "the Authorization header is not a Basic login, the only kind that is supported")
+	scheme, token, _ := strings.Cut(x.request.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); strings.EqualFold(scheme, "Bearer") && token != "" {
+		options.Password = token
+	} else if !basic && scheme != "" {
+		return refuse(http.StatusUnauthorized, sdk.ReasonNotAuthorized, "the Authorization header is neither a Basic login nor a Bearer token")
 	}
 	session, err := x.broker.Connect(x.ctx, options)
 	if errors.Is(err, sdk.ReasonNotAuthorized) {

@@ -145,7 +145,7 @@ func TestLoginsAndRights(t *testing.T) {
 	equal(t, "the operator's publication", r.CLI("", "pub", "fruit/apples", "undisturbed").Status, 0)
 	anns.expect("undisturbed")
 
-	r.refused(http.StatusUnauthorized, sdk.ReasonNotAuthorized, http.MethodGet, orders, "", "Authorization: Bearer x")
+	r.refused(http.StatusUnauthorized, sdk.ReasonNotAuthorized, http.MethodGet, orders, "", "Authorization: Digest x")
 	r.refused(http.StatusUnauthorized, sdk.ReasonNotAuthorized, http.MethodGet, orders, "", basic("ann", "wrong"))
 	equal(t, "a login that is not UTF-8", must(r.try(r.request(t.Context(), http.MethodPost, orders, "", basic("\xff", "\xff")))).status/100, 4)
 	got := r.expect(http.StatusUnauthorized, http.MethodGet, orders, "")

@@ -14,6 +14,7 @@ servers:
       version: {default: v3, enum: [v1, v2, v3]}
 security:
   - basic: []
+  - bearer: []
   - {}
 
 paths:
@@ -222,6 +223,7 @@ paths:
 components:
   securitySchemes:
     basic: {type: http, scheme: basic}
+    bearer: {type: http, scheme: bearer}
 
   parameters:
     qmgr: {name: qmgr, in: path, required: true, description: The broker's name., schema: {type: string}}

@@ -21,6 +21,7 @@ func New(env sdk.Environment, declare func(*flag.FlagSet)) (*Listener, error) {
 		flags.StringVar(&files.Cert, "tls.cert", "", "a PEM file with the broker's certificate chain")
 		flags.StringVar(&files.Key, "tls.key", "", "a PEM file with the certificate's private key")
 		flags.StringVar(&files.CA, "tls.client_ca", "", "a PEM file with the authorities of the certificates that clients must show")
+		flags.StringVar(&files.CRL, "tls.crl", "", "a file with those authorities' revocation lists")
 		if declare != nil {
 			declare(flags)
 		}
