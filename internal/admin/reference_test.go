@@ -92,11 +92,12 @@ func describeOptions(c *command) string {
 
 func describeKind(page *strings.Builder, k *schema.Kind) {
 	fmt.Fprintf(page, "\n## %s\n\n", k.Keyword)
-	if k == schema.Channels {
+	switch {
+	case k == schema.Channels:
 		fmt.Fprintf(page, "See [Channels](channels.md). Every type is stored, but %s.\n\n", k.Inert)
-	} else if k == schema.AuthInfos {
+	case k == schema.AuthInfos:
 		fmt.Fprintf(page, "Every type is stored, but %s.\n\n", k.Inert)
-	} else if k.Inert != "" {
+	case k.Inert != "":
 		fmt.Fprintf(page, "Stored but not acted on: %s.\n\n", k.Inert)
 	}
 	page.WriteString("| Attribute | Values | Default | Effect | Description |\n|---|---|---|---|---|\n")
