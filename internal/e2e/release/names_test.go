@@ -102,6 +102,8 @@ func listSettings(t *testing.T, v version) (names []string) {
 		switch plugin.Kind {
 		case "storage":
 			section, options.Settings = "storage."+plugin.Name+".", []string{"storage.plugin=" + plugin.Name}
+		case "auth":
+			section, options.Settings = "auth."+plugin.Name+".", []string{"auth.plugins=" + plugin.Name}
 		case "transport":
 			options.Listeners = []string{plugin.Name}
 		}
