@@ -140,7 +140,10 @@ func (l *backlog) scanForExpired(y monitor.Yield) error {
 	return nil
 }
 
-func (l *backlog) expired(e Entry) bool { return e.Expires.Reached(l.set.monitor.Now()) }
+// expired is false for a stored entry in doubt, which may have been consumed in time.
+func (l *backlog) expired(e Entry) bool {
+	return e.Expires.Reached(l.set.monitor.Now()) && (!e.stored || l.queue == nil || !l.queue.order.InDoubt(e.Sequence))
+}
 
 // expire removes an entry that has been withdrawn or let go. That is no sign of a consumer catching up.
 func (l *backlog) expire(e Entry) {

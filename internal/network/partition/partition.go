@@ -30,12 +30,10 @@ type service struct {
 	running map[string]bool
 }
 
-// Attach serves partitioned queues for as long as node runs. Call it before the node starts, and before any client
-// can consume.
+// Attach serves partitioned queues for as long as node runs. Call it before the node starts.
 func Attach(node *network.Node, views *cluster.Views) {
 	life, stop := context.WithCancel(context.Background())
 	s := &service{node: node, views: views, life: life, unresolved: wake.New(), reports: map[string]report{}, running: map[string]bool{}}
-	node.Table().RecoverPrepared()
 	statusCall.Handle(node, s.answerStatus)
 	getStream.Handle(node, s.serveGet)
 	resolveCall.Handle(node, s.answerResolve)

@@ -2,6 +2,7 @@ package partition_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -404,6 +405,30 @@ func TestAnInstanceThatHasBeenReplacedAnswersForNoTransaction(t *testing.T) {
 				_, err := w.b.Store.Acquire(context.Background())
 				w.check(err)
 				w.wantFailure(ask(), sdk.ReasonConnectionBroken, "B has stopped")
+			})
+		})
+	}
+}
+
+func TestAMessageInDoubtExpiresOnlyIfItsTransactionBacksOut(t *testing.T) {
+	const deliveryFeedback, expiryFeedback = 260, 258
+	for feedback, commits := range map[int64]bool{deliveryFeedback: true, expiryFeedback: false} {
+		t.Run(fmt.Sprint("commits ", commits), func(t *testing.T) {
+			transacting(t, "", func(w *world) {
+				w.b.MQSC("DEFINE QLOCAL(REPORTS)")
+				send := message("a", map[string]any{"JMS_IBM_Report_COD": int64(0x800), "JMS_IBM_Report_Expiration": int64(0x200000)})
+				send.Expiry = time.Minute
+				w.b.Send(send)
+				w.interrupt(commits, forwarding("a"))
+				w.pass(time.Minute)
+				w.b.Restart()
+				w.pass(time.Minute)
+				w.wantDepths(1, 0)
+				w.Mend(w.a, w.b)
+				if report := w.b.Get(sdk.Source{Queue: "REPORTS"}, 1)[0]; report.Properties["JMS_IBM_Feedback"] != feedback {
+					w.Errorf("the report has %v", report.Properties)
+				}
+				w.wantDepths(0, 0)
 			})
 		})
 	}

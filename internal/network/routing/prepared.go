@@ -102,21 +102,17 @@ func errNotCoordinator(id string, who Party) error {
 	return sdk.Errorf(sdk.ReasonIdentityMismatch, "broker %s does not coordinate transaction %s", who.ID, id)
 }
 
-// RecoverPrepared puts the messages of the stored transactions in doubt again. Call it before anything can consume.
-func (t *Table) RecoverPrepared() {
-	for _, p := range preparations.all(t) {
-		t.monitor.Lock()
-		t.markPrepared(p)
-		t.monitor.Unlock()
+// loadPrepared puts a stored transaction's messages in doubt again, before anything can consume or expire them.
+func (t *Table) loadPrepared(r *format.Record) error {
+	if r.Kind != string(preparations) {
+		return nil
 	}
-}
-
-func (t *Table) markPrepared(p prepared) {
-	for q, b := range t.branchesOf(p) {
+	for q, b := range t.branchesOf(preparations.decode(*r)) {
 		for _, d := range b.Deliveries {
 			q.SetInDoubt(d.Sequence, true)
 		}
 	}
+	return nil
 }
 
 // branchesOf leaves out those whose queue has been deleted, with its messages.

@@ -7,6 +7,7 @@
 //   - proxy.go, interest.go, forward.go and republish.go pass publications on, retained.go retained ones, and
 //     clearings.go their clearing.
 //   - points.go, choice.go, reallocate.go and remote_get.go are cluster queues.
+//   - transaction.go, prepared.go and in_doubt.go are what is stored of a transaction that consumes from other points.
 //
 // A [Table] is the broker's [broker.Network], and the methods of that interface are called with the lock held. Its other
 // exported methods take the lock themselves.
@@ -59,6 +60,7 @@ func (t *Table) Loaders() []journal.Loader {
 		{Kind: format.KindReceiver, Load: format.FromJSON(t.channels.loadReceiver)},
 		{Kind: format.KindSender, Load: format.FromJSON(t.channels.loadSender)},
 		{Kind: format.KindInDoubt, Load: t.channels.loadInDoubt},
+		{Kind: format.KindRecord, Load: format.FromJSON(t.loadPrepared)},
 	}
 }
 
