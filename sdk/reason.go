@@ -125,7 +125,7 @@ var reasons = map[Reason]struct{ name, meaning string }{
 	ReasonWrongBroker:              {"MQRC_Q_MGR_NAME_ERROR", "The broker has another name than the one asked for."},
 	ReasonBrokerUnavailable:        {"MQRC_Q_MGR_NOT_AVAILABLE", "No broker answers, or it is still starting."},
 	ReasonOutOfMemory:              {"MQRC_STORAGE_NOT_AVAILABLE", "A memory limit of the broker has been reached."},
-	ReasonNoTransaction:            {"MQRC_SYNCPOINT_NOT_AVAILABLE", "A transaction cannot settle a message that came by remote get or gathering."},
+	ReasonNoTransaction:            {"MQRC_SYNCPOINT_NOT_AVAILABLE", "A transaction settles a message from a queue point whose broker is of too early a release to take part."},
 	ReasonUnknownAliasTarget:       {"MQRC_UNKNOWN_ALIAS_BASE_Q", "The alias names a queue or topic object that does not exist."},
 	ReasonUnknownObject:            {"MQRC_UNKNOWN_OBJECT_NAME", "No object has that name."},
 	ReasonUnknownRemoteBroker:      {"MQRC_UNKNOWN_REMOTE_Q_MGR", "There is no route to the other broker."},

@@ -19,7 +19,8 @@ type Session interface {
 	// each. A persistent message is on disk by then. Send blocks while the broker is slowing this sender.
 	Send(ctx context.Context, batch []Send, done func([]Result))
 	// Commit applies all of tx or none of it, also across a crash, and answers with a result for each send or
-	// with an error. After an error its deliveries are still unsettled.
+	// with an error. After an error its deliveries are still unsettled. If some came from other brokers' queue points, it
+	// takes effect only by the time of its answer, and fails if they are settled or their consumer ends before that.
 	Commit(ctx context.Context, tx Transaction, done func([]Result, error))
 
 	// Subscribe creates or resumes a subscription and attaches a consumer to it. If the subscription delivers
