@@ -152,6 +152,22 @@ func TestABusyGroupHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestNewGroupsAreSharedOutBehindABusyOne(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		sender, stalled, one, two := r.connect(), r.connect(), r.connect(), r.connect()
+		stalled.consume(sdk.Source{Queue: "Q"}, 1)
+		sender.send(grouped("Q", "a0"), grouped("Q", "a1"))
+		stalled.want("a0")
+		one.consume(sdk.Source{Queue: "Q"}, 10)
+		two.consume(sdk.Source{Queue: "Q"}, 10)
+		sender.send(grouped("Q", "b0"), grouped("Q", "c0"), grouped("Q", "d0"), grouped("Q", "e0"))
+		if first, second := bodies(one.events()), bodies(two.events()); len(first) != 2 || len(second) != 2 {
+			r.Errorf("one consumer has %v, and the other %v", first, second)
+		}
+	})
+}
+
 func TestManyGroupsTakeBoundedMemory(t *testing.T) {
 	const memory, groups = 4 << 20, 40_000
 	runRigWithMemory(t, memory, func(r *rig) {

@@ -145,7 +145,8 @@ func (c *Consumer) selectPage(y monitor.Yield, from position, limit int) error {
 		if _, gone := r.gone[e.Sequence]; gone || l.expired(e) {
 			continue
 		}
-		if verdict, owner := c.check(e); verdict == order.Blocking {
+		verdict, owner := c.check(e)
+		if verdict == order.Blocking {
 			k.rewind(e.position)
 			k.blockedAt = e.position
 			return nil
@@ -162,7 +163,11 @@ func (c *Consumer) selectPage(y monitor.Yield, from position, limit int) error {
 			k.rewind(e.position)
 			return s.journal.AwaitDurable(s.monitor.Context(), y)
 		}
-		c.deliverFetched(r, e)
+		if k.overtakes && verdict == order.Anyone {
+			c.queue.leastBusy(e, c).deliverFetched(r, e)
+		} else {
+			c.deliverFetched(r, e)
+		}
 	}
 	return nil
 }

@@ -43,8 +43,11 @@ func (q *Queue) eachCursor(visit func(*cursor)) {
 	}
 }
 
-// keepsGroups is false for the broker's own consumers, which take everything in order.
-func (c *Consumer) keepsGroups() bool { return !c.outbox.Internal && !c.Browsing() }
+// keepsGroups is false for the broker's own consumers, which take everything in order, and for one that asks for a message by
+// its id, as an operator does to take a failing one away.
+func (c *Consumer) keepsGroups() bool {
+	return !c.outbox.Internal && !c.Browsing() && (c.cursor == nil || len(c.cursor.messageID) == 0)
+}
 
 // check says who may have an entry that c has come to.
 func (c *Consumer) check(e Entry) (verdict order.Verdict, owner *Consumer) {
@@ -68,15 +71,20 @@ func (q *Queue) consumerFor(e Entry, next *Consumer) (_ *Consumer, overtake bool
 	case verdict != order.Anyone:
 		return nil, verdict != order.Blocking && q.heldBackFrom() == 0
 	}
-	q.turn++
-	// A new group goes to the least busy of a few, so that it does not wait behind another in a consumer's prefetch.
+	return q.leastBusy(e, next), false
+}
+
+// leastBusy returns who is to have an entry that any plain consumer may have, when it is next's turn. A new group goes to the
+// least busy of a few, so that it does not wait behind another in a consumer's prefetch.
+func (q *Queue) leastBusy(e Entry, next *Consumer) *Consumer {
 	const few = 8
+	q.turn++
 	for i := 0; e.ref.groupID != 0 && next.held > 0 && i < min(len(q.plain), few); i++ {
 		if c := q.plain[(q.turn+i)%len(q.plain)]; c.held < next.held && c.ready() {
 			next = c
 		}
 	}
-	return next, false
+	return next
 }
 
 // backOff has an entry that has failed wait before its next delivery. It reports false if the entry is to stay in its place.

@@ -45,6 +45,7 @@ func TestOverlappingFiltersGiveOneMessageAtTheHigherQoS(t *testing.T) {
 	_, pub, sub := pair(t, brokertest.Options{})
 	sub.subscribe(&packets.Properties{SubscriptionIdentifier: new(7)}, filter{Topic: "k/a", QoS: 1})
 	sub.subscribe(nil, filter{Topic: "k/+", QoS: 2})
+	sub.publish(message("elsewhere", "", 1)) // The broker has both subscriptions' credit once it has answered this.
 	pub.publish(message("k/a", "x", 2))
 	equal(t, "identifier", *sub.message("k/a x q2").Properties.SubscriptionIdentifier, 7)
 	sub.ping()

@@ -149,4 +149,8 @@ func TestAPoisonMessageIsNamedAndCanBeMovedAway(t *testing.T) {
 	b.run(0, "move", "Q", "PARKED", "--count", "1")
 	equal(t, "a taker after the move", take().body, "next")
 	contains(t, b.run(0, "get", "PARKED", "--json"), `"body":"poison"`, `"backout_count":6`)
+
+	b.run(0, "put", "Q", "poison", "--msg-id", "order-14")
+	fail(2)
+	contains(t, b.run(0, "get", "Q", "--msg-id", "order-14"), "poison")
 }
