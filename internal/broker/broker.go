@@ -60,6 +60,8 @@ type Options struct {
 	// Tracer and Timer, if set, are told what the broker does and how long it takes.
 	Tracer tracing.Tracer
 	Timer  measure.Timer
+	// Ready, if set, holds back reports and stream copies until it is closed, once clusters and the login policy are known.
+	Ready <-chan struct{}
 }
 
 // A Broker is one queue manager. It is safe for concurrent use.

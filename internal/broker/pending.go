@@ -23,6 +23,12 @@ func (b *Broker) servePending(q *queue.Queue) {
 	c.AddCredit(prefetch)
 	b.monitor.Go(func() {
 		ctx := b.monitor.Context()
+		if b.options.Ready != nil {
+			select {
+			case <-b.options.Ready:
+			case <-ctx.Done():
+			}
+		}
 		for events, err := own.Outbox.Receive(ctx); err == nil; events, err = own.Outbox.Receive(ctx) {
 			for _, event := range events {
 				for event.Kind == sdk.Delivered && !own.sendPending(ctx, event) {

@@ -48,8 +48,9 @@ type rig struct {
 	spillFolder string
 	spillBytes  int
 	memory      int
-	// duplicateWindow takes effect when the broker is next opened.
+	// These two take effect when the broker is next opened.
 	duplicateWindow time.Duration
+	ready           chan struct{}
 	// tampered excuses the store from the survey that ends every test.
 	tampered bool
 }
@@ -86,6 +87,7 @@ func (r *rig) open() {
 	var err error
 	r.Broker, err = broker.Open(r.Context(), broker.Options{
 		Name: "QM1", Store: r.store, Engines: r.engine, MemoryBytes: r.memory, Spill: folder, Network: network, DuplicateWindow: r.duplicateWindow,
+		Ready: r.ready,
 	})
 	r.check(err)
 	r.table = routing.Of(r.Broker)

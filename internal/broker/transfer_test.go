@@ -220,6 +220,26 @@ func TestAReportSurvivesACrashAfterAnyCommit(t *testing.T) {
 	}
 }
 
+func TestAReportWaitsUntilTheBrokerKnowsItsCluster(t *testing.T) {
+	runRig(t, func(r *rig) {
+		isMember := func(name string) bool { return name == "QM2" }
+		r.table.SetMembers(isMember)
+		r.defineQueue("Q")
+		send := asking(put("Q", "order"), "Expiration", 2097152)
+		send.Expiry, send.Message.ReplyTo.Broker = time.Minute, "QM2"
+		r.connect().send(send)
+		r.check(r.Close(r.Context()))
+		time.Sleep(time.Hour)
+		r.ready = make(chan struct{})
+		r.open()
+		r.pass(0)
+		r.table.SetMembers(isMember)
+		close(r.ready)
+		r.pass(0)
+		r.wantDepth(format.ClusterTransmitPrefix+"QM2", 1)
+	})
+}
+
 func TestSpilledMessagesReportTheirExpiry(t *testing.T) {
 	runRigWithMemory(t, 1<<20, func(r *rig) {
 		r.defineQueue("Q")

@@ -32,7 +32,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	isLocked := func(err error) bool {
 		return errors.Is(err, sdk.ErrFenced) && !s.store.shared || errors.Is(err, journal.ErrStale)
 	}
-	b := &instance{spill: s.newSpill()}
+	b, ready := &instance{spill: s.newSpill()}, make(chan struct{})
 	var access admin.Access
 	_, err := patiently(ctx, isLocked, func() (_ struct{}, err error) {
 		access = s.newAccess(b)
@@ -50,6 +50,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 			Log:                s.log,
 			Tracer:             s.telemetry.Tracer,
 			Timer:              s.telemetry.Timer,
+			Ready:              ready,
 		}, s.audit)
 		return struct{}{}, err
 	})
@@ -72,6 +73,7 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 	b.queued = queued.Start(queued.Options{Broker: b.broker, Authority: b.auth, Command: b.admin.Run, Log: s.log})
 	s.instance.Store(b)
 	b.network.Start()
+	close(ready)
 	return nil
 }
 

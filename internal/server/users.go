@@ -111,7 +111,10 @@ func WithStoredUsers(ctx context.Context, c *config.Config, log *slog.Logger, wo
 	isLocked := func(err error) bool { return errors.Is(err, sdk.ErrFenced) }
 	_, err = patiently(ctx, isLocked, func() (_ struct{}, err error) {
 		// Without a name, Open takes any broker's store, and leaves a new one for serve to name.
-		b.broker, b.auth, err = auth.Open(ctx, broker.Options{Store: s.store, Engines: s.plugins, DuplicateWindow: c.DuplicateWindow, Log: log, Network: routing.New}, s.audit)
+		b.broker, b.auth, err = auth.Open(ctx, broker.Options{
+			Store: s.store, Engines: s.plugins, DuplicateWindow: c.DuplicateWindow, Log: log, Network: routing.New,
+			Ready: make(chan struct{}), // Reports wait for serve.
+		}, s.audit)
 		return struct{}{}, err
 	})
 	switch {
