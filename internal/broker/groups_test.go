@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
+	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/queue/presented"
 	"github.com/graftmq/graftmq/internal/status"
@@ -184,6 +187,33 @@ func TestManyGroupsTakeBoundedMemory(t *testing.T) {
 		}
 		if q := r.queue("Q"); q.Depth != 0 || q.Groups < 2000 || q.Groups > memory/32/32+2 {
 			r.Errorf("%d messages are left, and %d groups remembered", q.Depth, q.Groups)
+		}
+	})
+}
+
+func TestAGroupDoesNotKeepItsEndedConsumerInMemory(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.defineQueue("Q")
+		sender := r.connect()
+		takeAndLeave := func(body string) weak.Pointer[broker.Session] {
+			c := r.connect()
+			c.consume(sdk.Source{Queue: "Q"}, 1)
+			sender.send(grouped("Q", body))
+			c.settle(sdk.Ack, c.want(body)...)
+			r.check(c.Close(r.Context(), sdk.CloseOptions{}))
+			return weak.Make(c.Session)
+		}
+		takeAndLeave("a1")
+		if groups := r.queue("Q").Groups; groups != 0 {
+			r.Errorf("%d groups are remembered though none has a consumer", groups)
+		}
+		sender.consume(sdk.Source{Queue: "Q"}, 1)
+		sender.send(grouped("Q", "b1"))
+		sender.want("b1")
+		left := takeAndLeave("c1")
+		takeAndLeave("d1")
+		if runtime.GC(); left.Value() != nil {
+			r.Error("the session of a consumer that has ended is still in memory")
 		}
 	})
 }

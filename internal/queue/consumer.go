@@ -134,19 +134,19 @@ func (c *Consumer) Detach(how Ending) monitor.Task {
 	isC := func(other *Consumer) bool { return other == c }
 	q.plain, q.selective = slices.DeleteFunc(q.plain, isC), slices.DeleteFunc(q.selective, isC)
 	if c.held == 0 {
-		q.consumerLeft()
+		q.consumerLeft(c)
 		return nil
 	}
 	return q.set.monitor.Gradually(func(step monitor.Step) {
 		q.takingBack++
 		c.outbox.takeBackAll(isC, how, step)
 		q.takingBack--
-		q.consumerLeft()
+		q.consumerLeft(c)
 	})
 }
 
-func (q *Queue) consumerLeft() {
-	if q.order.Groups() > 0 {
+func (q *Queue) consumerLeft(c *Consumer) {
+	if q.order.Leave(c) {
 		q.lookAgain(0)
 	}
 	if !q.hasConsumers() && q.takingBack == 0 {

@@ -51,10 +51,34 @@ const unitBytes, activeUnits = 32, 4
 // share is how many units one queue may add between two agings.
 func (b *Budget) share() int { return max(b.Bytes/unitBytes/2/b.queues, 256) }
 
+// An owner stands for a consumer in its groups, so that they do not keep it and its session in memory once it has left.
+type owner[C Consumer] struct{ consumer C }
+
+// get returns the zero C if o is nil, or its consumer has left.
+func (o *owner[C]) get() (c C) {
+	if o != nil {
+		c = o.consumer
+	}
+	return c
+}
+
+// Leave follows the end of a consumer, once it holds nothing. It reports whether that may have freed a group. k may be nil.
+func (k *Keeper[C]) Leave(c C) bool {
+	if k == nil || k.owners[c] == nil {
+		return false
+	}
+	*k.owners[c] = owner[C]{}
+	if delete(k.owners, c); k.counted && len(k.owners)+len(k.active) == 0 {
+		k.recent = nil
+		k.age() // which stops the aging, so that a deleted queue leaves nothing behind
+	}
+	return true
+}
+
 // A Group is one that is active.
 type Group[C Consumer] struct {
 	id    GroupID
-	owner C
+	owner *owner[C]
 	// held counts its messages that the owner holds, and waits those that have failed and are waiting.
 	held, waits int32
 	// closing is set if the last message that was delivered closes it. stale is set from an aging until its next delivery.
@@ -64,7 +88,7 @@ type Group[C Consumer] struct {
 	passedTo   format.Position
 }
 
-func (k *Keeper[C]) restingOwner(id GroupID) C {
+func (k *Keeper[C]) restingOwner(id GroupID) *owner[C] {
 	if owner, known := k.recent[id]; known {
 		return owner
 	}
@@ -98,7 +122,13 @@ func (k *Keeper[C]) activate(id GroupID) *Group[C] {
 // consumer with a selector, which may have left earlier messages of the group behind.
 func (k *Keeper[C]) Take(id GroupID, at format.Position, c C, takesAll bool) *Group[C] {
 	g := k.activate(id.key())
-	g.owner, g.held, g.closing, g.stale = c, g.held+1, id&closes != 0, false
+	if g.owner.get() != c {
+		if k.owners[c] == nil {
+			k.owners[c] = &owner[C]{c}
+		}
+		g.owner = k.owners[c]
+	}
+	g.held, g.closing, g.stale = g.held+1, id&closes != 0, false
 	if takesAll && g.passedFrom != NonePassed && !at.Before(g.passedTo) {
 		g.passedFrom, g.passedTo, k.added = NonePassed, format.Position{}, k.added-activeUnits
 	}
@@ -140,7 +170,7 @@ func (k *Keeper[C]) tidy(g *Group[C]) {
 		k.options.Freed(g.passedFrom)
 	case g.passedFrom == NonePassed:
 		if delete(k.active, g.id); k.recent == nil {
-			k.recent = map[GroupID]C{}
+			k.recent = map[GroupID]*owner[C]{}
 		}
 		k.recent[g.id] = g.owner
 		k.added++

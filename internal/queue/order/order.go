@@ -37,7 +37,9 @@ type Keeper[C Consumer] struct {
 	// active has the groups with a message that is held, waiting or passed over. Of the others only the owner is kept, and
 	// aging moves that from recent to older, and then forgets it.
 	active        map[GroupID]*Group[C]
-	recent, older map[GroupID]C
+	recent, older map[GroupID]*owner[C]
+	// owners has the consumers that have had a group, until they leave.
+	owners map[C]*owner[C]
 	// added is about how many of the budget's units recent and active have gained since the last aging.
 	added int
 	aging monitor.Alarm
@@ -56,7 +58,8 @@ type Keeper[C Consumer] struct {
 // New returns a keeper that holds nothing back yet.
 func New[C Consumer](options Options) *Keeper[C] {
 	return &Keeper[C]{
-		options: options, active: map[GroupID]*Group[C]{}, waits: map[uint64]wait[C]{}, inDoubt: map[uint64]struct{}{}, nextRetry: format.Never,
+		options: options, owners: map[C]*owner[C]{}, active: map[GroupID]*Group[C]{}, waits: map[uint64]wait[C]{},
+		inDoubt: map[uint64]struct{}{}, nextRetry: format.Never,
 	}
 }
 
@@ -91,8 +94,8 @@ func (k *Keeper[C]) Check(sequence uint64, group GroupID) (_ Verdict, owner C) {
 	}
 	var none C
 	if g := k.active[group.key()]; g == nil {
-		owner = k.restingOwner(group.key())
-	} else if owner = g.owner; g.waits > 0 {
+		owner = k.restingOwner(group.key()).get()
+	} else if owner = g.owner.get(); g.waits > 0 {
 		return Passed, none
 	}
 	if owner == none || owner.Ended() {
