@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/rights"
@@ -52,7 +53,10 @@ func (s *Session) findQueue(right rights.Right, name string) (*queue.Queue, erro
 	if err != nil {
 		return nil, err
 	}
-	return q, s.authorizeQueue(right, name)
+	if err = s.authorizeQueue(right, name); err == nil && strings.HasPrefix(name, format.HistoryPrefix) {
+		err = s.broker.AuthorizeTopic(s.principal, rights.Subscribe, q.HistoryOf)
+	}
+	return q, err
 }
 
 // authorizeQueue checks a right on a queue by the name that the session uses for it.

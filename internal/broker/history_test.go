@@ -331,3 +331,20 @@ func TestAReplayLeavesRoomOnATransmissionQueue(t *testing.T) {
 		}
 	})
 }
+
+func TestBrowsingAHistorysQueueTakesSUB(t *testing.T) {
+	runRig(t, func(r *rig) {
+		r.keepHistory("a", time.Hour, 10)
+		r.connect().send(publish("a", "secret"))
+		var from sdk.Source
+		for q := range r.Queues(format.HistoryPrefix) {
+			from = sdk.Source{Queue: q.Name, Browse: true}
+		}
+		r.grant("ann BROWSE "+from.Queue, "bob BROWSE "+from.Queue, "bob SUB A")
+		_, err := r.login("ann").Consume(r.Context(), from, sdk.ConsumerOptions{})
+		r.wantReason(err, sdk.ReasonNotAuthorized)
+		bob := r.login("bob")
+		bob.consume(from, 1)
+		bob.want("secret")
+	})
+}
