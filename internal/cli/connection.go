@@ -65,9 +65,8 @@ func (a *app) clientOptions() (options client.Options, err error) {
 	if options.TLS, err = a.tlsConfig(); err != nil {
 		return options, err
 	}
-	if options.User == "" && options.Password == "" {
-		options.Dial = account.Dial
-	}
+	// With a login the proof gives no rights, but it keeps channel rules from locking the local administrator out.
+	options.Dial = account.Dial
 	a.warnOfBarePassword(options)
 	a.connection.read = &options
 	return options, nil

@@ -165,3 +165,21 @@ func connectionOf(ctx context.Context, options sdk.ConnectOptions, listeners []c
 	}
 	return c
 }
+
+// followUser comes before a change of a user. What it returns brings open sessions in line with the change.
+func (c caller) followUser(ctx context.Context, user string) (changed func()) {
+	withdrawals := c.auth.Withdrawals()
+	return func() {
+		if c.admin == nil {
+			return // The broker is stopped.
+		}
+		access := c.admin.Access()
+		access.Limits.Regroup(user)
+		if _, exists := c.auth.User(user); !exists || c.auth.Withdrawals() != withdrawals {
+			access.Gate.EndMapped(user, sdk.Errorf(sdk.ReasonNotAuthorized, "the login of user %q has been changed or removed", user))
+		}
+		if len(access.Gate.Policy().Rules) > 0 {
+			access.Gate.Recheck(context.WithoutCancel(ctx)) // It may now be among *MQADMIN.
+		}
+	}
+}

@@ -40,10 +40,11 @@ func (s *Server) logInSocket(ctx context.Context, options sdk.ConnectOptions, ow
 	})
 }
 
-// loginOnSocket is loginAs for a call that opens no session.
+// loginOnSocket is admit for a call that opens no session.
 func (s *Server) loginOnSocket(ctx context.Context, options sdk.ConnectOptions, ownAccount bool) (who caller, err error) {
-	err = s.logInSocket(ctx, options, ownAccount, func() (err error) {
-		who, err = s.loginAs(ctx, options, ownAccount)
+	err = s.logInSocket(ctx, options, ownAccount, func() error {
+		admitted, err := s.admit(ctx, options, ownAccount)
+		who = admitted.caller
 		return err
 	})
 	return who, err

@@ -23,6 +23,7 @@ func (u Users) Add(ctx context.Context, r control.NewUser) error {
 	if err := u.caller.mustBeAdmin("add users"); err != nil {
 		return err
 	}
+	defer u.caller.followUser(ctx, r.User.Name)()
 	what := fmt.Sprintf("user add %q: groups %q, certificates %q, replace %t", r.User.Name, r.User.Groups, r.User.Certificates, r.Replace)
 	return u.audited(ctx, what, func(ctx context.Context) error { return u.caller.auth.AddUser(ctx, r.User, r.Password, r.Replace) })
 }
@@ -34,6 +35,7 @@ func (u Users) SetPassword(ctx context.Context, r control.Rotation) error {
 			return err
 		}
 	}
+	defer u.caller.followUser(ctx, r.User)()
 	what := fmt.Sprintf("user passwd %q", r.User)
 	if r.KeepOld != 0 {
 		what += fmt.Sprintf(": the old password stays valid for %v", r.KeepOld)
@@ -46,6 +48,7 @@ func (u Users) Remove(ctx context.Context, name string, force bool) error {
 	if err := u.caller.mustBeAdmin("remove users"); err != nil {
 		return err
 	}
+	defer u.caller.followUser(ctx, name)()
 	return u.audited(ctx, fmt.Sprintf("user remove %q", name), func(ctx context.Context) error { return u.caller.auth.RemoveUser(ctx, name, force) })
 }
 

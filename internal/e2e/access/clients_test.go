@@ -287,6 +287,7 @@ func (c *httpClient) request(method, path, body string) (io.Reader, error) {
 		return nil, err
 	}
 	request.Header.Set("ibm-mq-rest-csrf-token", "1")
+	request.Header.Set("Content-Type", "application/json")
 	if c.as.user != "" {
 		request.SetBasicAuth(c.as.user, c.as.password)
 	}

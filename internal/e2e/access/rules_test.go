@@ -219,7 +219,7 @@ SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('127.*') ACTION(REPLACE)
 SET CHLAUTH(SHOP.APP) TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(CHANNEL) CHCKCLNT(REQUIRED) ACTION(REPLACE)
 DEFINE USERLIMIT('*') MAXCONNS(0) MAXRATE(1)
 DEFINE QLOCAL(AFTER) REPLACE`
-	for _, required := range []bool{false} {
+	for _, required := range []bool{false, true} {
 		s := &site{Broker: brokertest.New(t, brokertest.Options{Binary: true}), t: t}
 		if required {
 			s.Options.Settings = []string{"auth.required=true"}
