@@ -13,7 +13,7 @@ import (
 	"github.com/graftmq/graftmq/sdk"
 )
 
-// checkAccess refuses a channel rule or a listener's channel that could not be enforced, or that would give rights
+// checkAccess refuses a channel rule or a listener's channel that could not be enforced, and any change that would give rights
 // that its author does not have.
 func (c *call) checkAccess(old *schema.Object, o schema.Object) error {
 	var fault error
@@ -24,6 +24,8 @@ func (c *call) checkAccess(old *schema.Object, o schema.Object) error {
 			rivals := slices.Collect(mapped(c.catalog(o.Kind).list(o.Name+" "), ruleOf))
 			fault = chlauth.New(chlauth.Definitions{Rules: rivals}).Check(ruleOf(o))
 		}
+	case o.Kind == schema.Brokers && old != nil && old.Get("CONNAUTH") != o.Get("CONNAUTH"):
+		return c.requireOnLogins()
 	case admitsClients(o):
 		fault = chlauth.CheckSubject(textOf(o, "SSLPEER"))
 	default:

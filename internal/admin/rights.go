@@ -21,6 +21,9 @@ func (c *call) require(right rights.Right, o schema.Object) error {
 	if o.Kind.IsLimit() && right != auth.RightDisplay {
 		return c.authority.RequireAdmin(c.who, "change users' limits")
 	}
+	if o.Kind == schema.AuthInfos && right != auth.RightDisplay {
+		return c.requireOnLogins()
+	}
 	if o.Kind != schema.Subscriptions {
 		return c.broker.Authorize(c.who, right, c.guardOf(o))
 	}
@@ -30,6 +33,11 @@ func (c *call) require(right rights.Right, o schema.Object) error {
 		return sdk.Errorf(sdk.ReasonNotAuthorized, "user %q lacks %s on the topic objects at and above the topic of %s", c.who.User, right, o)
 	}
 	return err
+}
+
+// requireOnLogins guards the choice of a directory, which can vouch for any user in any group.
+func (c *call) requireOnLogins() error {
+	return c.authority.RequireAdmin(c.who, "change how logins are checked")
 }
 
 // mayInquire reports whether INQ lets the caller display o. Like MQINQ it is for one queue by its name, or for the QMGR,
