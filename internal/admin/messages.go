@@ -8,7 +8,6 @@ import (
 	"github.com/graftmq/graftmq/internal/admin/schema"
 	"github.com/graftmq/graftmq/internal/auth"
 	"github.com/graftmq/graftmq/internal/prose"
-	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/internal/validate"
@@ -35,7 +34,7 @@ func (c *call) moveMessages() error {
 	if _, err := c.find(c.target, rights.Get); err != nil {
 		return err
 	}
-	if err := c.requirePut(queue.SplitAddress(move.To)); err != nil {
+	if err := c.requirePut(validate.SplitAddress(move.To)); err != nil {
 		return err
 	}
 	moved, err := c.broker.MoveMessages(c.ctx, move, c.options["SELECTOR"])

@@ -11,7 +11,9 @@ import (
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/rights"
+	"github.com/graftmq/graftmq/internal/temporary"
 	"github.com/graftmq/graftmq/internal/tracing"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -112,7 +114,7 @@ func (c *consumer) open(right rights.Right, from sdk.Source) error {
 		return err
 	}
 	if q, err := named.Local(); err == nil && q.Permanence == format.TemporaryDynamic && q.Owner != s {
-		return notOwner(q.Name)
+		return temporary.NotOwner(q.Name)
 	}
 	c.queueName, c.right = from.Queue, right
 	return c.Open(named, from.Browse)
@@ -222,7 +224,7 @@ func (s *Session) Receive(ctx context.Context) ([]sdk.Event, error) { return s.o
 func (s *Session) Settle(settlements []sdk.Settlement, done func(error)) {
 	b := s.broker
 	b.monitor.Lock()
-	err, recorded := cmp.Or(s.failure(), queue.CheckOutcomes(settlements)), b.journal.Recorded()
+	err, recorded := cmp.Or(s.failure(), validate.Outcomes(settlements)), b.journal.Recorded()
 	if err == nil {
 		done = s.outbox.SettleRemote(settlements, done)
 		for _, settlement := range settlements {

@@ -33,7 +33,7 @@ func (b *Broker) putDeadLetter(q *queue.Queue, c queue.Copy, reason sdk.Reason, 
 		letter.Subscription = sub.label()
 	}
 	b.counts.DeadLettered[reason]++
-	if !isEvent(c.Message) {
+	if !notice.IsEvent(c.Message) {
 		b.notices.Post(notice.Notice{Kind: notice.DeadLetter, Reason: reason, Queue: intended, Subscription: letter.Subscription}, span)
 	}
 	if c.Details.Wants(format.ExceptionReport) {

@@ -125,14 +125,9 @@ func (b *Broker) post(kind notice.Kind, reason sdk.Reason, name, subscription st
 }
 
 func (b *Broker) postAbout(p *Publication, kind notice.Kind, cause queue.Cause, queue, subscription string) {
-	if !isEvent(p.Message) {
+	if !notice.IsEvent(p.Message) {
 		b.notices.Post(notice.Notice{Kind: kind, Reason: cause.Reason, Limit: cause.Limit.String(), Queue: queue, Subscription: subscription}, p.Trace.SpanContext())
 	}
-}
-
-// isEvent picks out the messages whose trouble gets no notice, since that would be one more event, without end. m may be nil.
-func isEvent(m *sdk.Message) bool {
-	return m != nil && core.InBranch(m.Topic, format.ReservedTopic+"/EVENT")
 }
 
 // Announce publishes a non-persistent message of the broker's own, on a topic below $SYS/MQ. It does nothing unless a

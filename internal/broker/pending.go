@@ -10,6 +10,7 @@ import (
 	"github.com/graftmq/graftmq/internal/report"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/topics"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -69,7 +70,7 @@ func (c *ChannelSession) sendPending(ctx context.Context, event sdk.Event) (done
 		}
 		// A dead letter could be replayed to where its sender has no right to send, and a temporary queue never comes back.
 		hopeless := sdk.ReasonOf(s.audited(p.Err)) == sdk.ReasonNotAuthorized || sdk.IsTemporary(m.ReplyTo.Queue) && reason == sdk.ReasonUnknownObject
-		name, broker := queue.SplitAddress(send.Queue)
+		name, broker := validate.SplitAddress(send.Queue)
 		if p.Err != nil && (hopeless || c.DeadLetter(p, &format.TransmissionHeader{Broker: broker, Queue: name}) != nil) {
 			b.post(dropped, reason, send.Queue, "", p)
 		}

@@ -112,7 +112,7 @@ func (s *Session) DeleteQueue(ctx context.Context, name string) error {
 		case q.Type != format.LocalQueue || q.Permanence == format.Predefined:
 			return sdk.Errorf(sdk.ReasonQueueTypeError, "%s is not a dynamic queue; an administrator deletes it with DELETE %s", name, q.Type)
 		case q.Permanence == format.TemporaryDynamic && q.Owner != s:
-			return notOwner(name)
+			return temporary.NotOwner(name)
 		}
 		deleteQueue(q)
 		return nil

@@ -5,7 +5,6 @@ import (
 
 	"github.com/graftmq/graftmq/core"
 	"github.com/graftmq/graftmq/internal/format"
-	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -20,7 +19,7 @@ func (b *Broker) describeCopy(p *Publication, c *core.Copy) string {
 		return undecided
 	}
 	address := SubscriptionOf(c.Subscription).queueName()
-	name, broker := queue.SplitAddress(address)
+	name, broker := validate.SplitAddress(address)
 	if cluster := b.network.ClusterQueue(broker, name); cluster != nil {
 		return cluster.DescribeRefusal(c.Refusal, p)
 	}
@@ -33,7 +32,7 @@ func (in Internals) DescribeRefusal(reason sdk.Reason, address string, p *Public
 }
 
 func (b *Broker) describeRefusal(reason sdk.Reason, address string, p *Publication) string {
-	name, broker := queue.SplitAddress(address)
+	name, broker := validate.SplitAddress(address)
 	r, unrouted := b.network.Route(broker, name)
 	q := r.Queue
 	if named, exists := b.queues.Get(address); exists && (named.Managed() || named.Transmission) {

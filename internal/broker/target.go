@@ -177,7 +177,7 @@ func (s *Session) resolveNames(t *Target) (alias *format.QueueDefinition, err er
 		}
 		return nil, err
 	}
-	name, broker := queue.SplitAddress(t.key.Queue)
+	name, broker := validate.SplitAddress(t.key.Queue)
 	if cluster := s.clusterQueue(broker, name); cluster != nil {
 		if err := s.checkClusterQueue(rights.Put, cluster); err != nil {
 			return nil, err

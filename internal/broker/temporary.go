@@ -29,10 +29,6 @@ func (s *Session) temporaryModel() string {
 	return format.DefaultModelQueue
 }
 
-func notOwner(name string) error {
-	return sdk.Errorf(sdk.ReasonNotAuthorized, "%s is temporary and belongs to another connection, which alone can read or delete it", name)
-}
-
 // createTemporaryTopic is for a user who may subscribe under TEMP, or make a temporary queue.
 func (s *Session) createTemporaryTopic() (string, error) {
 	b := s.broker
@@ -53,21 +49,17 @@ func (s *Session) createTemporaryTopic() (string, error) {
 func (b *Broker) deleteTemporaryTopic(topic string) {
 	for _, sub := range b.subscribersAt(topic) {
 		if sub.reachesTemporaryTopic(topic, b) {
-			b.deleteSubscription(sub, temporaryTopicGone(topic))
+			b.deleteSubscription(sub, temporary.TopicGone(topic))
 		}
 	}
 	delete(b.temporaryTopics[topic].temporaryTopics, topic)
 	delete(b.temporaryTopics, topic)
 }
 
-func temporaryTopicGone(topic string) error {
-	return sdk.Errorf(sdk.ReasonUnknownObject, "temporary topic %q has been deleted, or has ended with its connection", topic)
-}
-
 // checkTemporaryTopic fails for one of this broker's that has gone.
 func (b *Broker) checkTemporaryTopic(topic string) error {
 	if b.IsHere(temporary.HomeOf(topic)) && b.temporaryTopics[topic] == nil {
-		return temporaryTopicGone(topic)
+		return temporary.TopicGone(topic)
 	}
 	return nil
 }
@@ -76,7 +68,7 @@ func (s *Session) checkOwnsTopic(topic string) error {
 	if s.broker.temporaryTopics[topic] == s {
 		return nil
 	}
-	return cmp.Or(s.broker.checkTemporaryTopic(topic), notOwner(topic))
+	return cmp.Or(s.broker.checkTemporaryTopic(topic), temporary.NotOwner(topic))
 }
 
 // reachesTemporaryTopic reports whether a subscription whose pattern matches a temporary topic may have its publications.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/graftmq/graftmq/internal/dedup"
 	"github.com/graftmq/graftmq/internal/format"
-	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -81,7 +81,7 @@ func (b *Broker) checkTransaction(tx *sdk.Transaction, batch []Publication) erro
 	if bytes > maxTransactionBytes {
 		return sdk.Errorf(sdk.ReasonTransactionTooLarge, "the transaction has %d bytes and the limit is %d; commit sooner", bytes, maxTransactionBytes)
 	}
-	return queue.CheckOutcomes(tx.Settlements)
+	return validate.Outcomes(tx.Settlements)
 }
 
 // admitTransaction applies everything in tx, or nothing, in the filling batch. stores reports that its answer must wait for that.

@@ -110,7 +110,7 @@ func TestPasswordFile(t *testing.T) {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "\n", "s3cret \n", "app\ns3cret\n", "\xff\xfes\x00", strings.Repeat("x", 5000)} {
+	for _, text := range []string{"", "\n", "s3cret \n", "app\ns3cret\n", "\xff\xfes\x00", strings.Repeat("x", sdk.MaxCredentialBytes+1)} {
 		if got, err := readPassword(strings.NewReader(text), "file"); err == nil {
 			t.Errorf("%.20q: got %.20q", text, got)
 		}

@@ -8,6 +8,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/graftmq/graftmq/core"
+	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/tracing"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -91,4 +93,9 @@ func (b *Board) Tick() func(*slog.Logger) {
 			log.LogAttrs(trace.ContextWithSpanContext(context.Background(), t.span), slog.LevelWarn, n.Kind.message, attributes...)
 		}
 	}
+}
+
+// IsEvent picks out the messages whose trouble gets no notice, since that would be one more event, without end. m may be nil.
+func IsEvent(m *sdk.Message) bool {
+	return m != nil && core.InBranch(m.Topic, format.ReservedTopic+"/EVENT")
 }

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/validate"
@@ -141,12 +140,6 @@ func (r Route) Carrying(earlier *format.TransmissionHeader) Route {
 		r.Header = earlier
 	}
 	return r
-}
-
-// SplitAddress reads QUEUE or QUEUE@BROKER. No name holds an @.
-func SplitAddress(address string) (name, broker string) {
-	name, broker, _ = strings.Cut(address, "@")
-	return name, broker
 }
 
 // IsBrokerAlias reports whether the queue is a remote definition that stands for a broker.

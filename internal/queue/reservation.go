@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/queue/budget"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -83,7 +84,10 @@ func (r *Reservation) addMemory(q *Queue, ref *Ref) bool {
 	if r.counted == ref {
 		pending -= ref.Size
 	}
-	if !q.enjoys(memory.FitVolatile(holds, bytes, pending)) {
+	// An empty queue that an administrator has defined takes a message from the last of the room, so that no sender to it fails
+	// for other backlogs. Clients can make any number of the other kinds.
+	favoured := holds == 0 && q.Permanence == format.Predefined
+	if fit := memory.FitVolatile(holds, bytes, pending); !q.enjoys(fit) && (!favoured || fit == budget.None) {
 		return false
 	}
 	if l, window := q.backlog, memory.SpillWindow(); window.Used > memory.Brake() && l.spillable(bytes) || l.outrunsDiskAlone() {

@@ -25,16 +25,6 @@ type delivery struct {
 	spent bool
 }
 
-// CheckOutcomes refuses an outcome that does not exist. It needs no lock.
-func CheckOutcomes(settlements []sdk.Settlement) error {
-	for _, settlement := range settlements {
-		if settlement.Outcome < sdk.Ack || settlement.Outcome > sdk.Abandon {
-			return sdk.Errorf(sdk.ReasonOptionsError, "there is no outcome %d", settlement.Outcome)
-		}
-	}
-	return nil
-}
-
 // Held returns the entry that the session holds under a tag, if it can still be settled. orphaned reports that its queue
 // has been cleared or deleted.
 func (o *Outbox) Held(tag sdk.DeliveryTag) (e Entry, orphaned, held bool) {

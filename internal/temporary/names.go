@@ -50,3 +50,13 @@ func IsTopic(topic string) bool {
 
 // HomeOf returns the broker whose session has a temporary topic.
 func HomeOf(topic string) string { return topic[len(Branch+"//")+secretLength:] }
+
+// NotOwner refuses a connection what another has made.
+func NotOwner(name string) error {
+	return sdk.Errorf(sdk.ReasonNotAuthorized, "%s is temporary and belongs to another connection, which alone can read or delete it", name)
+}
+
+// TopicGone refuses the use of a temporary topic that no longer exists.
+func TopicGone(topic string) error {
+	return sdk.Errorf(sdk.ReasonUnknownObject, "temporary topic %q has been deleted, or has ended with its connection", topic)
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/graftmq/graftmq/internal/journal"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -107,7 +108,7 @@ func (c *Copier) source(name string) (*queue.Queue, error) {
 
 // routeFor is asked for each message, since definitions may change meanwhile and a cluster queue takes turns.
 func (c *Copier) routeFor(m Move, from *queue.Queue) (queue.Route, error) {
-	name, broker := queue.SplitAddress(m.To)
+	name, broker := validate.SplitAddress(m.To)
 	to, err := c.options.Route(broker, name)
 	if err == nil {
 		err = checkTarget(m.To, from, to.Queue)

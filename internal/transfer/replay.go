@@ -6,6 +6,7 @@ import (
 	"github.com/graftmq/graftmq/internal/format"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/queue"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -65,7 +66,7 @@ func (c *Copier) replay(by Replayer, e queue.Entry, full map[string]bool) Replay
 	if q, exists := c.options.Queues.Get(name); exists && q.Transmission && e.Header() != nil {
 		name = e.Header().Address()
 	}
-	local, broker := queue.SplitAddress(name)
+	local, broker := validate.SplitAddress(name)
 	to, err := c.options.Route(broker, local)
 	if err == nil && !by.IsHere(broker) {
 		local = to.Queue.Name

@@ -58,3 +58,19 @@ func Detail(err error) string {
 	}
 	return err.Error()
 }
+
+// SplitAddress reads QUEUE or QUEUE@BROKER. No name holds an @.
+func SplitAddress(address string) (name, broker string) {
+	name, broker, _ = strings.Cut(address, "@")
+	return name, broker
+}
+
+// Outcomes refuses an outcome that does not exist.
+func Outcomes(settlements []sdk.Settlement) error {
+	for _, settlement := range settlements {
+		if settlement.Outcome < sdk.Ack || settlement.Outcome > sdk.Abandon {
+			return sdk.Errorf(sdk.ReasonOptionsError, "there is no outcome %d", settlement.Outcome)
+		}
+	}
+	return nil
+}

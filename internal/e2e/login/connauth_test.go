@@ -8,6 +8,7 @@ import (
 	"github.com/graftmq/graftmq/internal/brokertest"
 	lt "github.com/graftmq/graftmq/internal/logintest"
 	"github.com/graftmq/graftmq/sdk"
+	"github.com/graftmq/graftmq/sdk/client"
 )
 
 func connName(address string) string { return strings.Replace(address, ":", "(", 1) + ")" }
@@ -75,10 +76,20 @@ func TestCHCKCLNTAsksForPasswords(t *testing.T) {
 		c := authority.Issue(user)
 		return b.CLI(script, append(variables, "mqsc", "--tls-ca", authority.File, "--tls-cert", c.File, "--tls-key", c.KeyFile)...)
 	}
-	// Given a user, the command line does not prove the broker's own account, which is never locked out.
-	succeeds(t, run("device", "DISPLAY QMGR", "GRAFTMQ_USER=device"))
+	// The command line proves the broker's own account, which is never locked out. The Go client does not.
+	connect := func(user, refusal string) {
+		t.Helper()
+		c, err := client.Connect(t.Context(), client.Options{Addresses: []string{b.Address("grpc")}, TLS: authority.Client(authority.Issue(user)), RetryFor: -1})
+		if err == nil {
+			err = c.Close(t.Context())
+		}
+		if (err == nil) != (refusal == "") || err != nil && !strings.Contains(err.Error(), refusal) {
+			t.Errorf("%s: got %v, want the refusal %q", user, err, refusal)
+		}
+	}
+	connect("device", "")
+	connect("root", "CHCKCLNT(REQDADM)")
 	succeeds(t, run("root", "DISPLAY QMGR"))
-	fails(t, run("root", "DISPLAY QMGR", "GRAFTMQ_USER=root"), "CHCKCLNT(REQDADM)")
 	succeeds(t, run("root", "ALTER AUTHINFO(OWN) AUTHTYPE(IDPWOS) CHCKCLNT(REQUIRED)", "GRAFTMQ_USER=root", "GRAFTMQ_PASSWORD=a password"))
-	fails(t, run("device", "DISPLAY QMGR", "GRAFTMQ_USER=device"), "CHCKCLNT(REQUIRED)")
+	connect("device", "CHCKCLNT(REQUIRED)")
 }

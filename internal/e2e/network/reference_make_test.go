@@ -11,11 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/graftmq/graftmq/internal/broker"
 	"github.com/graftmq/graftmq/internal/format"
+	"github.com/graftmq/graftmq/internal/logintest"
 	"github.com/graftmq/graftmq/internal/monitor"
 	"github.com/graftmq/graftmq/internal/network/routing"
 	"github.com/graftmq/graftmq/internal/rights"
@@ -107,6 +109,7 @@ func TestMakeReferenceStore(t *testing.T) {
 	ref.addHistory()
 	ref.addNeighbours()
 	ref.Stop()
+	ref.addOutsider()
 	ref.addUnloggedChanges()
 	ref.forgetAddresses()
 	ref.addOlderIDs()
@@ -131,6 +134,19 @@ func TestMakeReferenceStore(t *testing.T) {
 	check(t, err)
 	_, err = packed.WriteTo(file)
 	check(t, errors.Join(err, file.Close()))
+}
+
+// addOutsider has a user with a group log in by a token, and sets limits for both.
+func (b *testBroker) addOutsider() {
+	issuer, usual := logintest.StartIssuer(b.t), b.Options.Settings
+	b.Options.Settings = slices.Concat(usual, issuer.Settings(), []string{"auth.plugins=oidc"})
+	b.Start()
+	b.MQSC("DEFINE USERLIMIT('oidc:ann') MAXCONNS(5)\nDEFINE GROUPLIMIT('guests') MAXRATE(100)\nSET AUTHREC OBJTYPE(QMGR) GROUP('guests') AUTHADD(CONNECT)")
+	session, err := b.Native().Connect(b.t.Context(), sdk.ConnectOptions{Password: issuer.Token("ann", logintest.Claims{"groups": []string{"guests"}})})
+	check(b.t, err)
+	check(b.t, session.Close(b.t.Context(), sdk.CloseOptions{}))
+	b.Stop()
+	b.Options.Settings = usual
 }
 
 // addUnloggedChanges adds and removes a user while there can be no audit log, so that the entries stay in the store.

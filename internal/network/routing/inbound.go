@@ -13,6 +13,7 @@ import (
 	"github.com/graftmq/graftmq/internal/queue"
 	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/tracing"
+	"github.com/graftmq/graftmq/internal/validate"
 	"github.com/graftmq/graftmq/sdk"
 )
 
@@ -204,7 +205,7 @@ func (t *Table) ensurePublicationsQueue() *queue.Queue {
 
 // addressIn makes a new string only when the destination changes.
 func (in *Inbound) addressIn(header *format.TransmissionHeader) string {
-	if name, at := queue.SplitAddress(in.lastAddress); name != header.Queue || at != header.Broker {
+	if name, at := validate.SplitAddress(in.lastAddress); name != header.Queue || at != header.Broker {
 		in.lastAddress = header.Address()
 	}
 	return in.lastAddress
