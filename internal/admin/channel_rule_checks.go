@@ -106,7 +106,7 @@ func (c *call) listenerNames() string {
 
 func (c *call) warnOfMissingUser(o schema.Object) {
 	user := mappedUser(o)
-	if _, exists := c.authority.User(user); user != "" && !exists && c.rehearsal == nil && c.authority.IsAdmin(c.who) {
+	if _, err := c.authority.PrincipalOf(user); user != "" && err != nil && c.rehearsal == nil && c.authority.IsAdmin(c.who) {
 		c.warn("MCAUSER of %s: the broker has no user %q yet, so connections that get it are refused; add it with `graftmq user add`", o, user)
 	}
 }

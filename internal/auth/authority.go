@@ -4,6 +4,7 @@ package auth
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -146,14 +147,14 @@ func (a *Authority) groupsOf(user string) (groups []string, exists bool) {
 	return groups, exists
 }
 
-// Allows reports whether the user, or any of its groups, has the right. A user that does not exist has none, unless it
-// is a plugin.
+// Allows reports whether the user, or any of its groups, has the right. A user that does not exist has none, unless its
+// name is of those that need no account: a connector, or an outside user who has logged in only at another broker.
 func (a *Authority) Allows(user string, right rights.Right, object rights.Object) bool {
 	a.cache.RLock()
 	defer a.cache.RUnlock()
 	groups, exists := a.groupsOf(user)
 	if !exists {
-		return isPlugin(user) && a.holds(Entity{Name: user}, right, object)
+		return strings.Contains(user, ":") && a.holds(Entity{Name: user}, right, object)
 	}
 	return a.holds(Entity{Name: user}, right, object) ||
 		slices.ContainsFunc(groups, func(group string) bool { return a.holds(Entity{group, true}, right, object) })

@@ -22,7 +22,19 @@ func (a *Authority) PluginLogin(name string, options sdk.ConnectOptions) (rights
 		return rights.Principal{}, sdk.Errorf(sdk.ReasonNotAuthorized,
 			"a user is called %q, and could pass for the plugin; remove it with `graftmq user remove`", user)
 	}
-	// Where any client may do everything, so may the plugin. The first user then ends its sessions with theirs.
-	open := a.IsOpen()
-	return rights.Principal{User: user, Unrestricted: open, Anonymous: open}, nil
+	return a.PrincipalOf(user)
+}
+
+// PrincipalOf is who a session of that user would be. It refuses a name that no session can have.
+func (a *Authority) PrincipalOf(user string) (rights.Principal, error) {
+	switch _, exists := a.User(user); {
+	case exists:
+	case isPlugin(user):
+		// Where any client may do everything, so may the plugin. The first user then ends its sessions with theirs.
+		open := a.IsOpen()
+		return rights.Principal{User: user, Unrestricted: open, Anonymous: open}, nil
+	case !a.isOutsideName(user):
+		return rights.Principal{}, unknownUser(user)
+	}
+	return rights.Principal{User: user}, nil
 }

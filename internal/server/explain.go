@@ -7,7 +7,6 @@ import (
 
 	"github.com/graftmq/graftmq/internal/control"
 	"github.com/graftmq/graftmq/internal/explain"
-	"github.com/graftmq/graftmq/internal/rights"
 	"github.com/graftmq/graftmq/internal/transfer"
 	"github.com/graftmq/graftmq/sdk"
 )
@@ -22,10 +21,9 @@ func explainSend(ctx context.Context, who caller, request explain.Request, reply
 		if err := who.mustBeAdmin("explain as another user"); err != nil {
 			return err
 		}
-		if _, exists := who.auth.User(request.As); !exists {
-			return sdk.Errorf(sdk.ReasonUnknownObject, "there is no user %q; `graftmq user list` lists them", request.As)
+		if sender, err = who.auth.PrincipalOf(request.As); err != nil {
+			return err
 		}
-		sender = rights.Principal{User: request.As}
 	}
 	viewer := explain.Viewer{Broker: who.broker, Node: who.admin.Node(), Who: who.principal, SeesAll: who.auth.IsAdmin(who.principal)}
 	report, err := viewer.Follow(ctx, sender, send)

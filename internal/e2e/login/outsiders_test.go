@@ -145,3 +145,18 @@ func TestSettingsThatWouldProtectLessThanTheySeemStopTheStart(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainAsAUserWhoHasNoAccount(t *testing.T) {
+	b, _ := withIssuer(t, brokertest.Linked)
+	b.MQSC(`DEFINE TOPIC(NEWS) TOPICSTR('news')
+		SET AUTHREC PROFILE(NEWS) OBJTYPE(TOPIC) PRINCIPAL('plugin:bridge') AUTHADD(PUB)
+		SET AUTHREC PROFILE(NEWS) OBJTYPE(TOPIC) PRINCIPAL('oidc:ann') AUTHADD(PUB)`)
+	for user, may := range map[string]bool{"plugin:bridge": true, "plugin:other": false, "oidc:ann": true, "oidc:bob": false} {
+		if told := succeeds(t, b.CLI("", "explain", "news", "--as", user)); strings.Contains(told, "lacks PUB") == may {
+			t.Errorf("as %s, explain says %s", user, told)
+		}
+	}
+	for _, user := range []string{"ann", "odic:ann"} {
+		fails(t, b.CLI("", "explain", "news", "--as", user), "there is no user")
+	}
+}
