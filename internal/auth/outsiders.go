@@ -64,18 +64,19 @@ func (o *outsider) count(groups []string, by int) {
 	}
 }
 
+func withoutAdminGroup(groups []string) []string {
+	return slices.DeleteFunc(slices.Clone(groups), func(group string) bool { return group == AdminGroup })
+}
+
 // settleAdminGroup keeps [AdminGroup] in all the claims or in none, and returns the groups that a new login may claim. So no
 // session comes by it later, which would be after the channel rules and CHCKCLNT have asked whether it is an administrator's.
 func (o *outsider) settleAdminGroup(groups []string) []string {
-	without := func(groups []string) []string {
-		return slices.DeleteFunc(slices.Clone(groups), func(group string) bool { return group == AdminGroup })
-	}
 	switch brings, held := slices.Contains(groups, AdminGroup), o.claimants[AdminGroup] > 0; {
 	case brings && !held && len(o.claims) > 0:
-		return without(groups)
+		return withoutAdminGroup(groups)
 	case !brings && held:
 		for _, c := range o.claims {
-			c.groups = without(c.groups)
+			c.groups = withoutAdminGroup(c.groups)
 		}
 		delete(o.claimants, AdminGroup)
 	}
@@ -95,6 +96,20 @@ func (a *Authority) loadOutsiders(records []format.Record, now time.Time) {
 			a.outsiders.Store(o.name, o)
 			a.groups.Store(o.name, o.latest)
 		}
+	}
+}
+
+// withdrawUnmappedAdmins takes [AdminGroup] from the stored logins that had it by a mapping that has since been removed.
+func (a *Authority) withdrawUnmappedAdmins() {
+	for name, found := range a.outsiders.Range {
+		o := found.(*outsider)
+		plugin, _, _ := strings.Cut(name.(string), ":")
+		o.mu.Lock()
+		if !slices.ContainsFunc(o.latest, func(group string) bool { return a.policy.Plugins.mapsToAdmin(plugin, group) }) {
+			o.latest = withoutAdminGroup(o.latest)
+			a.putInForce(o)
+		}
+		o.mu.Unlock()
 	}
 }
 

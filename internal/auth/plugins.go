@@ -78,6 +78,10 @@ func (p *Plugins) chain() []*asker {
 	return *p.askers.Load()
 }
 
+func (p *Plugins) mapsToAdmin(plugin, group string) bool {
+	return p != nil && slices.Contains(p.options.AdminGroups, outsideName(plugin, group))
+}
+
 // useDirectory gives the ldap plugin the settings of an AUTHINFO, or with nil takes them away. Unless it is listed, it is asked
 // last, and only while it has them.
 func (p *Plugins) useDirectory(settings sdk.Settings) {
@@ -185,7 +189,7 @@ func (p *Plugins) vet(plugin string, answer sdk.Authentication, c sdk.Credential
 	}
 	var groups []string
 	for _, group := range answer.Groups {
-		if slices.Contains(p.options.AdminGroups, outsideName(plugin, group)) {
+		if p.mapsToAdmin(plugin, group) {
 			groups = append(groups, AdminGroup)
 		}
 		if group != AdminGroup && checkName("a group", group) == nil {

@@ -36,6 +36,7 @@ func (a *Authority) SetPolicy(p Policy) {
 	if p.Access == OpenToAccount || p.Access == OpenToNobody || p.Access == OpenUntilFirstUser && a.hasHadUser() {
 		a.shutOut()
 	}
+	a.withdrawUnmappedAdmins()
 	if len(a.outdated) > 0 {
 		_ = a.broker.ChangeRecords(context.Background(), nil, a.outdated) // Otherwise they go at the next start.
 		a.outdated = nil

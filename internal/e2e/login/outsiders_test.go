@@ -160,3 +160,17 @@ func TestExplainAsAUserWhoHasNoAccount(t *testing.T) {
 		fails(t, b.CLI("", "explain", "news", "--as", user), "there is no user")
 	}
 }
+
+func TestAStoredLoginLosesMqmWithItsMapping(t *testing.T) {
+	b, issuer := withIssuer(t, brokertest.Linked, "auth.admin_groups=oidc:operators,oidc:contractors")
+	for user, group := range map[string]string{"ann": "operators", "bob": "contractors"} {
+		must(t, try(t, b, "", issuer.Token(user, inGroups(group))))
+	}
+	b.Options.Settings = append(issuer.Settings(), "auth.plugins=oidc", "auth.admin_groups=oidc:operators")
+	b.Restart()
+	for user, may := range map[string]bool{"oidc:ann": true, "oidc:bob": false} {
+		if told := succeeds(t, b.CLI("", "explain", "anywhere", "--as", user)); strings.Contains(told, "lacks PUB") == may {
+			t.Errorf("as %s, explain says %s", user, told)
+		}
+	}
+}
