@@ -142,7 +142,7 @@ func (a *Authority) admitOutsider(ctx context.Context, admitted admission, crede
 	o.mu.Unlock()
 
 	if changed && hasSessions {
-		a.broker.Reauthorize()
+		a.regrouped(o.name)
 		// A session that this has ended must not keep the new login from its other groups until its transport notices.
 		for _, lease := range a.leases.of(o.name) {
 			lease.releaseIfEnded()
@@ -176,7 +176,15 @@ func (a *Authority) releaseClaim(o *outsider, credentials digest) {
 	concernsSessions := c.logins == 0 && !o.forgotten && a.putInForce(o) && len(o.claims) > 0
 	o.mu.Unlock()
 	if concernsSessions {
-		a.broker.Reauthorize()
+		a.regrouped(o.name)
+	}
+}
+
+// regrouped brings open sessions in line with their user's new groups.
+func (a *Authority) regrouped(user string) {
+	a.broker.Reauthorize()
+	if a.policy.Regrouped != nil {
+		a.policy.Regrouped(user)
 	}
 }
 

@@ -16,6 +16,8 @@ const securedKind = "SECURED"
 type Policy struct {
 	Access  Access
 	Plugins *Plugins
+	// Regrouped, unless nil, is told of an outside user whose groups have changed while it has sessions.
+	Regrouped func(user string)
 }
 
 // Access says who may connect with no login.

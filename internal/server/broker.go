@@ -58,7 +58,9 @@ func (s *Server) openBroker(ctx context.Context, first bool) error {
 		return s.cannotOpenStore(err)
 	}
 	s.discardEarlierSpill()
-	b.auth.SetPolicy(s.policy)
+	policy := s.policy
+	policy.Regrouped = access.Limits.Regroup
+	b.auth.SetPolicy(policy)
 	if b.admin, err = admin.New(ctx, b.broker, b.auth); err != nil {
 		return errors.Join(err, s.close(b))
 	}

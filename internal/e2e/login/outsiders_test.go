@@ -174,3 +174,18 @@ func TestAStoredLoginLosesMqmWithItsMapping(t *testing.T) {
 		}
 	}
 }
+
+func TestLimitsFollowTheGroupsOfARenewedLogin(t *testing.T) {
+	b, issuer := withIssuer(t, brokertest.Linked)
+	b.MQSC(`DEFINE GROUPLIMIT('trial') MAXSUBS(0)
+		SET AUTHREC PROFILE(SYSTEM.BASE.TOPIC) OBJTYPE(TOPIC) GROUP('apps') AUTHADD(SUB)`)
+	session := open(t, b, "", issuer.Token("ann", inGroups("apps")))
+	subscribeWith := func(groups ...string) error {
+		_, err := session.(sdk.Renewer).Renew(t.Context(), issuer.Token("ann", inGroups(groups...)))
+		must(t, err)
+		_, err = session.Subscribe(t.Context(), sdk.Subscription{Topic: "news"}, sdk.ConsumerOptions{})
+		return err
+	}
+	refused(t, subscribeWith("apps", "trial"), sdk.ReasonTooManyConsumers, "MAXSUBS(0)")
+	must(t, subscribeWith("apps"))
+}
