@@ -78,7 +78,7 @@ func rotating(path string) io.WriteCloser {
 // Refused logs a refusal. address is the client's, if it is known.
 func (a *Audit) Refused(user, address string, refusal error) {
 	if a != nil {
-		a.refusals.add(auditEntry{Event: "refusal", User: withoutToken(user), Address: address, Reason: sdk.ReasonOf(refusal), Detail: refusal.Error()})
+		a.refusals.add(auditEntry{Event: "refusal", User: WithoutToken(user), Address: address, Reason: sdk.ReasonOf(refusal), Detail: refusal.Error()})
 	}
 }
 

@@ -45,8 +45,8 @@ func (a *Authority) Login(ctx context.Context, options sdk.ConnectOptions, ownAc
 
 var errWrongLogin = sdk.Errorf(sdk.ReasonNotAuthorized, "the user name or password is wrong")
 
-// withoutToken hides a token that a client has given as its name.
-func withoutToken(user string) string {
+// WithoutToken hides a token that a client has given as its name.
+func WithoutToken(user string) string {
 	if user != "" && (sdk.Credentials{User: user, Password: user}).HasToken() {
 		return mask
 	}
@@ -95,7 +95,7 @@ func (a *Authority) certificateLogin(options sdk.ConnectOptions) (user string, c
 			"no user has the certificate name %.300q; log in with a password, or map it with `graftmq user add NAME --cert-name`", name)
 	case options.User != "" && options.User != owner:
 		return "", true, sdk.Errorf(sdk.ReasonNotAuthorized,
-			"the certificate %q does not log in as user %.300q; leave the user name out, or give its password", name, withoutToken(options.User))
+			"the certificate %q does not log in as user %.300q; leave the user name out, or give its password", name, WithoutToken(options.User))
 	default:
 		return owner, true, nil
 	}

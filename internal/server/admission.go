@@ -151,7 +151,9 @@ func hideWrongPassword(ctx context.Context, g *gate.Gate, c chlauth.Connection, 
 
 // connectionOf describes a client before its login, with the name that it claims.
 func connectionOf(ctx context.Context, options sdk.ConnectOptions, listeners []chlauth.Listener) chlauth.Connection {
-	c := chlauth.Connection{Channel: chlauth.ListenerChannel(options.Protocol), Address: chlauth.AddressOf(options.RemoteAddress), User: options.User}
+	c := chlauth.Connection{
+		Channel: chlauth.ListenerChannel(options.Protocol), Address: chlauth.AddressOf(options.RemoteAddress), User: auth.WithoutToken(options.User),
+	}
 	if from, known := peer.FromContext(ctx); known && options.Protocol == nativeProtocol {
 		info, _ := from.AuthInfo.(credentials.TLSInfo)
 		c.TLS = info.State.Version

@@ -189,3 +189,11 @@ func TestLimitsFollowTheGroupsOfARenewedLogin(t *testing.T) {
 	refused(t, subscribeWith("apps", "trial"), sdk.ReasonTooManyConsumers, "MAXSUBS(0)")
 	must(t, subscribeWith("apps"))
 }
+
+func TestAChannelRuleLogsNoTokenThatCameAsAName(t *testing.T) {
+	b, issuer := withIssuer(t, brokertest.Linked)
+	b.MQSC("SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('127.0.0.1')")
+	token := issuer.Token("ann", inGroups("apps"))
+	refused(t, try(t, b, token, token), sdk.ReasonNotAuthorized, "BLOCKADDR")
+	expectNoSecrets(t, b, token)
+}
