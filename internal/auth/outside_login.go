@@ -2,6 +2,8 @@ package auth
 
 import (
 	"context"
+	"encoding/hex"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -74,8 +76,15 @@ func (a *Authority) askAboutPassword(ctx context.Context, q inquiry) (verdict, e
 	return v, err
 }
 
+// escapedByte is how a distinguished name may spell any byte.
+var escapedByte = regexp.MustCompile(`\\[[:xdigit:]]{2}`)
+
 // looseSpelling makes one of the spellings that a directory takes for the same name, so that each earns no guesses of its own.
 func looseSpelling(name string) string {
+	name = escapedByte.ReplaceAllStringFunc(name, func(escape string) string {
+		plain, _ := hex.DecodeString(escape[1:]) // The pattern has checked it.
+		return string(plain)
+	})
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)

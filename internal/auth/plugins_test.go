@@ -144,7 +144,7 @@ func TestAnswersAreReusedOnlyInABurstAndWhileThePluginWorks(t *testing.T) {
 func TestGuessesAtAnOutsidePasswordAreSlowed(t *testing.T) {
 	withChain(t, func(r *chainRig) {
 		began := time.Now()
-		for i, name := range []string{"ann", "Ann", " ANN", "ａnn", "aNn", "anN"} {
+		for i, name := range []string{"ann", "Ann", " ANN", "ａnn", `\61n\6E`, `\ef\bd\81nn`} {
 			r.expect(sdk.ConnectOptions{User: name, Password: fmt.Sprint("guess ", i)}, "is wrong")
 		}
 		if waited := time.Since(began); waited != 3*firstWait {
