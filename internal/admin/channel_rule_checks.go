@@ -88,8 +88,26 @@ func (c *call) warnAboutRule(o schema.Object) {
 		c.warn("%s applies to no listener or receiving channel yet; clients come in by %s", o, c.listenerNames())
 	case rule.Refuses():
 		c.warnOfRefusals(entrances, func(e chlauth.Effect) bool { return e.Rule.Label == rule.Label })
+		c.warnOfBareNames(rule)
 	default:
 		c.warnOfMissingUser(o)
+	}
+}
+
+// warnOfBareNames is for a rule from MQ, where a directory's user has no prefix. Here it would not keep that user out.
+func (c *call) warnOfBareNames(rule chlauth.Rule) {
+	if c.rehearsal != nil || !c.authority.AsksPlugins() || !c.authority.IsAdmin(c.who) {
+		return
+	}
+	names := []string{rule.ClientUser}
+	if rule.Type == chlauth.BlockUser {
+		names = rule.List
+	}
+	for _, name := range names {
+		// By custom, "nobody" makes a list that blocks no one.
+		if _, exists := c.authority.User(name); !exists && name != "" && name != "nobody" && !strings.ContainsAny(name, ":*") {
+			c.warn("%s names %q, who is none of the broker's own users; to refuse a user from outside, name it as PLUGIN:%s", rule.Label, name, name)
+		}
 	}
 }
 

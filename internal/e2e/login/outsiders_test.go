@@ -197,3 +197,15 @@ func TestAChannelRuleLogsNoTokenThatCameAsAName(t *testing.T) {
 	refused(t, try(t, b, token, token), sdk.ReasonNotAuthorized, "BLOCKADDR")
 	expectNoSecrets(t, b, token)
 }
+
+func TestARuleThatMissesAnOutsideUserByItsBareNameIsWarnedOf(t *testing.T) {
+	b, issuer := withIssuer(t, brokertest.Linked)
+	succeeds(t, b.CLI("a password", "user", "add", "local"))
+	told := succeeds(t, b.CLI(`SET CHLAUTH('*') TYPE(BLOCKUSER) USERLIST('ann','oidc:bob','local','nobody','*MQADMIN')
+		SET CHLAUTH('*') TYPE(USERMAP) CLNTUSER('cy') USERSRC(NOACCESS)`, "mqsc"))
+	if strings.Count(told, "PLUGIN:") != 2 || !strings.Contains(told, "PLUGIN:ann") || !strings.Contains(told, "PLUGIN:cy") {
+		t.Errorf("the script was told %s", told)
+	}
+	must(t, try(t, b, "", issuer.Token("ann", inGroups("apps"))))
+	refused(t, try(t, b, "", issuer.Token("bob", inGroups("apps"))), sdk.ReasonNotAuthorized, "BLOCKUSER")
+}
