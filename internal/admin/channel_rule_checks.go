@@ -124,7 +124,9 @@ func (c *call) listenerNames() string {
 
 func (c *call) warnOfMissingUser(o schema.Object) {
 	user := mappedUser(o)
-	if _, err := c.authority.PrincipalOf(user); user != "" && err != nil && c.rehearsal == nil && c.authority.IsAdmin(c.who) {
+	if strings.HasPrefix(user, "plugin:") {
+		c.warn("MCAUSER of %s: no client may act as a plugin, so the clients that get it are refused", o)
+	} else if _, err := c.authority.PrincipalOf(user); user != "" && err != nil && c.rehearsal == nil && c.authority.IsAdmin(c.who) {
 		c.warn("MCAUSER of %s: the broker has no user %q yet, so connections that get it are refused; add it with `graftmq user add`", o, user)
 	}
 }

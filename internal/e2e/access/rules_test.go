@@ -117,7 +117,7 @@ func TestAListenersChannelIsActedOn(t *testing.T) {
 			expect(t, s.mqsc("DEFINE CHANNEL(%s) CHLTYPE(SVRCONN) %s REPLACE", channel, attribute), "every connection is refused")
 			s.refuses(protocol, as("ann"), words)
 		}
-		s.mqsc("DEFINE CHANNEL(%s) CHLTYPE(SVRCONN) MCAUSER('plugin:bridge') REPLACE", channel)
+		expect(t, s.mqsc("DEFINE CHANNEL(%s) CHLTYPE(SVRCONN) MCAUSER('plugin:bridge') REPLACE", channel), "no client may act as a plugin")
 	})
 	s.refuses("grpc", as("ann"), "no client may act as a plugin")
 	s.mqsc("ALTER CHANNEL(GRAFTMQ.MQTT) CHLTYPE(SVRCONN) SSLCIPH(ANY)")
