@@ -62,6 +62,9 @@ func amqpDialogue() dialogue {
 func TestBuiltinTransportsConform(t *testing.T) {
 	t.Parallel()
 	for name, linked := range server.Builtins().Transports {
+		if name == "bridge" {
+			continue // It has no listener. Its own package runs the checks for a connector.
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d, ok := dialogues[name]

@@ -49,7 +49,7 @@ func (b *broker) snapshot(commands ...string) snapshot {
 	return shown
 }
 
-// expectSnapshot allows for attributes that have been added since.
+// expectSnapshot allows for attributes that have been added since, and for the properties that tell a dead letter's reason.
 func (b *broker) expectSnapshot(before snapshot) {
 	b.t.Helper()
 	for command, now := range b.snapshot(slices.Collect(maps.Keys(before))...) {
@@ -58,6 +58,8 @@ func (b *broker) expectSnapshot(before snapshot) {
 			continue
 		}
 		for i, o := range before[command] {
+			properties, _ := now[i]["props"].(map[string]any)
+			maps.DeleteFunc(properties, func(name string, _ any) bool { return strings.HasPrefix(name, "JMS_GraftMQ_DeadLetter") })
 			for name, was := range o {
 				if is := now[i][name]; !reflect.DeepEqual(is, was) {
 					b.t.Errorf("%s: %s of object %d is %.80v, and was %.80v", command, name, i+1, is, was)
