@@ -103,7 +103,7 @@ func TestCommandWithoutASignatureHasNoRights(t *testing.T) {
 
 		r.MQSC("ALTER QMGR PSMODE(COMPAT)")
 		r.put(rights.Principal{Unrestricted: true, Anonymous: true}, stream, "Publish|Topic=prices|body=anonymous")
-		r.Authority.SetPolicy(auth.OpenToAccount)
+		r.Authority.SetPolicy(auth.Policy{Access: auth.OpenToAccount})
 		r.MQSC("ALTER QMGR PSMODE(ENABLED)")
 		r.idle()
 

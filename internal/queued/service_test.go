@@ -189,7 +189,7 @@ func TestCommandFromAnotherBrokerHasItsSendersRightsHere(t *testing.T) {
 		child := r.hierarchy()
 		alice := child.user("alice", "QUEUE QM1 PUT")
 		r.user("alice", "QUEUE QM2 PUT", "QUEUE A PUT")
-		r.Authority.SetPolicy(auth.OpenToAccount)
+		r.Authority.SetPolicy(auth.Policy{Access: auth.OpenToAccount})
 		r.MQSC("ALTER TOPIC(PRICES) PUBSCOPE(QMGR)")
 		texts := []string{"RegSub|Topic=prices|QName=A", "Publish|Topic=prices|body=1"}
 		child.put(alice, control+"@QM1", texts...)

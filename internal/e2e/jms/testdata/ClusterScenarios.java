@@ -69,6 +69,7 @@ final class ClusterScenarios extends Scenarios {
     }
 
     private static void receiveBoth(JMSConsumer orders) {
-        assertEquals(Set.of("a", "b"), Set.of(orders.receiveBody(String.class, TIMEOUT), orders.receiveBody(String.class, TIMEOUT)));
+        assertEquals(Set.of("a", "b"),
+                Set.of(orders.receiveBody(String.class, TIMEOUT), orders.receiveBody(String.class, TIMEOUT)));
     }
 }

@@ -15,7 +15,8 @@ import org.apache.qpid.jms.JmsTopic;
 
 final class GroupScenarios extends Scenarios {
     private static void sendInGroup(JMSContext jms, Destination to, String group, int sequence) {
-        jms.createProducer().setProperty("JMSXGroupID", group).setProperty("JMSXGroupSeq", sequence).send(to, group + " " + sequence);
+        jms.createProducer().setProperty("JMSXGroupID", group).setProperty("JMSXGroupSeq", sequence)
+                .send(to, group + " " + sequence);
     }
 
     /** One consumer takes a group and never reads it. Eight listeners share the others. */

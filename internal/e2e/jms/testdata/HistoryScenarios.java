@@ -19,7 +19,8 @@ final class HistoryScenarios extends Scenarios {
         JMSContext publisher = connect(broker);
         List<JMSConsumer> consumers = new ArrayList<>();
         for (int i = 0; i < count; i++) {
-            publisher.createProducer().setDeliveryMode(DeliveryMode.NON_PERSISTENT).setProperty("n", i).send(ORDERS, String.valueOf(i));
+            publisher.createProducer().setDeliveryMode(DeliveryMode.NON_PERSISTENT).setProperty("n", i)
+                    .send(ORDERS, String.valueOf(i));
             if (i % 50 == 0) {
                 JMSContext jms = connect(broker.url() + "?jms.prefetchPolicy.all=10", JMSContext.AUTO_ACKNOWLEDGE);
                 consumers.add(jms.createConsumer(jms.createTopic("topic://orders/#?since=10m"), "n <> 7"));

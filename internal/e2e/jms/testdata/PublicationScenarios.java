@@ -17,7 +17,8 @@ final class PublicationScenarios extends Scenarios {
     private static final String ANYWHERE = "PROFILE(SYSTEM.BASE.TOPIC) OBJTYPE(TOPIC) AUTHADD(PUB,SUB)";
 
     public void aCopyHasMqsProperties() throws JMSException {
-        Broker broker = broker("DEFINE SUB(VIP) TOPICSTR('pay/#') USERDATA('vip')", "DEFINE SUB(BARE) TOPICSTR('pay/#') USERDATA('vip') PSPROP(NONE)");
+        Broker broker = broker("DEFINE SUB(VIP) TOPICSTR('pay/#') USERDATA('vip')",
+                "DEFINE SUB(BARE) TOPICSTR('pay/#') USERDATA('vip') PSPROP(NONE)");
         broker.addUser("ann", ANYWHERE);
         broker.cli(Broker.PASSWORD, "user", "add", "admin", "--group", "mqm");
         String login = "?jms.password=correct%20horse&jms.username=";
@@ -26,13 +27,15 @@ final class PublicationScenarios extends Scenarios {
         JMSConsumer selective = admin.createConsumer(PAY, "JMS_GraftMQ_Origin = 'QM1' AND JMSXAppID = 'till'");
         JMSConsumer rest = admin.createConsumer(admin.createTopic("topic://#?sublevel=0"));
         JMSConsumer unadorned = admin.createConsumer(admin.createTopic("topic://pay/in?psprop=none"));
-        ann.createProducer().setProperty("amount", 5L).setProperty("MQTopicString", "forged").send(PAY, "m").send(ann.createTopic("stray"), "s");
+        ann.createProducer().setProperty("amount", 5L).setProperty("MQTopicString", "forged").send(PAY, "m")
+                .send(ann.createTopic("stray"), "s");
 
         Map<String, Object> want = new HashMap<>(Map.of("amount", 5L, "JMSXDeliveryCount", 1));
         assertEquals(want, properties(receive(admin.createSharedDurableConsumer(PAY, "BARE"), "m")));
         want.put("JMSXUserID", "ann");
         assertEquals(want, properties(receive(unadorned, "m")));
-        want.putAll(Map.of("MQTopicString", "pay/in", "MQIsRetained", false, "MQPubLevel", 1, "JMSXAppID", "till", "JMS_GraftMQ_Origin", "QM1"));
+        want.putAll(Map.of("MQTopicString", "pay/in", "MQIsRetained", false, "MQPubLevel", 1, "JMSXAppID", "till",
+                "JMS_GraftMQ_Origin", "QM1"));
         assertEquals(want, properties(receive(selective, "m")));
         want.put("MQSubUserData", "vip");
         assertEquals(want, properties(receive(admin.createSharedDurableConsumer(PAY, "VIP"), "m")));
@@ -51,7 +54,8 @@ final class PublicationScenarios extends Scenarios {
 
     /** This is the manual's interceptor. */
     private static void passOn(JMSContext jms, Message message) throws JMSException {
-        String next = "topic://" + message.getStringProperty("MQTopicString") + "?publevel=" + (message.getIntProperty("MQPubLevel") - 1);
+        String next = "topic://" + message.getStringProperty("MQTopicString") + "?publevel="
+                + (message.getIntProperty("MQPubLevel") - 1);
         jms.createProducer().send(jms.createTopic(next), message);
     }
 
@@ -63,13 +67,15 @@ final class PublicationScenarios extends Scenarios {
         jms.createProducer().setProperty("JMS_IBM_Retain", 1).setProperty("_AMQ_DUPL_ID", "p1").send(PAY, "m");
         passOn(jms, receive(outer, "m"));
         Message intercepted = receive(inner, "m");
-        assertEquals(List.of(5, 1), List.of(intercepted.getIntProperty("MQPubLevel"), intercepted.getIntProperty("JMS_IBM_Retain")));
+        assertEquals(List.of(5, 1),
+                List.of(intercepted.getIntProperty("MQPubLevel"), intercepted.getIntProperty("JMS_IBM_Retain")));
         assertEquals(List.of(), drain(jms.createConsumer(PAY)));
         passOn(jms, intercepted);
 
         Message first = receive(live, "m");
         Message later = receive(jms.createConsumer(PAY), "m");
-        assertEquals(List.of(false, true), List.of(first.getBooleanProperty("MQIsRetained"), later.getBooleanProperty("MQIsRetained")));
+        assertEquals(List.of(false, true),
+                List.of(first.getBooleanProperty("MQIsRetained"), later.getBooleanProperty("MQIsRetained")));
         assertFalse(first.propertyExists("JMS_IBM_Retain") || later.propertyExists("JMS_IBM_Retain"));
         assertEquals(PAY, first.getJMSDestination());
     }
@@ -90,11 +96,13 @@ final class PublicationScenarios extends Scenarios {
     }
 
     public void aDeadLetterHasItsReason() throws JMSException {
-        JMSContext jms = connect(broker("ALTER QMGR DEADQ(BAD)", "ALTER QLOCAL(Q) MAXDEPTH(0)", "DEFINE SUB(S) TOPICSTR('pay/#') DEST(Q)"));
+        JMSContext jms = connect(broker("ALTER QMGR DEADQ(BAD)", "ALTER QLOCAL(Q) MAXDEPTH(0)",
+                "DEFINE SUB(S) TOPICSTR('pay/#') DEST(Q)"));
         send(jms, PAY, "m");
         Message letter = receive(jms.createConsumer(jms.createQueue("BAD"), "JMS_GraftMQ_DeadLetterReason = 2053"), "m");
         Map<String, Object> got = properties(letter);
-        assertEquals(List.of(2053, "Q", "S", "pay/in"), List.of(got.get("JMS_GraftMQ_DeadLetterReason"), got.get("JMS_GraftMQ_DeadLetterQueue"),
+        assertEquals(List.of(2053, "Q", "S", "pay/in"),
+                List.of(got.get("JMS_GraftMQ_DeadLetterReason"), got.get("JMS_GraftMQ_DeadLetterQueue"),
             got.get("JMS_GraftMQ_DeadLetterSubscription"), got.get("MQTopicString")));
     }
 
@@ -111,7 +119,8 @@ final class PublicationScenarios extends Scenarios {
             Message near = receive(inside, body);
             Message far = receive(outside, body);
             assertEquals(List.of(PAY, "pay/in"), List.of(near.getJMSDestination(), near.getStringProperty("MQTopicString")));
-            assertEquals(List.of(new JmsTopic("uk/shop/pay/in"), "uk/shop/pay/in"), List.of(far.getJMSDestination(), far.getStringProperty("MQTopicString")));
+            assertEquals(List.of(new JmsTopic("uk/shop/pay/in"), "uk/shop/pay/in"),
+                    List.of(far.getJMSDestination(), far.getStringProperty("MQTopicString")));
         }
         refused("(2085)", () -> connect(broker.url() + "?amqp.vhost=topic-object:SHOPS", JMSContext.AUTO_ACKNOWLEDGE).start());
     }

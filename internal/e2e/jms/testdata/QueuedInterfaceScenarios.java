@@ -34,7 +34,8 @@ final class QueuedInterfaceScenarios extends Scenarios {
         try (JMSConsumer consumer = jms.createConsumer(replies)) {
             Message response = consumer.receive(TIMEOUT);
             assertEquals(request.getJMSMessageID(), response.getJMSCorrelationID());
-            assertEquals(response.getStringProperty("pscr_Response_Text"), reason == 0 ? "ok" : "error", response.getStringProperty("pscr_Completion"));
+            assertEquals(response.getStringProperty("pscr_Response_Text"), reason == 0 ? "ok" : "error",
+                    response.getStringProperty("pscr_Completion"));
             assertTrue(reason == 0 || reason == response.getIntProperty("pscr_Response_Reason"));
             return response;
         }
@@ -75,7 +76,8 @@ final class QueuedInterfaceScenarios extends Scenarios {
         JMSContext jms = connect(broker());
         byte[] mine = Arrays.copyOf(new byte[] {1, 2, 3}, 24);
         ask(jms, 0, command(jms, "RegSub", "Topic=a", "QName=Q", "RegOpt=CorrelAsId").setJMSCorrelationIDAsBytes(mine));
-        ask(jms, 0, command(jms, "Publish", "Topic=a", "QName=Q", "PubOpt=OtherSubsOnly CorrelAsId").setJMSCorrelationIDAsBytes(mine));
+        ask(jms, 0, command(jms, "Publish", "Topic=a", "QName=Q", "PubOpt=OtherSubsOnly CorrelAsId")
+                .setJMSCorrelationIDAsBytes(mine));
         send(jms, jms.createTopic("a"), "another's");
         assertArrayEquals(mine, receive(jms.createConsumer(Q), "another's").getJMSCorrelationIDAsBytes());
     }
@@ -83,7 +85,8 @@ final class QueuedInterfaceScenarios extends Scenarios {
     public void commandsHaveTheirSendersRights() throws JMSException {
         Broker broker = broker("DEFINE TOPIC(PRICES) TOPICSTR('prices')", "ALTER QMGR DEADQ(BAD)");
         for (String user : List.of("alice", "bob")) {
-            broker.addUser(user, "PROFILE('**') OBJTYPE(QUEUE) AUTHADD(PUT,GET)", "PROFILE(PRICES) OBJTYPE(TOPIC) AUTHADD(PUB,SUB)");
+            broker.addUser(user, "PROFILE('**') OBJTYPE(QUEUE) AUTHADD(PUT,GET)",
+                    "PROFILE(PRICES) OBJTYPE(TOPIC) AUTHADD(PUB,SUB)");
         }
         JMSContext alice = logIn(broker, "alice");
         JMSContext bob = logIn(broker, "bob");
@@ -92,7 +95,8 @@ final class QueuedInterfaceScenarios extends Scenarios {
         ask(bob, 2035, command(bob, "Publish", "Topic=secret"));
         ask(bob, 0, command(bob, "Publish", "Topic=prices"));
         assertEquals("bob", receive(alice.createConsumer(Q), "asked").getStringProperty("JMSXUserID"));
-        assertEquals("secret", receive(alice.createConsumer(alice.createQueue("BAD")), "asked", "asked").getStringProperty("psc_Topic"));
+        assertEquals("secret", receive(alice.createConsumer(alice.createQueue("BAD")), "asked", "asked")
+                .getStringProperty("psc_Topic"));
     }
 
     public void manySendersWaitForAFullSubscriberAndKeepTheirOrder() throws Exception {

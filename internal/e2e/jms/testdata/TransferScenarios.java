@@ -29,7 +29,8 @@ final class TransferScenarios extends Scenarios {
 
     private static Message ask(JMSContext jms, String report, int option, long timeToLive) {
         Message message = jms.createTextMessage(report);
-        jms.createProducer().setJMSReplyTo(REPORTS).setProperty("JMS_IBM_Report_" + report, option).setTimeToLive(timeToLive).send(Q, message);
+        jms.createProducer().setJMSReplyTo(REPORTS).setProperty("JMS_IBM_Report_" + report, option).setTimeToLive(timeToLive)
+                .send(Q, message);
         return message;
     }
 
@@ -37,13 +38,15 @@ final class TransferScenarios extends Scenarios {
         try (JMSConsumer reports = jms.createConsumer(REPORTS, "JMSCorrelationID = '" + about.getJMSMessageID() + "'")) {
             Message report = reports.receive(TIMEOUT);
             assertEquals(List.of(about.getJMSMessageID(), 4, feedback),
-                List.of(report.getJMSCorrelationID(), report.getIntProperty("JMS_IBM_MsgType"), report.getIntProperty("JMS_IBM_Feedback")));
+                List.of(report.getJMSCorrelationID(), report.getIntProperty("JMS_IBM_MsgType"),
+                        report.getIntProperty("JMS_IBM_Feedback")));
             return report;
         }
     }
 
     public void eachKindOfReportReachesItsSender() throws JMSException {
-        Broker broker = start("QM1", true).mqsc("DEFINE QLOCAL(REPORTS)", "ALTER QMGR DEADQ(BAD)", "ALTER QLOCAL(Q) BOTHRESH(1) BOQNAME('')");
+        Broker broker = start("QM1", true)
+                .mqsc("DEFINE QLOCAL(REPORTS)", "ALTER QMGR DEADQ(BAD)", "ALTER QLOCAL(Q) BOTHRESH(1) BOQNAME('')");
         JMSContext before = connect(broker);
         expectReport(before, ask(before, "Expiration", 2097152, 1), 258);
         assertEquals("COA", expectReport(before, ask(before, "COA", 1792, 0), 259).getBody(String.class));
@@ -70,7 +73,8 @@ final class TransferScenarios extends Scenarios {
         Broker broker = broker("DEFINE SUB(S) TOPICSTR('pay/#') DEST(BAD)");
         JMSContext jms = connect(broker);
         for (String region : List.of("us", "eu", "eu")) {
-            jms.createProducer().setProperty("region", region).setTimeToLive(3_600_000).setPriority(7).send(jms.createTopic("pay/" + region), region);
+            jms.createProducer().setProperty("region", region).setTimeToLive(3_600_000).setPriority(7)
+                    .send(jms.createTopic("pay/" + region), region);
         }
         Message before = (Message) jms.createBrowser(jms.createQueue("BAD"), "region = 'eu'").getEnumeration().nextElement();
         broker.cli("", "move", "BAD", "Q", "--selector", "region = 'eu'", "--count", "1");
@@ -80,6 +84,7 @@ final class TransferScenarios extends Scenarios {
     }
 
     private static List<Object> describe(Message m) throws JMSException {
-        return List.of(m.getJMSMessageID(), m.getJMSDestination(), m.getJMSTimestamp(), m.getJMSExpiration(), m.getJMSPriority(), properties(m));
+        return List.of(m.getJMSMessageID(), m.getJMSDestination(), m.getJMSTimestamp(), m.getJMSExpiration(),
+                m.getJMSPriority(), properties(m));
     }
 }
